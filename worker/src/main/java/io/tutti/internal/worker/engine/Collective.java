@@ -49,6 +49,7 @@ final class Collective implements Operation {
 
   private Routine.Round[] rounds = NO_ROUNDS;
   private int inlineBytes;
+  private boolean paired;
   private int round;
   private int offersMade;
   private int takesLeft;
@@ -84,6 +85,7 @@ final class Collective implements Operation {
     }
     rounds = routine.rounds;
     inlineBytes = routine.inlineBytes;
+    paired = routine.paired;
     beginRound(firstRound);
     offersMade = firstOffer;
     resumeAt(0, 0);
@@ -159,6 +161,9 @@ final class Collective implements Operation {
       if (takes[take].targetWasOffered) {
         transfers.get(take).targetWasOffered();
       }
+      if (takes[take].resultGoesBack) {
+        transfers.get(take).resultGoesBack();
+      }
       taken[take] = false;
     }
   }
@@ -182,17 +187,20 @@ final class Collective implements Operation {
       Allocation.checkGpu(out);
     }
     long movedBytes = 0;
+    long echo = 0;
     while (isRunning()) {
       Routine.Round current = rounds[round];
       // Offers come first: a take may overwrite what a small offer has yet to copy.
-      if (!makeOffers(current.offers) || movedBytes >= CHUNK_BYTES) {
+      if (!makeOffers(current.offers, echo) || movedBytes >= CHUNK_BYTES) {
         return false;
       }
+      echo = 0;
       for (int take = 0; takesLeft > 0 && take < current.takes.length; take++) {
         if (!taken[take] && advance(current.takes[take], transfers.get(take))) {
           taken[take] = true;
           takesLeft--;
           movedBytes += current.takes[take].target.bytes();
+          echo = transfers.get(take).echo();
         }
       }
       if (takesLeft > 0 || !areReleased(current.offers)) {
@@ -204,19 +212,22 @@ final class Collective implements Operation {
     return true;
   }
 
-  private boolean makeOffers(Offer[] offers) {
+  /** Takes the tray that holds a copy of the round's one offer already, or 0. */
+  private boolean makeOffers(Offer[] offers, long echo) {
     for (; offersMade < offers.length; offersMade++) {
       Peer peer = group.peer(offers[offersMade].peer());
       Range range = offers[offersMade].range();
       Link link = peer.link();
       peer.requirePresent();
       long bytes = range.bytes();
-      if (bytes > Math.max(inlineBytes, link.medium().inlineBytes())) {
+      Gpu home = gpu(range);
+      if (paired && home == null && tryTray(peer, echo != 0 ? echo : address(range), bytes)) {
+        continue;
+      } else if (bytes > Math.max(inlineBytes, link.medium().inlineBytes())) {
         var header = peer.frame(FrameType.SHARE_OFFER, sequence, signature, count);
         outflows.get(offersMade).offer(link, header, block(range), offset(range), bytes);
         continue;
       }
-      Gpu home = gpu(range);
       if (!peer.shareCredit.allows(bytes, link.medium())
           || (home != null && !snapshot.take(home, address(range), bytes))) {
         return false;
@@ -231,6 +242,11 @@ final class Collective implements Operation {
       snapshot.drop();
     }
     return true;
+  }
+
+  private boolean tryTray(Peer peer, long payload, long bytes) {
+    return peer.link().hasTrayFor(bytes)
+        && peer.trySend(peer.frame(FrameType.SHARE, sequence, signature, count), payload, bytes);
   }
 
   private boolean areReleased(Offer[] offers) {

@@ -73,6 +73,11 @@ final class Message {
     return offered;
   }
 
+  /** Returns whether its payload lies where the next message to its sender will. */
+  boolean isOnTray() {
+    return borrowed && from().link().isOnTray(payload);
+  }
+
   /** Returns whether the bytes must be pulled, by one of the next two methods. */
   boolean needsPulling() {
     return offered && !inflow.isReachable();
@@ -119,6 +124,7 @@ final class Message {
     if (offered) {
       inflow.finish();
     } else {
+      link.finishPayload(payload);
       sender.credit(isSend).letGo(bytes);
       sender.returnCredit(isSend, bytes);
     }

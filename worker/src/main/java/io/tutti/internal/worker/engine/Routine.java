@@ -4,10 +4,13 @@ import static java.util.stream.Collectors.toSet;
 
 import io.tutti.internal.worker.link.Medium;
 import io.tutti.internal.worker.schedule.Schedule;
+import io.tutti.internal.worker.schedule.Schedule.From;
 import io.tutti.internal.worker.schedule.Schedule.Offer;
 import io.tutti.internal.worker.schedule.Schedule.Range;
 import io.tutti.internal.worker.schedule.Schedule.Source;
+import java.util.List;
 import java.util.Set;
+import java.util.function.Predicate;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -24,6 +27,12 @@ final class Routine {
   /** Up to this size an offer travels with its header, whatever the medium. */
   final int inlineBytes;
 
+  /**
+   * Whether it trades pieces with one peer, so that they go on that link's trays whatever their
+   * size. With more peers, all pieces but the last to arrive would have to be copied aside.
+   */
+  final boolean paired;
+
   /** Whether every message travels with its header, and no scratch is needed. */
   final boolean small;
 
@@ -34,17 +43,18 @@ final class Routine {
     this.signature = signature;
     this.count = count;
     scratchBytes = schedule.scratchBytes();
-    rounds = new Round[schedule.rounds().size()];
-    Set<Range> offered = Set.of();
+    List<Schedule.Round> planned = schedule.rounds();
+    rounds = new Round[planned.size()];
     for (int index = 0; index < rounds.length; index++) {
-      Schedule.Round round = schedule.rounds().get(index);
-      rounds[index] = new Round(round, offered);
-      offered = round.offers().stream().map(Offer::range).collect(toSet());
+      List<Offer> before = index == 0 ? List.of() : planned.get(index - 1).offers();
+      List<Offer> after = index + 1 == rounds.length ? List.of() : planned.get(index + 1).offers();
+      rounds[index] = new Round(planned.get(index), before, after);
     }
-    long longest = schedule.rounds().stream().mapToLong(Routine::longestRange).max().orElse(0);
+    long longest = planned.stream().mapToLong(Routine::longestRange).max().orElse(0);
     // By the longest piece, since copying some and offering others is slower than either.
-    boolean copies = longest <= OVERWRITTEN_INLINE_BYTES && overwritesOffers(rounds);
+    boolean copies = longest <= OVERWRITTEN_INLINE_BYTES && anyTake(take -> take.targetWasOffered);
     inlineBytes = copies ? OVERWRITTEN_INLINE_BYTES : Schedule.SNAPSHOT_BYTES;
+    paired = anyTake(take -> take.resultGoesBack);
     small = scratchBytes == 0 && (copies || longest <= Medium.SHARED_MEMORY.inlineBytes());
   }
 
@@ -57,20 +67,19 @@ final class Routine {
         .orElse(0);
   }
 
-  private static boolean overwritesOffers(Round[] rounds) {
-    return Stream.of(rounds)
-        .flatMap(round -> Stream.of(round.takes))
-        .anyMatch(take -> take.targetWasOffered);
+  private boolean anyTake(Predicate<Take> test) {
+    return Stream.of(rounds).flatMap(round -> Stream.of(round.takes)).anyMatch(test);
   }
 
   static final class Round {
     final Offer[] offers;
     final Take[] takes;
 
-    Round(Schedule.Round round, Set<Range> offeredBefore) {
+    Round(Schedule.Round round, List<Offer> before, List<Offer> after) {
       offers = round.offers().toArray(Offer[]::new);
+      Set<Range> offered = before.stream().map(Offer::range).collect(toSet());
       takes =
-          round.takes().stream().map(take -> new Take(take, offeredBefore)).toArray(Take[]::new);
+          round.takes().stream().map(take -> new Take(take, offered, after)).toArray(Take[]::new);
     }
   }
 
@@ -82,11 +91,22 @@ final class Routine {
     /** Whether the round before offers the target to a peer. */
     final boolean targetWasOffered;
 
-    Take(Schedule.Take take, Set<Range> offeredBefore) {
-      targetWasOffered = offeredBefore.contains(take.target());
+    /**
+     * Whether it folds one peer's offer, and the next round offers only the result, to that peer.
+     */
+    final boolean resultGoesBack;
+
+    Take(Schedule.Take take, Set<Range> offeredBefore, List<Offer> offersAfter) {
       target = take.target();
       sources = take.sources().toArray(Source[]::new);
       folds = take.folds();
+      targetWasOffered = offeredBefore.contains(target);
+      resultGoesBack = folds && offersAfter.size() == 1 && returnsResult(offersAfter.getFirst());
+    }
+
+    private boolean returnsResult(Offer offer) {
+      List<Source> remote = Stream.of(sources).filter(From.class::isInstance).toList();
+      return offer.range().equals(target) && remote.equals(List.of(new From(offer.peer())));
     }
   }
 }

@@ -25,6 +25,9 @@ final class Transfer {
   /** A copy this long bypasses the cache, which is far quicker for what would not fit there. */
   private static final long STREAMED_CHUNK_BYTES = 4 << 20;
 
+  /** A result is echoed while both it and the tray are in the first-level cache. */
+  private static final long ECHO_BLOCK_BYTES = 8 << 10;
+
   private final Machinery machinery;
   private @Nullable Message[] messages = new Message[2];
   private long[] addresses = new long[2];
@@ -42,6 +45,8 @@ final class Transfer {
   private long bytes;
   private long position;
   private boolean offered;
+  private boolean echoes;
+  private long echo;
   private DType type = DType.UINT8;
   private @Nullable ReduceOp reduction;
 
@@ -66,11 +71,23 @@ final class Transfer {
     position = 0;
     pipeline = null;
     offered = false;
+    echoes = false;
+    echo = 0;
   }
 
   /** Says that a peer has just been offered the range, and may still have it in its cache. */
   void targetWasOffered() {
     offered = true;
+  }
+
+  /** Says that the fold's result goes next to its one peer, whose tray it may as well fill. */
+  void resultGoesBack() {
+    echoes = true;
+  }
+
+  /** Returns the tray that the result is on too, until something else is sent, or else 0. */
+  long echo() {
+    return echo;
   }
 
   /** Says that the range is on a GPU, before any source is added. */
@@ -175,8 +192,12 @@ final class Transfer {
     boolean streams = reduction == null && bytes >= 2 * STREAMED_CHUNK_BYTES;
     long chunk = Math.min(ready, streams ? STREAMED_CHUNK_BYTES : Operation.CHUNK_BYTES);
     if (reduction != null) {
-      long count = chunk >> Integer.numberOfTrailingZeros(type.bytes());
-      machinery.folder.fold(type, reduction, target + position, cursors, added, count);
+      echo = echoes && chunk == bytes ? findTray() : 0;
+      if (echo != 0) {
+        foldWithEcho(reduction);
+      } else {
+        fold(reduction, target + position, chunk);
+      }
     } else {
       if (!streams && isInPeersCache()) {
         CacheLines.claim(target + position, chunk);
@@ -184,6 +205,32 @@ final class Transfer {
       Raw.copy(cursors[0], target + position, chunk);
     }
     return chunk;
+  }
+
+  private void fold(ReduceOp op, long to, long length) {
+    long count = length >> Integer.numberOfTrailingZeros(type.bytes());
+    machinery.folder.fold(type, op, to, cursors, added, count);
+  }
+
+  private long findTray() {
+    for (int source = 0; source < added; source++) {
+      Message message = messages[source];
+      if (message != null && message.isOnTray()) {
+        return cursors[source];
+      }
+    }
+    return 0;
+  }
+
+  private void foldWithEcho(ReduceOp op) {
+    for (long done = 0; done < bytes; done += ECHO_BLOCK_BYTES) {
+      long length = Math.min(ECHO_BLOCK_BYTES, bytes - done);
+      fold(op, target + done, length);
+      Raw.copy(target + done, echo + done, length);
+      for (int source = 0; source < added; source++) {
+        cursors[source] += length;
+      }
+    }
   }
 
   /** Returns how many of the ready bytes it has queued, which may be none. */

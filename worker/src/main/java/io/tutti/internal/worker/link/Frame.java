@@ -81,13 +81,17 @@ public final class Frame {
   void decode(int first, long address, int maxPayloadBytes) {
     type = typeOf(first);
     payloadBytes = first & BYTES_MASK;
-    if (payloadBytes > maxPayloadBytes) {
-      throw new ProtocolException("a payload of " + payloadBytes + " bytes is too long");
-    }
+    checkLength(payloadBytes, maxPayloadBytes);
     source = Raw.getInt(address + 4);
     mailbox = Raw.getLong(address + 8);
     sequence = Raw.getLong(address + 16);
     signature = Raw.getLong(address + 24);
     count = Raw.getLong(address + 32);
+  }
+
+  static void checkLength(int payloadBytes, int maxPayloadBytes) {
+    if (payloadBytes > maxPayloadBytes) {
+      throw new ProtocolException("a payload of " + payloadBytes + " bytes is too long");
+    }
   }
 }

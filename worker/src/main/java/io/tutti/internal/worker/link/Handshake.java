@@ -5,8 +5,6 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import com.google.common.hash.Hashing;
 import io.tutti.internal.rpc.HostPort;
 import io.tutti.internal.rpc.Protocol;
-import io.tutti.internal.worker.memory.Mapping;
-import io.tutti.internal.worker.memory.Raw;
 import io.tutti.internal.worker.memory.Region;
 import io.tutti.internal.worker.memory.SharedFolder;
 import java.io.IOException;
@@ -166,69 +164,39 @@ final class Handshake {
   }
 
   private Connection finish(Greeting peer) throws IOException {
-    Region ownRing = createRing(peer);
-    Mapping peerRing = null;
-    Connection.Rings rings = null;
+    boolean near = !settings.tcpOnly() && Files.isDirectory(SharedFolder.of(peer.id()));
+    LinkFiles files = near ? LinkFiles.create(settings.folder(), own.nonceLow()) : null;
+    boolean shared = false;
     try {
       byte[] ownName = settings.workerName().getBytes(UTF_8);
       conversation.say(
           out -> {
             out.writeChar(ownName.length);
             out.write(ownName);
-            out.writeLong(ownRing == null ? Region.PRIVATE : ownRing.id());
+            out.writeLong(files == null ? Region.PRIVATE : files.ring().id());
           });
       int nameBytes = conversation.hear(Character.BYTES).getChar();
       String name = UTF_8.decode(conversation.hear(nameBytes)).toString();
       long peerRingId = conversation.hear(Long.BYTES).getLong();
-      peerRing = ownRing == null ? null : mapRing(peer, peerRingId);
-      boolean mapped = peerRing != null;
-      conversation.say(out -> out.writeBoolean(mapped));
-      boolean peerMapped = conversation.hear(1).get() != 0;
+      int mapped =
+          files == null ? LinkFiles.NOTHING : files.mapPeer(peer.id(), peerRingId, peer.nonceLow());
+      conversation.say(out -> out.write(mapped));
+      int mappedByPeer = conversation.hear(1).get();
       conversation.end();
       socket.configureBlocking(false);
-      if (peerMapped && ownRing != null && peerRing != null) {
-        ownRing.unlink();
-        rings = new Connection.Rings(ownRing, peerRing);
-      }
+      shared = files != null && files.agree(mappedByPeer);
       // Beside rings, the socket carries only wake-ups, which have no content to protect.
-      Wire kept = rings == null ? dataWire() : new PlainWire(socket);
-      return new Connection(peer.id(), name, kept, rings);
+      return shared
+          ? new Connection(peer.id(), name, new PlainWire(socket), files)
+          : new Connection(peer.id(), name, dataWire(), null);
     } finally {
-      if (rings == null && ownRing != null) {
-        ownRing.close();
-      }
-      if (rings == null && peerRing != null) {
-        peerRing.unmap();
+      if (!shared && files != null) {
+        files.close();
       }
     }
   }
 
   private Wire dataWire() {
     return wire instanceof PlainWire ? new PlainWire(socket, NativeSocket.find(socket)) : wire;
-  }
-
-  private @Nullable Region createRing(Greeting peer) {
-    if (settings.tcpOnly() || !Files.isDirectory(SharedFolder.of(peer.id()))) {
-      return null;
-    }
-    Region ring = settings.folder().create(RingTransport.FILE_BYTES, RingTransport.FILE_BYTES);
-    if (ring != null) {
-      Raw.putLongRelease(ring.address(), own.nonceLow());
-    }
-    return ring;
-  }
-
-  private static @Nullable Mapping mapRing(Greeting peer, long ringId) {
-    try {
-      Mapping ring = Mapping.readOnly(SharedFolder.file(peer.id(), ringId));
-      if (ring.bytes() == RingTransport.FILE_BYTES
-          && Raw.getLongAcquire(ring.address()) == peer.nonceLow()) {
-        return ring;
-      }
-      ring.unmap();
-      return null;
-    } catch (IOException e) {
-      return null;
-    }
   }
 }

@@ -115,6 +115,23 @@ public final class Link {
     return sharedRing != null && sharedRing.isStreamingIn();
   }
 
+  /** Returns whether {@link #trySend} can take a payload this long now, and at little cost. */
+  public boolean hasTrayFor(long bytes) {
+    return sharedRing != null && sharedRing.hasTrayFor(bytes);
+  }
+
+  /** Returns whether the payload being delivered may be overwritten, and then sent back. */
+  public boolean isOnTray(long payload) {
+    return sharedRing != null && sharedRing.isOnTray(payload);
+  }
+
+  /** Says that a payload is no longer needed, though its frame may still be being delivered. */
+  public void finishPayload(long payload) {
+    if (sharedRing != null) {
+      sharedRing.finishPayload(payload);
+    }
+  }
+
   /** Drops the frame that {@link #peek} has just found, which its caller has used. */
   public void skip() {
     requireNonNull(sharedRing).skip();

@@ -69,7 +69,7 @@ public final class Links {
     this.connector = connector;
     outcomes = new Outcomes(underLock);
     Region ownRing = Region.anonymous(RingTransport.FILE_BYTES);
-    add(settings.workerId()).establish(new RingTransport(ownRing, null, null));
+    add(settings.workerId()).establish(new RingTransport(new LinkFiles(ownRing), null));
   }
 
   public void start() {
@@ -304,7 +304,7 @@ public final class Links {
               "{} links to {} by {}{}",
               settings.workerName(),
               connection.peerName(),
-              connection.rings() == null ? "TCP" : "shared memory",
+              connection.files() == null ? "TCP" : "shared memory",
               connection.wire() instanceof TlsWire ? " with TLS" : "");
       underLock.execute(
           () -> {

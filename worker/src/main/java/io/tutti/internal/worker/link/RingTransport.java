@@ -1,9 +1,7 @@
 package io.tutti.internal.worker.link;
 
 import io.tutti.internal.worker.memory.CacheLines;
-import io.tutti.internal.worker.memory.Mapping;
 import io.tutti.internal.worker.memory.Raw;
-import io.tutti.internal.worker.memory.Region;
 import java.io.EOFException;
 import java.io.IOException;
 import java.lang.invoke.VarHandle;
@@ -11,19 +9,23 @@ import java.nio.ByteBuffer;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Frames through shared memory. Each side writes only its own file, and reads the other's:
+ * Frames through shared memory. Each side sends through its own file, and reads the other's:
  *
  * <pre>
- *      0  the handshake's nonce
+ *      0  see {@link LinkFiles}
  *    128  slots read from the peer's file, and payload bytes read
  *    256  sleep word: a count of sleeps, times 2, plus 1 if traffic should wake this side
  *    264  aborts sent
- *   4096  1,024 slots of one cache line: a header and up to 24 bytes of payload
+ *   4096  1,024 slots of one cache line: a header, then up to 24 bytes of payload or else its tray
  *  69632  a ring of longer payloads, each contiguous and starting on a cache line
  * </pre>
  *
  * A slot's first word is written last, stamped with the ring's lap. The socket carries no frames: a
  * byte on it wakes the other side, and its end shows a death.
+ *
+ * <p>A longer payload goes on one of the {@link Trays} if the sender holds one, as it does while
+ * frames go both ways. A reader writes to the other's file only to hand back lines that it has
+ * used.
  */
 final class RingTransport implements Transport {
   private static final int SLOTS_READ = 128;
@@ -38,19 +40,14 @@ final class RingTransport implements Transport {
   private static final int IN_SLOT_BYTES = SLOT_BYTES - Frame.HEADER_BYTES;
   private static final int FRAMES_PER_POLL = 64;
   private static final int BATCH_SLOTS = 16;
-  private static final int CLAIMED_SLOTS = 128;
-  private static final int CLAIMED_PAYLOAD_BYTES = 64 << 10;
-
-  /** A shorter payload has too few cache lines to gain by claiming them. */
-  private static final int CLAIMING_BYTES = 512;
 
   /** More frames in a row than this, with none coming back, are a stream. */
   private static final int STREAM_FRAMES = 4;
 
   static final int FILE_BYTES = PAYLOAD_START + PAYLOAD_BYTES;
 
-  private final Region ownFile;
-  private final @Nullable Mapping peerFile;
+  private final LinkFiles files;
+  private final @Nullable Trays trays;
   private final @Nullable Wire socket;
   private final long own;
   private final long peer;
@@ -59,7 +56,6 @@ final class RingTransport implements Transport {
 
   private long slotsWritten;
   private long payloadWritten;
-  private long payloadClaimed;
   private long slotsLimit = SLOTS;
   private long payloadLimit = PAYLOAD_BYTES;
   private long slotsRead;
@@ -67,83 +63,66 @@ final class RingTransport implements Transport {
   private long slotsWrittenAtRead;
   private long payloadRead;
   private long payloadPublished;
+  private boolean incomingInRing;
   private long sleeps;
   private long lastSleepRung;
   private boolean full;
   private boolean peerGone;
 
-  /** Without a peer's file and a socket, the worker reads what it wrote itself. */
-  RingTransport(Region ownFile, @Nullable Mapping peerFile, @Nullable Wire socket) {
-    this.ownFile = ownFile;
-    this.peerFile = peerFile;
+  /** Without a peer's files and a socket, the worker reads what it wrote itself. */
+  RingTransport(LinkFiles files, @Nullable Wire socket) {
+    this.files = files;
     this.socket = socket;
-    own = ownFile.address();
-    peer = peerFile == null ? own : peerFile.address();
+    trays = files.newTrays();
+    own = files.ring().address();
+    peer = files.incoming();
   }
 
   @Override
   public Medium medium() {
-    return peerFile == null ? Medium.LOCAL : Medium.SHARED_MEMORY;
+    return files.hasPeer() ? Medium.SHARED_MEMORY : Medium.LOCAL;
+  }
+
+  /** Returns whether a payload of this length would go on a tray, and so may exceed the ring's. */
+  boolean hasTrayFor(long bytes) {
+    return trays != null && trays.canCarry(bytes);
   }
 
   @Override
   public boolean tryWrite(Frame frame) {
-    int bytes = frame.payloadBytes;
-    boolean inSlot = bytes <= IN_SLOT_BYTES;
-    long start = inSlot ? payloadWritten : payloadStart(payloadWritten, bytes);
-    long end = inSlot ? start : start + Raw.alignUp(bytes, SLOT_BYTES);
-    if ((slotsWritten >= slotsLimit || end > payloadLimit) && !findRoom(end)) {
-      full = true;
+    long slot = slot(own, slotsWritten);
+    full = !hasSlot() || !writePayload(frame.payload, frame.payloadBytes, slot);
+    if (full) {
       return false;
     }
-    full = false;
-    if (!inSlot) {
-      claimPayload(start, end);
-    }
-    long slot = slot(own, slotsWritten);
-    Raw.copy(frame.payload, inSlot ? slot + Frame.HEADER_BYTES : payload(own, start), bytes);
     Raw.putIntRelease(slot, frame.encode(slot) | stamp(slotsWritten) << Frame.STAMP_SHIFT);
     slotsWritten++;
-    payloadWritten = end;
     slotsReadAtWrite = slotsRead;
-    claimAhead();
+    if (!isStreamingOut() && slotsWritten < slotsLimit) {
+      // Takes the next slot's line from the reader before a frame has to wait for it.
+      Raw.putLong(slot(own, slotsWritten) + Long.BYTES, 0);
+    }
     wakePeer(frame.type.isUrgent());
     return true;
   }
 
-  /**
-   * Writes to coming slots, to take their cache lines from the reader before a frame has to wait
-   * for one. A stream of frames takes many at a time, since their delays overlap.
-   */
-  private void claimAhead() {
-    if (!isStreamingOut()) {
-      if (slotsWritten < slotsLimit) {
-        Raw.putLong(slot(own, slotsWritten) + Long.BYTES, 0);
-      }
-    } else if (slotsWritten % CLAIMED_SLOTS == 0) {
-      readLimits();
-      long slots = Math.clamp(slotsLimit - slotsWritten, 0, CLAIMED_SLOTS);
-      CacheLines.claim(slot(own, slotsWritten) + Long.BYTES, slots * SLOT_BYTES - Long.BYTES);
+  private boolean writePayload(long payload, int bytes, long slot) {
+    if (bytes <= IN_SLOT_BYTES) {
+      Raw.copy(payload, slot + Frame.HEADER_BYTES, bytes);
+      return true;
     }
-  }
-
-  /**
-   * Claims the lines of a payload that is about to be written. Only a stream claims more: a reader
-   * that keeps up would prefetch them back.
-   */
-  private void claimPayload(long start, long end) {
-    if (!isStreamingOut()) {
-      if (end - start >= CLAIMING_BYTES) {
-        CacheLines.claim(payload(own, start), end - start);
+    int tray = trays == null ? Trays.NONE : trays.load(payload, bytes);
+    if (tray == Trays.NONE) {
+      long start = payloadStart(payloadWritten, bytes);
+      long end = start + Raw.alignUp(bytes, SLOT_BYTES);
+      if (!hasRoomTo(end)) {
+        return false;
       }
-    } else if (end > payloadClaimed) {
-      readLimits();
-      long from = Math.max(start, payloadClaimed);
-      long ringEnd = Raw.alignUp(from + 1, PAYLOAD_BYTES);
-      long most = Math.min(from + CLAIMED_PAYLOAD_BYTES, ringEnd);
-      payloadClaimed = Math.clamp(payloadLimit, from, most);
-      CacheLines.claim(payload(own, from), payloadClaimed - from);
+      Raw.copy(payload, payload(own, start), bytes);
+      payloadWritten = end;
     }
+    Raw.putInt(slot + Frame.HEADER_BYTES, tray);
+    return true;
   }
 
   /** Reads a stream's coming slots together, if the writer is done with them all. */
@@ -156,15 +135,19 @@ final class RingTransport implements Transport {
     }
   }
 
-  private boolean findRoom(long payloadEnd) {
-    readLimits();
-    return slotsWritten < slotsLimit && payloadEnd <= payloadLimit;
+  /** Reads the peer's position only when it must, because that misses the cache. */
+  private boolean hasSlot() {
+    if (slotsWritten >= slotsLimit) {
+      slotsLimit = Raw.getLongAcquire(peer + SLOTS_READ) + SLOTS;
+    }
+    return slotsWritten < slotsLimit;
   }
 
-  /** Reads the peer's positions, which is put off until needed because it misses the cache. */
-  private void readLimits() {
-    slotsLimit = Raw.getLongAcquire(peer + SLOTS_READ) + SLOTS;
-    payloadLimit = Raw.getLongAcquire(peer + PAYLOAD_READ) + PAYLOAD_BYTES;
+  private boolean hasRoomTo(long payloadEnd) {
+    if (payloadEnd > payloadLimit) {
+      payloadLimit = Raw.getLongAcquire(peer + PAYLOAD_READ) + PAYLOAD_BYTES;
+    }
+    return payloadEnd <= payloadLimit;
   }
 
   /**
@@ -232,13 +215,34 @@ final class RingTransport implements Transport {
     if (first >>> Frame.STAMP_SHIFT != stamp(slotsRead)) {
       return null;
     }
-    incoming.decode(first, slot, Medium.SHARED_MEMORY.maxPayloadBytes());
-    int bytes = incoming.payloadBytes;
+    incoming.decode(first, slot, Trays.BYTES);
+    incomingInRing = false;
     incoming.payload =
-        bytes <= IN_SLOT_BYTES
+        incoming.payloadBytes <= IN_SLOT_BYTES
             ? slot + Frame.HEADER_BYTES
-            : payload(peer, payloadStart(payloadRead, bytes));
+            : findPayload(slot, incoming.payloadBytes);
     return incoming;
+  }
+
+  private long findPayload(long slot, int bytes) {
+    int tray = Raw.getInt(slot + Frame.HEADER_BYTES);
+    if (trays != null && tray != Trays.NONE) {
+      return trays.open(tray, bytes);
+    }
+    Frame.checkLength(bytes, Medium.SHARED_MEMORY.maxPayloadBytes());
+    incomingInRing = true;
+    return payload(peer, payloadStart(payloadRead, bytes));
+  }
+
+  boolean isOnTray(long payload) {
+    return trays != null && trays.isOpen(payload);
+  }
+
+  /** Frees the tray of a frame that is still being delivered, so that an answer can go on it. */
+  void finishPayload(long payload) {
+    if (trays != null) {
+      trays.finish(payload);
+    }
   }
 
   private boolean isStreamingOut() {
@@ -252,8 +256,14 @@ final class RingTransport implements Transport {
 
   void skip() {
     int bytes = incoming.payloadBytes;
-    if (bytes > IN_SLOT_BYTES) {
+    if (incomingInRing) {
+      CacheLines.handBack(incoming.payload, bytes);
       payloadRead = payloadStart(payloadRead, bytes) + Raw.alignUp(bytes, SLOT_BYTES);
+    } else if (bytes > IN_SLOT_BYTES) {
+      finishPayload(incoming.payload);
+    }
+    if (isStreamingIn()) {
+      Raw.putLong(slot(peer, slotsRead) + Long.BYTES, 0);
     }
     slotsWrittenAtRead = slotsWritten;
     if (++slotsRead % BATCH_SLOTS == 0 && isStreamingIn()) {
@@ -308,10 +318,7 @@ final class RingTransport implements Transport {
   public void close() {
     // No abort will follow, so nothing that the peer still reads may count.
     publishAborts(Long.MAX_VALUE);
-    ownFile.close();
-    if (peerFile != null) {
-      peerFile.unmap();
-    }
+    files.close();
     if (socket != null) {
       socket.close();
     }

@@ -10,7 +10,7 @@ import static java.lang.foreign.ValueLayout.JAVA_BYTE;
  * lines under way at once.
  */
 public final class CacheLines {
-  static final int BYTES = 64;
+  public static final int BYTES = 64;
 
   private static final int BLOCK_LINES = 1024;
 
@@ -25,6 +25,17 @@ public final class CacheLines {
       int lines = (int) Long.highestOneBit(Math.min(left, BLOCK_LINES));
       left -= lines;
       claimBlock(address + left * BYTES, lines);
+    }
+  }
+
+  /**
+   * Readies a range that this core has read for another to overwrite, and spoils it as a claim
+   * does. A line that was written last changes cores several times sooner than one that was read.
+   */
+  public static void handBack(long address, long bytes) {
+    int lines = (int) ((bytes + BYTES - 1) / BYTES);
+    for (int line = 0; line < lines; line++) {
+      Raw.ALL.set(JAVA_BYTE, address + line * BYTES, (byte) 0);
     }
   }
 

@@ -25,6 +25,7 @@ public final class Libc {
   static final int MAP_PRIVATE_ANONYMOUS = 0x02 | 0x20;
   static final int MADV_REMOVE = 9;
   static final int MADV_HUGEPAGE = 14;
+  static final int MADV_POPULATE_WRITE = 23;
   static final int MADV_COLLAPSE = 25;
 
   private static final int CLOSE_ON_EXEC = 0x80000;
@@ -108,9 +109,9 @@ public final class Libc {
     call(() -> (int) MUNMAP.invokeExact(address, bytes));
   }
 
-  /** Gives advice, which the kernel is free to refuse. */
-  static void madvise(long address, long bytes, int advice) {
-    call(() -> (int) MADVISE.invokeExact(address, bytes, advice));
+  /** Gives advice, and returns whether the kernel took it. */
+  static boolean madvise(long address, long bytes, int advice) {
+    return call(() -> (int) MADVISE.invokeExact(address, bytes, advice)) == 0;
   }
 
   /** Returns 0 if there is no memory. */

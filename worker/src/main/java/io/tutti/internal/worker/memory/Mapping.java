@@ -17,12 +17,21 @@ public record Mapping(long address, long bytes) {
 
   /** Maps the whole of another worker's file, read-only. */
   public static Mapping readOnly(Path file) throws IOException {
-    try (Libc.Descriptor descriptor = Libc.open(file, Libc.READ_ONLY)) {
+    return whole(file, Libc.READ_ONLY, Libc.PROT_READ);
+  }
+
+  /** Maps the whole of a file that this worker and another both write. */
+  public static Mapping writable(Path file) throws IOException {
+    return whole(file, Libc.READ_WRITE, Libc.PROT_READ_WRITE);
+  }
+
+  private static Mapping whole(Path file, int mode, int protection) throws IOException {
+    try (Libc.Descriptor descriptor = Libc.open(file, mode)) {
       long bytes = descriptor.size();
       if (bytes < PAGE_BYTES) {
         throw new IOException(file + " is too short");
       }
-      return shared(descriptor, bytes, Libc.PROT_READ);
+      return shared(descriptor, bytes, protection);
     }
   }
 
@@ -47,6 +56,11 @@ public record Mapping(long address, long bytes) {
     }
     Libc.munmap(address + kept, start + HUGE_PAGE_BYTES - address);
     return new Mapping(address, bytes);
+  }
+
+  /** Makes it all safe to write, unless shared memory is full or Linux is older than 5.14. */
+  public boolean reserve() {
+    return Libc.madvise(address, bytes, Libc.MADV_POPULATE_WRITE);
   }
 
   public void unmap() {

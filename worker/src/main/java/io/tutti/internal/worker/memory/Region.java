@@ -67,6 +67,10 @@ public final class Region {
     return file;
   }
 
+  public Mapping mapping() {
+    return mapping;
+  }
+
   public long address() {
     return mapping.address();
   }

@@ -4,10 +4,10 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import com.code_intelligence.jazzer.api.FuzzedDataProvider;
 import com.code_intelligence.jazzer.junit.FuzzTest;
-import io.tutti.internal.worker.memory.Mapping;
+import io.tutti.internal.rpc.Protocol;
 import io.tutti.internal.worker.memory.Pool;
 import io.tutti.internal.worker.memory.Raw;
-import io.tutti.internal.worker.memory.Region;
+import io.tutti.internal.worker.memory.SharedFolder;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
@@ -84,28 +84,41 @@ class FrameFuzzTest {
     return type + " " + count + " " + payload.remaining() + " " + payload.hashCode();
   }
 
-  /** Whatever a peer writes in its ring file, no frame points outside that file. */
+  /** Whatever a peer writes in its ring file, no frame points outside that file or a tray. */
   @FuzzTest(maxDuration = "20s")
   void ring(FuzzedDataProvider data) throws IOException {
-    Mapping peer = Mapping.anonymous(RingTransport.FILE_BYTES);
-    Transport transport = new RingTransport(Region.anonymous(peer.bytes()), peer, null);
+    long id = Protocol.randomId();
+    SharedFolder folder = new SharedFolder(id);
+    LinkFiles peerFiles = LinkFiles.create(folder, 1);
+    LinkFiles files = LinkFiles.create(folder, 2);
+    files.agree(files.mapPeer(id, peerFiles.ring().id(), 1));
+    RingTransport transport = new RingTransport(files, null);
+    long peer = peerFiles.ring().address();
     FrameSink sink =
         frame -> {
-          long offset = frame.payload - peer.address();
-          assertThat(offset).isBetween(0L, peer.bytes() - frame.payloadBytes);
+          if (transport.isOnTray(frame.payload)) {
+            assertThat(frame.payloadBytes).isLessThanOrEqualTo(Trays.BYTES);
+            return true;
+          }
+          long offset = frame.payload - files.incoming();
+          assertThat(offset).isBetween(0L, (long) RingTransport.FILE_BYTES - frame.payloadBytes);
           return transport.tryWrite(frame);
         };
     try {
       for (int slot = 0; data.remainingBytes() > 0; slot = (slot + 1) % 1024) {
         // Mostly the next slot's first word, and sometimes the peer's positions.
         long offset = data.consumeBoolean() ? 4096 + 64L * slot : 4L * data.consumeInt(0, 127);
-        Raw.putInt(peer.address() + offset, data.consumeInt());
+        int word = data.consumeInt();
+        Raw.putInt(peer + offset, word);
+        Raw.putInt(peer + offset + Frame.HEADER_BYTES, word & 3);
         transport.poll(sink, false);
       }
     } catch (ProtocolException e) {
-      assertThat(e).hasMessageFindingMatch("too long|unknown frame type");
+      assertThat(e).hasMessageFindingMatch("too long|unknown frame type|did not hold");
     } finally {
       transport.close();
+      peerFiles.close();
+      folder.close();
     }
   }
 }

@@ -1,19 +1,17 @@
 package io.tutti.internal.worker.link;
 
-import io.tutti.internal.worker.memory.Mapping;
-import io.tutti.internal.worker.memory.Region;
-import java.io.IOException;
-import java.io.UncheckedIOException;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.random.RandomGenerator;
 
 /**
  * Connects workers' real transports, with no socket or thread. Dials and bytes arrive late and in
- * pieces, as a seeded generator decides. Workers that share memory get real rings.
+ * pieces, as a seeded generator decides. Workers that share memory get real rings, and mostly
+ * trays.
  */
 public final class SimulatedNetwork {
   private static final double PROMPT_SHARE = 0.7;
+  private static final double TRAY_SHARE = 0.75;
   private static final int CHATTER_BYTES = 256;
 
   private record Dial(Host from, Link link) {}
@@ -78,20 +76,19 @@ public final class SimulatedNetwork {
     SimulatedWire otherEnd = wire.connect();
     ways.add(new Way(from, to, wire));
     ways.add(new Way(to, from, otherEnd));
-    Region fromRing = shared ? from.createRing() : null;
-    Region toRing = shared ? to.createRing() : null;
-    var outward = new Connection(to.id(), "", wire, rings(fromRing, toRing));
-    var inward = new Connection(from.id(), "", otherEnd, rings(toRing, fromRing));
+    LinkFiles fromFiles = shared ? LinkFiles.create(from.settings.folder(), from.id()) : null;
+    LinkFiles toFiles = shared ? LinkFiles.create(to.settings.folder(), to.id()) : null;
+    if (shared) {
+      fromFiles.mapPeer(to.id(), toFiles.ring().id(), to.id());
+      toFiles.mapPeer(from.id(), fromFiles.ring().id(), from.id());
+      int mapped = random.nextDouble() < TRAY_SHARE ? LinkFiles.RING_AND_TRAY : LinkFiles.RING;
+      fromFiles.agree(mapped);
+      toFiles.agree(mapped);
+    }
+    var outward = new Connection(to.id(), "", wire, fromFiles);
+    var inward = new Connection(from.id(), "", otherEnd, toFiles);
     from.listener.connected(outward);
     to.listener.connected(inward);
-  }
-
-  private static Connection.Rings rings(Region own, Region peer) {
-    try {
-      return own == null ? null : new Connection.Rings(own, Mapping.readOnly(peer.file()));
-    } catch (IOException e) {
-      throw new UncheckedIOException(e);
-    }
   }
 
   /** One worker's place in the network. */
@@ -112,10 +109,6 @@ public final class SimulatedNetwork {
 
     private long id() {
       return settings.workerId();
-    }
-
-    private Region createRing() {
-      return settings.folder().create(RingTransport.FILE_BYTES, RingTransport.FILE_BYTES);
     }
 
     /** Stands in for the selector, which knows nothing of these wires. */

@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
+import java.util.function.LongConsumer;
 import java.util.stream.IntStream;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
@@ -14,10 +15,15 @@ class CacheLinesTest {
 
   @ParameterizedTest
   @ValueSource(ints = {0, 1, 64, 65, 4000, 65_536, 65_537, 300_001})
-  void aClaimTouchesEachLineOfItsRangeAndNothingElse(int bytes) {
+  void eachLineOfTheRangeIsTouchedAndNothingElse(int bytes) {
+    check(bytes, address -> CacheLines.claim(address, bytes));
+    check(bytes, address -> CacheLines.handBack(address, bytes));
+  }
+
+  private static void check(int bytes, LongConsumer touch) {
     try (Arena arena = Arena.ofConfined()) {
       MemorySegment memory = arena.allocate(bytes + 2 * MARGIN).fill((byte) 1);
-      CacheLines.claim(memory.address() + MARGIN, bytes);
+      touch.accept(memory.address() + MARGIN);
       IntStream spoiled =
           IntStream.range(-MARGIN, bytes + MARGIN)
               .filter(offset -> memory.get(JAVA_BYTE, MARGIN + offset) != 1);

@@ -1,0 +1,166 @@
+package io.tutti.internal.worker.link;
+
+import static java.lang.foreign.ValueLayout.JAVA_BYTE;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import io.tutti.internal.rpc.Protocol;
+import io.tutti.internal.worker.memory.Raw;
+import io.tutti.internal.worker.memory.SharedFolder;
+import java.io.IOException;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayDeque;
+import java.util.Arrays;
+import java.util.List;
+import java.util.SplittableRandom;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+
+/** Both ends of a link through real files, on one thread. */
+class RingTransportTest {
+  private static final int FIRST_SLOT = 4096;
+  private static final int TRAY_ID = 8;
+
+  private final SplittableRandom random = new SplittableRandom(1);
+  private final Arena arena = Arena.ofShared();
+  private final End first = new End();
+  private final End second = new End();
+
+  private final class End {
+    final long id = Protocol.randomId();
+    final SharedFolder folder = new SharedFolder(id);
+    final LinkFiles files = LinkFiles.create(folder, id);
+    final MemorySegment staging = arena.allocate(Trays.BYTES);
+    final ArrayDeque<byte[]> underWay = new ArrayDeque<>();
+    RingTransport ring;
+
+    boolean send(int bytes) {
+      byte[] payload = new byte[bytes];
+      random.nextBytes(payload);
+      staging.copyFrom(MemorySegment.ofArray(payload));
+      Frame frame = new Frame().set(FrameType.SHARE, 1, 2, 3, 4, bytes);
+      return ring.tryWrite(frame.carrying(staging.address(), bytes)) && underWay.add(payload);
+    }
+
+    /** Checks the next frame, and returns its payload's address, or 0 if none is due. */
+    long receive(End sender) {
+      Frame frame = ring.peek();
+      assertThat(frame == null).isEqualTo(sender.underWay.isEmpty());
+      if (frame == null) {
+        return 0;
+      }
+      byte[] payload = Raw.ALL.asSlice(frame.payload, frame.payloadBytes).toArray(JAVA_BYTE);
+      assertThat(Arrays.mismatch(payload, sender.underWay.remove())).isNegative();
+      assertThat(List.of(frame.mailbox, frame.count)).containsExactly(2L, (long) payload.length);
+      ring.skip();
+      return frame.payload;
+    }
+  }
+
+  private void connect() {
+    int mappedByFirst = first.files.mapPeer(second.id, second.files.ring().id(), second.id);
+    int mappedBySecond = second.files.mapPeer(first.id, first.files.ring().id(), first.id);
+    assertThat(first.files.agree(mappedBySecond)).isTrue();
+    assertThat(second.files.agree(mappedByFirst)).isTrue();
+    first.ring = new RingTransport(first.files, null);
+    second.ring = new RingTransport(second.files, null);
+  }
+
+  @AfterEach
+  void close() {
+    for (End end : List.of(first, second)) {
+      end.files.close();
+      end.folder.close();
+    }
+    arena.close();
+  }
+
+  @ParameterizedTest
+  @ValueSource(booleans = {true, false})
+  void anyMixOfStreamsAndAnswersArrivesWhole(boolean trays) {
+    if (!trays) {
+      Raw.putLong(second.files.ring().address() + TRAY_ID, 0);
+    }
+    connect();
+    assertThat(List.of(first.ring.hasTrayFor(100), second.ring.hasTrayFor(100)))
+        .containsOnly(trays);
+    for (int burst = 0; burst < 1500; burst++) {
+      End end = random.nextBoolean() ? first : second;
+      boolean sends = random.nextBoolean();
+      int mostBits = random.nextInt(1, 19);
+      for (int frames = 1 << random.nextInt(random.nextInt(1, 12)); frames > 0; frames--) {
+        int bytes = random.nextInt((1 << mostBits) + 1);
+        boolean allowed =
+            bytes <= Medium.SHARED_MEMORY.maxPayloadBytes() || end.ring.hasTrayFor(bytes);
+        if (sends
+            ? !allowed || !end.send(bytes)
+            : end.receive(end == first ? second : first) == 0) {
+          break;
+        }
+      }
+    }
+  }
+
+  @Test
+  void anAnswerGoesOnTheTrayThatWasReadLast() {
+    connect();
+    first.send(Trays.BYTES);
+    assertThat(first.ring.hasTrayFor(100)).isFalse();
+    long tray = second.receive(first);
+    second.send(100);
+    assertThat(Raw.ALL.asSlice(tray, 100).toArray(JAVA_BYTE)).isEqualTo(second.underWay.peek());
+    first.receive(second);
+    assertThat(first.ring.hasTrayFor(Trays.BYTES)).isTrue();
+    assertThat(first.ring.hasTrayFor(Trays.BYTES + 1)).isFalse();
+  }
+
+  @Test
+  void aTraySentOnDuringDeliveryIsNotTakenAgainAfterIt() {
+    connect();
+    first.send(100);
+    second.send(100);
+    second.ring.finishPayload(second.ring.peek().payload);
+    second.send(200);
+    second.ring.skip();
+    assertThat(second.ring.hasTrayFor(100)).isFalse();
+  }
+
+  @ParameterizedTest
+  @ValueSource(ints = {2, 3, -1})
+  void aTrayThatTheSenderDidNotHoldIsRefused(int name) {
+    connect();
+    first.send(100);
+    Raw.putInt(first.files.ring().address() + FIRST_SLOT + Frame.HEADER_BYTES, name);
+    assertThatThrownBy(second.ring::peek).hasMessageContaining("did not hold");
+  }
+
+  @Test
+  void aPeerWithoutTraysMayLeaveAnythingAfterAHeader() {
+    Raw.putLong(first.files.ring().address() + TRAY_ID, 0);
+    connect();
+    first.send(100);
+    Raw.putInt(first.files.ring().address() + FIRST_SLOT + Frame.HEADER_BYTES, 1);
+    assertThat(second.receive(first)).isPositive();
+  }
+
+  @Test
+  void aLinkLeavesNoFileNamed() throws IOException {
+    connect();
+    try (Stream<Path> files = Files.list(SharedFolder.of(first.id))) {
+      assertThat(files.map(file -> file.getFileName().toString())).containsExactly("locked");
+    }
+  }
+
+  @Test
+  void aFileWithAnotherNonceIsNotThePeers() {
+    int mapped = first.files.mapPeer(second.id, second.files.ring().id(), second.id + 1);
+    assertThat(mapped).isEqualTo(LinkFiles.NOTHING);
+    assertThat(first.files.agree(LinkFiles.RING_AND_TRAY)).isFalse();
+  }
+}
