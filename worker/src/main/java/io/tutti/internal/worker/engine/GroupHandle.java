@@ -59,6 +59,9 @@ final class GroupHandle implements GroupBackend {
         workers.size() == 1
             || (workers.stream().noneMatch(WorkerInfo::getTcpOnly)
                 && workers.stream().map(WorkerInfo::getHostId).distinct().count() == 1);
+    if (!oneHost) {
+      group.owner.expectLoans();
+    }
     executor.locked(
         () -> {
           checkState(!group.isBound(), "the group is bound already");

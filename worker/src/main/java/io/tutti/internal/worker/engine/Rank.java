@@ -196,6 +196,10 @@ final class Rank implements RankBackend {
     }
   }
 
+  void expectLoans() {
+    heap.expectLoans();
+  }
+
   void expectStrayReaders() {
     heap.expectStrayReaders();
   }

@@ -23,6 +23,7 @@ final class Lender {
 
   private final NativeSocket socket;
   private final MemorySegment header = Arena.ofAuto().allocate(Frame.HEADER_BYTES, Long.BYTES);
+  private boolean allowed;
   private int headerBytesLeft;
   private int file;
   private long offset;
@@ -43,7 +44,9 @@ final class Lender {
     file = region.openToRead();
     if (file < 0) {
       return false;
-    } else if (!socket.canSend(file)) {
+    }
+    allowed = allowed || socket.canSend(file);
+    if (!allowed) {
       Libc.close(file);
       return false;
     }

@@ -26,11 +26,15 @@ public final class Heap {
   private static final long RESERVE_STEP_BYTES = 256 << 10;
   private static final Range<Long> WHOLE_SLAB = Range.closedOpen(HEADER_BYTES, SLAB_BYTES);
 
+  /** Data about the size of the cache is quicker in small pages, which scatter over its sets. */
+  private static final long HUGE_PAGES_FROM_BYTES = 8 << 20;
+
   private final SharedFolder folder;
   private final Budget budget;
   private final LongConsumer onRegionClosed;
   private final Map<Region, RangeSet<Long>> freeRanges = new LinkedHashMap<>();
   private volatile boolean strayReaders;
+  private volatile long hugePagesFromBytes = HUGE_PAGES_FROM_BYTES;
   private boolean retired;
 
   /**
@@ -72,6 +76,11 @@ public final class Heap {
   /** Notes that an offer was withdrawn, so that a peer may go on reading freed memory. */
   public void expectStrayReaders() {
     strayReaders = true;
+  }
+
+  /** Notes that blocks may be lent to sockets, which handle them a page at a time. */
+  public void expectLoans() {
+    hugePagesFromBytes = Mapping.HUGE_PAGE_BYTES;
   }
 
   /** Stops keeping an empty slab, so that freeing the last block leaves nothing. */
@@ -135,7 +144,12 @@ public final class Heap {
 
   private Region newRegion(long bytes, long reservedBytes) throws IOException {
     Region shared = folder.create(bytes, reservedBytes);
-    return shared != null ? shared : Region.anonymous(bytes);
+    if (shared == null) {
+      return Region.anonymous(bytes);
+    } else if (reservedBytes >= hugePagesFromBytes) {
+      shared.useHugePages();
+    }
+    return shared;
   }
 
   private void close(Region region) {

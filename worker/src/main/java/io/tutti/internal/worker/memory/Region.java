@@ -13,9 +13,6 @@ public final class Region {
   /** The id of every region that other processes cannot map. */
   public static final long PRIVATE = 0;
 
-  /** Data about the size of the cache is quicker in small pages, which scatter over its sets. */
-  private static final long HUGE_PAGES_FROM_BYTES = 8 << 20;
-
   private final long id;
   private final @Nullable Path file;
   private final Mapping mapping;
@@ -45,11 +42,6 @@ public final class Region {
           throw new IOException("no room for " + file);
         }
         Mapping mapping = Mapping.shared(descriptor, bytes, Libc.PROT_READ_WRITE);
-        if (reservedBytes >= HUGE_PAGES_FROM_BYTES) {
-          // Works even where the tmpfs would not choose huge pages by itself.
-          Libc.madvise(
-              mapping.address(), reservedBytes & -Mapping.HUGE_PAGE_BYTES, Libc.MADV_COLLAPSE);
-        }
         return new Region(id, file, mapping, reservedBytes);
       }
     } catch (IOException e) {
@@ -108,6 +100,11 @@ public final class Region {
     } catch (IOException e) {
       return false;
     }
+  }
+
+  /** Works even where the tmpfs would not choose huge pages by itself. */
+  void useHugePages() {
+    Libc.madvise(address(), reservedBytes & -Mapping.HUGE_PAGE_BYTES, Libc.MADV_COLLAPSE);
   }
 
   /** Returns pages to the system now, though a client that cannot unmap still maps them. */
