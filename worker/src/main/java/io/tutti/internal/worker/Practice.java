@@ -55,7 +55,7 @@ final class Practice {
     // Streams that use up a ring's slots, its room for payloads, and credit.
     stream(oneWay(2), 40 * rounds);
     stream(oneWay(1001), 10 * rounds);
-    // An allreduce whose pieces are read in place.
+    // An allreduce whose pieces are too long for the short path.
     sumArray(17_000, 8 * rounds);
     for (int count : COUNTS) {
       sumArray(count, 8 * rounds);

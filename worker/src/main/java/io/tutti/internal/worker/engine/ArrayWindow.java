@@ -38,7 +38,7 @@ final class ArrayWindow {
 
   ArrayWindow(Routine routine, long bytes, int elementBytes) {
     this.elementBytes = elementBytes;
-    readInPlace = !routine.small && !routine.paired;
+    readInPlace = !routine.small && !routine.usesTrays;
     int rounds = routine.rounds.length;
     starts = new long[rounds + 1];
     ends = new long[rounds + 1];

@@ -49,7 +49,7 @@ final class Collective implements Operation {
 
   private Routine.Round[] rounds = NO_ROUNDS;
   private int inlineBytes;
-  private boolean paired;
+  private boolean usesTrays;
   private int round;
   private int offersMade;
   private int takesLeft;
@@ -85,7 +85,7 @@ final class Collective implements Operation {
     }
     rounds = routine.rounds;
     inlineBytes = routine.inlineBytes;
-    paired = routine.paired;
+    usesTrays = routine.usesTrays;
     beginRound(firstRound);
     offersMade = firstOffer;
     resumeAt(0, 0);
@@ -161,7 +161,7 @@ final class Collective implements Operation {
       if (takes[take].targetWasOffered) {
         transfers.get(take).targetWasOffered();
       }
-      if (takes[take].resultGoesBack) {
+      if (usesTrays && takes[take].resultGoesBack) {
         transfers.get(take).resultGoesBack();
       }
       taken[take] = false;
@@ -187,20 +187,17 @@ final class Collective implements Operation {
       Allocation.checkGpu(out);
     }
     long movedBytes = 0;
-    long echo = 0;
     while (isRunning()) {
       Routine.Round current = rounds[round];
       // Offers come first: a take may overwrite what a small offer has yet to copy.
-      if (!makeOffers(current.offers, echo) || movedBytes >= CHUNK_BYTES) {
+      if (!makeOffers(current.offers) || movedBytes >= CHUNK_BYTES) {
         return false;
       }
-      echo = 0;
       for (int take = 0; takesLeft > 0 && take < current.takes.length; take++) {
         if (!taken[take] && advance(current.takes[take], transfers.get(take))) {
           taken[take] = true;
           takesLeft--;
           movedBytes += current.takes[take].target.bytes();
-          echo = transfers.get(take).echo();
         }
       }
       if (takesLeft > 0 || !areReleased(current.offers)) {
@@ -212,8 +209,7 @@ final class Collective implements Operation {
     return true;
   }
 
-  /** Takes the tray that holds a copy of the round's one offer already, or 0. */
-  private boolean makeOffers(Offer[] offers, long echo) {
+  private boolean makeOffers(Offer[] offers) {
     for (; offersMade < offers.length; offersMade++) {
       Peer peer = group.peer(offers[offersMade].peer());
       Range range = offers[offersMade].range();
@@ -221,7 +217,7 @@ final class Collective implements Operation {
       peer.requirePresent();
       long bytes = range.bytes();
       Gpu home = gpu(range);
-      if (paired && home == null && tryTray(peer, echo != 0 ? echo : address(range), bytes)) {
+      if (usesTrays && home == null && tryTray(peer, range)) {
         continue;
       } else if (bytes > Math.max(inlineBytes, link.medium().inlineBytes())) {
         var header = peer.frame(FrameType.SHARE_OFFER, sequence, signature, count);
@@ -244,9 +240,11 @@ final class Collective implements Operation {
     return true;
   }
 
-  private boolean tryTray(Peer peer, long payload, long bytes) {
-    return peer.link().hasTrayFor(bytes)
-        && peer.trySend(peer.frame(FrameType.SHARE, sequence, signature, count), payload, bytes);
+  private boolean tryTray(Peer peer, Range range) {
+    long answer = peer.releaseAnswer();
+    var frame = peer.frame(FrameType.SHARE, sequence, signature, count);
+    return peer.link().hasTrayFor(range.bytes())
+        && peer.trySend(frame, answer != 0 ? answer : address(range), range.bytes());
   }
 
   private boolean areReleased(Offer[] offers) {
@@ -341,6 +339,7 @@ final class Collective implements Operation {
   public void cancel() {
     outflows.forEach(Outflow::release);
     transfers.forEach(Transfer::cancel);
+    group.knownPeers().forEach(Peer::releaseAnswer);
     snapshot.drop();
     rounds = NO_ROUNDS;
     end();

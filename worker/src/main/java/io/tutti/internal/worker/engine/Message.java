@@ -7,6 +7,7 @@ import io.tutti.internal.worker.link.Frame;
 import io.tutti.internal.worker.link.FrameType;
 import io.tutti.internal.worker.link.Inflow;
 import io.tutti.internal.worker.link.Link;
+import io.tutti.internal.worker.link.Trays.Tray;
 import io.tutti.internal.worker.memory.Raw;
 import org.jspecify.annotations.Nullable;
 
@@ -27,6 +28,7 @@ final class Message {
   /** Whether the payload still lies in the transport, which saves a copy if it is used at once. */
   private boolean borrowed;
 
+  private @Nullable Tray tray;
   private long payload;
   private long ownedBytes;
 
@@ -41,12 +43,14 @@ final class Message {
     count = frame.count;
     isSend = frame.type == FrameType.SEND || frame.type == FrameType.SEND_OFFER;
     offered = frame.type == FrameType.SHARE_OFFER || frame.type == FrameType.SEND_OFFER;
-    borrowed = !offered;
     payload = frame.payload;
     bytes = offered ? inflow.open(link, frame) : frame.payloadBytes;
     if (!offered) {
       sender.credit(isSend).hold(bytes, link.medium());
     }
+    // A send may never be received, and its link would miss the tray.
+    tray = frame.type == FrameType.SHARE ? link.keepTray(frame) : null;
+    borrowed = !offered && tray == null;
   }
 
   Peer from() {
@@ -73,9 +77,15 @@ final class Message {
     return offered;
   }
 
-  /** Returns whether its payload lies where the next message to its sender will. */
+  /** Returns whether its payload is on a tray, which may be overwritten once it has been read. */
   boolean isOnTray() {
-    return borrowed && from().link().isOnTray(payload);
+    return tray != null;
+  }
+
+  /** Keeps its tray, which holds the answer by now, for the next offer to its sender. */
+  void keepAnswer() {
+    from().answer = tray;
+    tray = null;
   }
 
   /** Returns whether the bytes must be pulled, by one of the next two methods. */
@@ -124,7 +134,6 @@ final class Message {
     if (offered) {
       inflow.finish();
     } else {
-      link.finishPayload(payload);
       sender.credit(isSend).letGo(bytes);
       sender.returnCredit(isSend, bytes);
     }
@@ -136,6 +145,10 @@ final class Message {
     if (ownedBytes > 0) {
       machinery.pool.give(payload, ownedBytes);
       ownedBytes = 0;
+    }
+    if (tray != null) {
+      tray.release();
+      tray = null;
     }
     borrowed = false;
     from = null;

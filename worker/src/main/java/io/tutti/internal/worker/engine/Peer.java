@@ -4,6 +4,7 @@ import io.tutti.internal.proto.WorkerInfo;
 import io.tutti.internal.worker.link.Frame;
 import io.tutti.internal.worker.link.FrameType;
 import io.tutti.internal.worker.link.Link;
+import io.tutti.internal.worker.link.Trays.Tray;
 import java.util.ArrayDeque;
 import org.jspecify.annotations.Nullable;
 
@@ -32,6 +33,9 @@ final class Peer {
 
   /** Its sends that have arrived, and wait for a receive. */
   int unmatchedSends;
+
+  /** A tray with a copy of what the running collective offers it next. */
+  @Nullable Tray answer;
 
   long probedNanos;
   boolean answered;
@@ -82,6 +86,17 @@ final class Peer {
       credit.spend(bytes);
     }
     return sent;
+  }
+
+  /** Gives the answer's tray back to the link. Returns its address, or 0 if there is none. */
+  long releaseAnswer() {
+    Tray tray = answer;
+    if (tray == null) {
+      return 0;
+    }
+    answer = null;
+    tray.release();
+    return tray.address();
   }
 
   /** Notes that a message's payload has been used. Credit goes back in batches. */

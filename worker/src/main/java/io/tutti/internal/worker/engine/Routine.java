@@ -19,6 +19,9 @@ final class Routine {
   /** A range that a peer has read in place is slow to overwrite, so more of it is copied. */
   private static final int OVERWRITTEN_INLINE_BYTES = 32 << 10;
 
+  /** Every pair of ranks has its own trays, which beyond this take too much memory and cache. */
+  private static final int MOST_TRAY_RANKS = 8;
+
   final long signature;
   final long count;
   final long scratchBytes;
@@ -27,11 +30,8 @@ final class Routine {
   /** Up to this size an offer travels with its header, whatever the medium. */
   final int inlineBytes;
 
-  /**
-   * Whether it trades pieces with one peer, so that they go on that link's trays whatever their
-   * size. With more peers, all pieces but the last to arrive would have to be copied aside.
-   */
-  final boolean paired;
+  /** Whether it trades pieces with its peers, so that they go on trays whatever their size. */
+  final boolean usesTrays;
 
   /** Whether every message travels with its header, and no scratch is needed. */
   final boolean small;
@@ -54,7 +54,7 @@ final class Routine {
     // By the longest piece, since copying some and offering others is slower than either.
     boolean copies = longest <= OVERWRITTEN_INLINE_BYTES && anyTake(take -> take.targetWasOffered);
     inlineBytes = copies ? OVERWRITTEN_INLINE_BYTES : Schedule.SNAPSHOT_BYTES;
-    paired = anyTake(take -> take.resultGoesBack);
+    usesTrays = anyTake(take -> take.resultGoesBack && take.sources.length <= MOST_TRAY_RANKS);
     small = scratchBytes == 0 && (copies || longest <= Medium.SHARED_MEMORY.inlineBytes());
   }
 
@@ -77,9 +77,10 @@ final class Routine {
 
     Round(Schedule.Round round, List<Offer> before, List<Offer> after) {
       offers = round.offers().toArray(Offer[]::new);
+      Set<Offer> next = Set.copyOf(after);
       Set<Range> offered = before.stream().map(Offer::range).collect(toSet());
       takes =
-          round.takes().stream().map(take -> new Take(take, offered, after)).toArray(Take[]::new);
+          round.takes().stream().map(take -> new Take(take, offered, next)).toArray(Take[]::new);
     }
   }
 
@@ -91,22 +92,23 @@ final class Routine {
     /** Whether the round before offers the target to a peer. */
     final boolean targetWasOffered;
 
-    /**
-     * Whether it folds one peer's offer, and the next round offers only the result, to that peer.
-     */
+    /** Whether it folds peers' offers, and the next round offers the result to each of them. */
     final boolean resultGoesBack;
 
-    Take(Schedule.Take take, Set<Range> offeredBefore, List<Offer> offersAfter) {
+    Take(Schedule.Take take, Set<Range> offeredBefore, Set<Offer> offersAfter) {
       target = take.target();
       sources = take.sources().toArray(Source[]::new);
       folds = take.folds();
       targetWasOffered = offeredBefore.contains(target);
-      resultGoesBack = folds && offersAfter.size() == 1 && returnsResult(offersAfter.getFirst());
-    }
-
-    private boolean returnsResult(Offer offer) {
-      List<Source> remote = Stream.of(sources).filter(From.class::isInstance).toList();
-      return offer.range().equals(target) && remote.equals(List.of(new From(offer.peer())));
+      List<Offer> answers =
+          Stream.of(sources)
+              .flatMap(
+                  source ->
+                      source instanceof From(int peer)
+                          ? Stream.of(new Offer(peer, target))
+                          : Stream.empty())
+              .toList();
+      resultGoesBack = folds && !answers.isEmpty() && offersAfter.containsAll(answers);
     }
   }
 }

@@ -25,8 +25,8 @@ final class Transfer {
   /** A copy this long bypasses the cache, which is far quicker for what would not fit there. */
   private static final long STREAMED_CHUNK_BYTES = 4 << 20;
 
-  /** A result is echoed while both it and the tray are in the first-level cache. */
-  private static final long ECHO_BLOCK_BYTES = 8 << 10;
+  /** A result is copied to a tray while both are still in the first-level cache. */
+  private static final long ANSWER_BLOCK_BYTES = 8 << 10;
 
   private final Machinery machinery;
   private @Nullable Message[] messages = new Message[2];
@@ -45,8 +45,7 @@ final class Transfer {
   private long bytes;
   private long position;
   private boolean offered;
-  private boolean echoes;
-  private long echo;
+  private boolean answers;
   private DType type = DType.UINT8;
   private @Nullable ReduceOp reduction;
 
@@ -71,8 +70,7 @@ final class Transfer {
     position = 0;
     pipeline = null;
     offered = false;
-    echoes = false;
-    echo = 0;
+    answers = false;
   }
 
   /** Says that a peer has just been offered the range, and may still have it in its cache. */
@@ -80,14 +78,9 @@ final class Transfer {
     offered = true;
   }
 
-  /** Says that the fold's result goes next to its one peer, whose tray it may as well fill. */
+  /** Says that the fold's result goes next to its sources' senders, whose trays it may fill. */
   void resultGoesBack() {
-    echoes = true;
-  }
-
-  /** Returns the tray that the result is on too, until something else is sent, or else 0. */
-  long echo() {
-    return echo;
+    answers = true;
   }
 
   /** Says that the range is on a GPU, before any source is added. */
@@ -157,6 +150,9 @@ final class Transfer {
       Message message = messages[source];
       if (message != null) {
         messages[source] = null;
+        if (answers && pipeline == null) {
+          message.keepAnswer();
+        }
         message.finish();
       }
     }
@@ -191,13 +187,10 @@ final class Transfer {
     }
     boolean streams = reduction == null && bytes >= 2 * STREAMED_CHUNK_BYTES;
     long chunk = Math.min(ready, streams ? STREAMED_CHUNK_BYTES : Operation.CHUNK_BYTES);
-    if (reduction != null) {
-      echo = echoes && chunk == bytes ? findTray() : 0;
-      if (echo != 0) {
-        foldWithEcho(reduction);
-      } else {
-        fold(reduction, target + position, chunk);
-      }
+    if (reduction != null && answers) {
+      foldAndAnswer(reduction, chunk);
+    } else if (reduction != null) {
+      fold(reduction, target + position, chunk);
     } else {
       if (!streams && isInPeersCache()) {
         CacheLines.claim(target + position, chunk);
@@ -212,22 +205,16 @@ final class Transfer {
     machinery.folder.fold(type, op, to, cursors, added, count);
   }
 
-  private long findTray() {
-    for (int source = 0; source < added; source++) {
-      Message message = messages[source];
-      if (message != null && message.isOnTray()) {
-        return cursors[source];
-      }
-    }
-    return 0;
-  }
-
-  private void foldWithEcho(ReduceOp op) {
-    for (long done = 0; done < bytes; done += ECHO_BLOCK_BYTES) {
-      long length = Math.min(ECHO_BLOCK_BYTES, bytes - done);
-      fold(op, target + done, length);
-      Raw.copy(target + done, echo + done, length);
+  private void foldAndAnswer(ReduceOp op, long chunk) {
+    for (long done = 0; done < chunk; done += ANSWER_BLOCK_BYTES) {
+      long result = target + position + done;
+      long length = Math.min(ANSWER_BLOCK_BYTES, chunk - done);
+      fold(op, result, length);
       for (int source = 0; source < added; source++) {
+        Message message = messages[source];
+        if (message != null && message.isOnTray()) {
+          Raw.copy(result, cursors[source], length);
+        }
         cursors[source] += length;
       }
     }

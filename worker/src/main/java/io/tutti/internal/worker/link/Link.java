@@ -2,6 +2,7 @@ package io.tutti.internal.worker.link;
 
 import static java.util.Objects.requireNonNull;
 
+import io.tutti.internal.worker.link.Trays.Tray;
 import io.tutti.internal.worker.memory.Mapping;
 import io.tutti.internal.worker.memory.Region;
 import java.io.IOException;
@@ -120,16 +121,9 @@ public final class Link {
     return sharedRing != null && sharedRing.hasTrayFor(bytes);
   }
 
-  /** Returns whether the payload being delivered may be overwritten, and then sent back. */
-  public boolean isOnTray(long payload) {
-    return sharedRing != null && sharedRing.isOnTray(payload);
-  }
-
-  /** Says that a payload is no longer needed, though its frame may still be being delivered. */
-  public void finishPayload(long payload) {
-    if (sharedRing != null) {
-      sharedRing.finishPayload(payload);
-    }
+  /** Returns the tray of the frame being delivered, if it has one, for the caller to release. */
+  public @Nullable Tray keepTray(Frame frame) {
+    return sharedRing == null ? null : sharedRing.keepTray(frame.payload);
   }
 
   /** Drops the frame that {@link #peek} has just found, which its caller has used. */

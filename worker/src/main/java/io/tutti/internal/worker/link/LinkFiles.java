@@ -100,8 +100,12 @@ final class LinkFiles {
     return peerRing == null ? ring.address() : peerRing.address();
   }
 
-  @Nullable Trays newTrays() {
-    return tray == null || peerTray == null ? null : new Trays(tray.mapping(), peerTray);
+  /** Returns the link's trays, if it has any, for the caller to close. */
+  @Nullable Trays takeTrays() {
+    Trays trays = tray == null || peerTray == null ? null : new Trays(tray.mapping(), peerTray);
+    tray = null;
+    peerTray = null;
+    return trays;
   }
 
   private void closeTrays() {

@@ -1,5 +1,6 @@
 package io.tutti.internal.worker.link;
 
+import io.tutti.internal.worker.link.Trays.Tray;
 import io.tutti.internal.worker.memory.CacheLines;
 import io.tutti.internal.worker.memory.Raw;
 import java.io.EOFException;
@@ -73,7 +74,7 @@ final class RingTransport implements Transport {
   RingTransport(LinkFiles files, @Nullable Wire socket) {
     this.files = files;
     this.socket = socket;
-    trays = files.newTrays();
+    trays = files.takeTrays();
     own = files.ring().address();
     peer = files.incoming();
   }
@@ -234,15 +235,8 @@ final class RingTransport implements Transport {
     return payload(peer, payloadStart(payloadRead, bytes));
   }
 
-  boolean isOnTray(long payload) {
-    return trays != null && trays.isOpen(payload);
-  }
-
-  /** Frees the tray of a frame that is still being delivered, so that an answer can go on it. */
-  void finishPayload(long payload) {
-    if (trays != null) {
-      trays.finish(payload);
-    }
+  @Nullable Tray keepTray(long payload) {
+    return trays == null ? null : trays.keep(payload);
   }
 
   private boolean isStreamingOut() {
@@ -259,8 +253,8 @@ final class RingTransport implements Transport {
     if (incomingInRing) {
       CacheLines.handBack(incoming.payload, bytes);
       payloadRead = payloadStart(payloadRead, bytes) + Raw.alignUp(bytes, SLOT_BYTES);
-    } else if (bytes > IN_SLOT_BYTES) {
-      finishPayload(incoming.payload);
+    } else if (bytes > IN_SLOT_BYTES && trays != null) {
+      trays.skip();
     }
     if (isStreamingIn()) {
       Raw.putLong(slot(peer, slotsRead) + Long.BYTES, 0);
@@ -319,6 +313,9 @@ final class RingTransport implements Transport {
     // No abort will follow, so nothing that the peer still reads may count.
     publishAborts(Long.MAX_VALUE);
     files.close();
+    if (trays != null) {
+      trays.close();
+    }
     if (socket != null) {
       socket.close();
     }

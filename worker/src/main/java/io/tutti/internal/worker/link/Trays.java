@@ -12,7 +12,7 @@ import org.jspecify.annotations.Nullable;
  * each side writes to cache lines that it has just read, and they cross between the cores once for
  * each payload. In a ring they cross twice. Only a tray's holder may touch it.
  */
-final class Trays {
+public final class Trays {
   /** Fits a piece of an allreduce. */
   static final int BYTES = 256 << 10;
 
@@ -25,13 +25,32 @@ final class Trays {
   private static final int SENDERS = 1;
   private static final int RECEIVERS = 2;
 
-  private static final class Tray {
-    final Mapping memory;
-    int reservedBytes = RESERVED_BYTES;
-    int receivedBytes;
+  /**
+   * A tray that has been kept stays mapped and out of use until released, even if its link ends.
+   */
+  public final class Tray {
+    private final Mapping memory;
+    private int reservedBytes = RESERVED_BYTES;
+    private int receivedBytes;
+    private boolean kept;
 
-    Tray(Mapping memory) {
+    private Tray(Mapping memory) {
       this.memory = memory;
+    }
+
+    public long address() {
+      return memory.address();
+    }
+
+    /** Has the link's next payload go on it, with no copy if that lies at its address. */
+    public void release() {
+      kept = false;
+      if (closed) {
+        memory.unmap();
+      } else {
+        spare = next;
+        next = this;
+      }
     }
   }
 
@@ -42,9 +61,14 @@ final class Trays {
   private @Nullable Tray next;
 
   private @Nullable Tray spare;
-  private @Nullable Tray reading;
-  private int mostBytes = BYTES;
 
+  /** The tray of the frame that is arriving. */
+  private @Nullable Tray open;
+
+  private int mostBytes = BYTES;
+  private boolean closed;
+
+  /** Takes over both mappings. */
   Trays(Mapping own, Mapping peers) {
     this.own = new Tray(own);
     this.peers = new Tray(peers);
@@ -67,16 +91,13 @@ final class Trays {
     return grown;
   }
 
-  /**
-   * Copies a payload to a tray, unless it lies there already, and gives that tray up. Returns what
-   * the frame must say, which is {@link #NONE} if no tray can carry it.
-   */
+  /** Puts a payload on a tray and gives that up, if it can. Returns what the frame must say. */
   int load(long payload, int bytes) {
     Tray tray = next;
     if (tray == null || !canCarry(bytes)) {
       return NONE;
     }
-    long address = tray.memory.address();
+    long address = tray.address();
     if (payload != address) {
       Raw.copy(payload, address, bytes);
     }
@@ -91,25 +112,40 @@ final class Trays {
   /** Returns the address of the payload on the tray that an arriving frame names. */
   long open(int name, int bytes) {
     Tray tray = name == SENDERS ? peers : own;
-    if ((name != SENDERS && name != RECEIVERS) || tray.equals(next) || tray.equals(spare)) {
+    boolean held = tray.kept || tray.equals(next) || tray.equals(spare);
+    if (held || (name != SENDERS && name != RECEIVERS)) {
       throw new ProtocolException("a payload is on a tray that its sender did not hold");
     }
-    reading = tray;
+    open = tray;
     tray.receivedBytes = bytes;
-    return tray.memory.address();
+    return tray.address();
   }
 
-  /** Returns whether a payload lies on the open tray, which its reader is free to overwrite. */
-  boolean isOpen(long payload) {
-    return reading != null && reading.memory.address() == payload;
+  /** Returns the open tray for its caller to release, or null unless the payload lies on it. */
+  @Nullable Tray keep(long payload) {
+    Tray tray = open;
+    if (tray == null || tray.address() != payload) {
+      return null;
+    }
+    open = null;
+    tray.kept = true;
+    return tray;
   }
 
-  /** Takes the tray that is open, if the payload, which is no longer needed, lies on it. */
-  void finish(long payload) {
-    if (isOpen(payload)) {
-      spare = next;
-      next = reading;
-      reading = null;
+  /** Ends the arriving frame. */
+  void skip() {
+    if (open != null) {
+      open.release();
+      open = null;
+    }
+  }
+
+  void close() {
+    closed = true;
+    for (Tray tray : new Tray[] {own, peers}) {
+      if (!tray.kept) {
+        tray.memory.unmap();
+      }
     }
   }
 }

@@ -96,7 +96,9 @@ class FrameFuzzTest {
     long peer = peerFiles.ring().address();
     FrameSink sink =
         frame -> {
-          if (transport.isOnTray(frame.payload)) {
+          Trays.Tray tray = transport.keepTray(frame.payload);
+          if (tray != null) {
+            tray.release();
             assertThat(frame.payloadBytes).isLessThanOrEqualTo(Trays.BYTES);
             return true;
           }

@@ -26,6 +26,7 @@ import org.junit.jupiter.params.provider.ValueSource;
 class RingTransportTest {
   private static final int FIRST_SLOT = 4096;
   private static final int TRAY_ID = 8;
+  private static final Path MAPPINGS = Path.of("/proc/self/maps");
 
   private final SplittableRandom random = new SplittableRandom(1);
   private final Arena arena = Arena.ofShared();
@@ -39,6 +40,7 @@ class RingTransportTest {
     final MemorySegment staging = arena.allocate(Trays.BYTES);
     final ArrayDeque<byte[]> underWay = new ArrayDeque<>();
     RingTransport ring;
+    boolean open = true;
 
     boolean send(int bytes) {
       byte[] payload = new byte[bytes];
@@ -75,7 +77,11 @@ class RingTransportTest {
   @AfterEach
   void close() {
     for (End end : List.of(first, second)) {
-      end.files.close();
+      if (end.ring != null) {
+        end.ring.close();
+      } else if (end.open) {
+        end.files.close();
+      }
       end.folder.close();
     }
     arena.close();
@@ -125,10 +131,29 @@ class RingTransportTest {
     connect();
     first.send(100);
     second.send(100);
-    second.ring.finishPayload(second.ring.peek().payload);
+    second.ring.keepTray(second.ring.peek().payload).release();
     second.send(200);
     second.ring.skip();
     assertThat(second.ring.hasTrayFor(100)).isFalse();
+  }
+
+  @Test
+  void aKeptTrayOutlivesItsLinkUntilReleased() throws IOException {
+    connect();
+    first.send(100_000);
+    Trays.Tray tray = second.ring.keepTray(second.ring.peek().payload);
+    second.ring.skip();
+    for (End end : List.of(first, second)) {
+      end.ring.close();
+      end.ring = null;
+      end.open = false;
+    }
+    assertThat(Raw.ALL.asSlice(tray.address(), 100_000).toArray(JAVA_BYTE))
+        .isEqualTo(first.underWay.peek());
+    String folder = SharedFolder.of(first.id).toString();
+    assertThat(Files.readString(MAPPINGS)).containsOnlyOnce(folder);
+    tray.release();
+    assertThat(Files.readString(MAPPINGS)).doesNotContain(folder);
   }
 
   @ParameterizedTest

@@ -14,18 +14,22 @@ import java.util.Arrays;
 import java.util.concurrent.CompletableFuture;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
-/** Allreduces of two ranks on one host, whose pieces go on their link's trays. */
-class PairTest {
-  /** Around the ring's limit, an echo's block, one segment and two. */
+/** Allreduces on one host, whose pieces go on their links' trays. */
+class TrayTest {
+  /** Around the ring's limit, an answer's block, one segment and two. */
   private static final int[] COUNTS = {
     1025, 16_384, 16_385, 34_815, 131_071, 131_072, 131_073, 262_145, 1_000_003
   };
 
-  @Test
-  void everySizeIsRightWhoeverHoldsTheTrays() throws IOException {
-    try (Ensemble two = new Ensemble(2, Medium.SHARED_MEMORY)) {
-      two.each(
+  @ParameterizedTest
+  @ValueSource(ints = {2, 3})
+  void everySizeIsRightWhoeverHoldsTheTrays(int size) throws IOException {
+    int sum = size * (size + 1) / 2;
+    try (Ensemble all = new Ensemble(size, Medium.SHARED_MEMORY)) {
+      all.each(
           member -> {
             Span small = member.ints(100, 0);
             for (int count : COUNTS) {
@@ -39,7 +43,9 @@ class PairTest {
                 member.run(allReduce(span));
                 int[] values = new int[count];
                 span.buffer().readArray(0, values, 0, count);
-                assertThat(Arrays.mismatch(values, ramp(count, 3))).as("of %d", count).isNegative();
+                assertThat(Arrays.mismatch(values, ramp(count, sum)))
+                    .as("of %d", count)
+                    .isNegative();
               }
             }
           });
