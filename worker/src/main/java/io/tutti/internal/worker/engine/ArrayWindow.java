@@ -22,9 +22,6 @@ import org.jspecify.annotations.Nullable;
 final class ArrayWindow {
   private final int elementBytes;
 
-  /** Whether peers on this host read the window itself, rather than copies of it. */
-  private final boolean readInPlace;
-
   /** For each round, and for the end: where in the tensor the window then starts, and ends. */
   private final long[] starts;
 
@@ -35,10 +32,10 @@ final class ArrayWindow {
   private int firstIndex;
   private long window;
   private int round;
+  private boolean readInPlace;
 
   ArrayWindow(Routine routine, long bytes, int elementBytes) {
     this.elementBytes = elementBytes;
-    readInPlace = !routine.small && !routine.usesTrays;
     int rounds = routine.rounds.length;
     starts = new long[rounds + 1];
     ends = new long[rounds + 1];
@@ -104,6 +101,11 @@ final class ArrayWindow {
     array = null;
   }
 
+  /** Notes that a peer on this host reads the window itself, rather than a copy of it. */
+  void noteReadInPlace() {
+    readInPlace = true;
+  }
+
   /** Returns the offset in the tensor of the window's first byte. */
   long start() {
     return starts[round];
@@ -120,6 +122,7 @@ final class ArrayWindow {
     round = next;
     if (starts[round] < ends[round]) {
       if (readInPlace) {
+        readInPlace = false;
         CacheLines.claim(window, ends[round] - starts[round]);
       }
       MemorySegment.copy(requireNonNull(array), index(), Raw.ALL, element, window, count());

@@ -10,6 +10,7 @@ import io.tutti.internal.spi.Span;
 import io.tutti.internal.worker.cuda.Gpu;
 import io.tutti.internal.worker.link.FrameType;
 import io.tutti.internal.worker.link.Link;
+import io.tutti.internal.worker.link.Medium;
 import io.tutti.internal.worker.link.Outflow;
 import io.tutti.internal.worker.memory.Block;
 import io.tutti.internal.worker.schedule.Schedule;
@@ -222,6 +223,9 @@ final class Collective implements Operation {
       } else if (bytes > Math.max(inlineBytes, link.medium().inlineBytes())) {
         var header = peer.frame(FrameType.SHARE_OFFER, sequence, signature, count);
         outflows.get(offersMade).offer(link, header, block(range), offset(range), bytes);
+        if (window != null && link.medium() != Medium.TCP) {
+          window.noteReadInPlace();
+        }
         continue;
       }
       if (!peer.shareCredit.allows(bytes, link.medium())
@@ -241,9 +245,10 @@ final class Collective implements Operation {
   }
 
   private boolean tryTray(Peer peer, Range range) {
+    // If the link has ended, this address is unmapped, but then there is no tray to reserve.
     long answer = peer.releaseAnswer();
     var frame = peer.frame(FrameType.SHARE, sequence, signature, count);
-    return peer.link().hasTrayFor(range.bytes())
+    return peer.link().reserveTray(range.bytes())
         && peer.trySend(frame, answer != 0 ? answer : address(range), range.bytes());
   }
 

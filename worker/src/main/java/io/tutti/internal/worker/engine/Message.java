@@ -48,7 +48,7 @@ final class Message {
     if (!offered) {
       sender.credit(isSend).hold(bytes, link.medium());
     }
-    // A send may never be received, and its link would miss the tray.
+    // A send may wait any time for its receive, so it is copied aside and its tray stays in use.
     tray = frame.type == FrameType.SHARE ? link.keepTray(frame) : null;
     borrowed = !offered && tray == null;
   }
@@ -84,7 +84,7 @@ final class Message {
 
   /** Keeps its tray, which holds the answer by now, for the next offer to its sender. */
   void keepAnswer() {
-    from().answer = tray;
+    from().answerTray = tray;
     tray = null;
   }
 

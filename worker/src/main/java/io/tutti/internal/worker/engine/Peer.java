@@ -35,7 +35,7 @@ final class Peer {
   int unmatchedSends;
 
   /** A tray with a copy of what the running collective offers it next. */
-  @Nullable Tray answer;
+  @Nullable Tray answerTray;
 
   long probedNanos;
   boolean answered;
@@ -90,11 +90,11 @@ final class Peer {
 
   /** Gives the answer's tray back to the link. Returns its address, or 0 if there is none. */
   long releaseAnswer() {
-    Tray tray = answer;
+    Tray tray = answerTray;
     if (tray == null) {
       return 0;
     }
-    answer = null;
+    answerTray = null;
     tray.release();
     return tray.address();
   }

@@ -30,7 +30,7 @@ final class Routine {
   /** Up to this size an offer travels with its header, whatever the medium. */
   final int inlineBytes;
 
-  /** Whether it trades pieces with its peers, so that they go on trays whatever their size. */
+  /** Whether it trades pieces with its peers, so that even long ones are best sent on trays. */
   final boolean usesTrays;
 
   /** Whether every message travels with its header, and no scratch is needed. */

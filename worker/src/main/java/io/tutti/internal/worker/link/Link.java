@@ -116,9 +116,12 @@ public final class Link {
     return sharedRing != null && sharedRing.isStreamingIn();
   }
 
-  /** Returns whether {@link #trySend} can take a payload this long now, and at little cost. */
-  public boolean hasTrayFor(long bytes) {
-    return sharedRing != null && sharedRing.hasTrayFor(bytes);
+  /**
+   * Returns whether the next payload, if this long, will go on a tray, which has room for more than
+   * a ring allows.
+   */
+  public boolean reserveTray(long bytes) {
+    return sharedRing != null && sharedRing.reserveTray(bytes);
   }
 
   /** Returns the tray of the frame being delivered, if it has one, for the caller to release. */

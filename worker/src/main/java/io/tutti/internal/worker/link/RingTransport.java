@@ -1,5 +1,7 @@
 package io.tutti.internal.worker.link;
 
+import static com.google.common.base.Preconditions.checkArgument;
+
 import io.tutti.internal.worker.link.Trays.Tray;
 import io.tutti.internal.worker.memory.CacheLines;
 import io.tutti.internal.worker.memory.Raw;
@@ -84,9 +86,8 @@ final class RingTransport implements Transport {
     return files.hasPeer() ? Medium.SHARED_MEMORY : Medium.LOCAL;
   }
 
-  /** Returns whether a payload of this length would go on a tray, and so may exceed the ring's. */
-  boolean hasTrayFor(long bytes) {
-    return trays != null && trays.canCarry(bytes);
+  boolean reserveTray(long bytes) {
+    return trays != null && trays.reserve(bytes);
   }
 
   @Override
@@ -114,6 +115,7 @@ final class RingTransport implements Transport {
     }
     int tray = trays == null ? Trays.NONE : trays.load(payload, bytes);
     if (tray == Trays.NONE) {
+      checkArgument(bytes <= Medium.SHARED_MEMORY.maxPayloadBytes(), "the payload needs a tray");
       long start = payloadStart(payloadWritten, bytes);
       long end = start + Raw.alignUp(bytes, SLOT_BYTES);
       if (!hasRoomTo(end)) {

@@ -13,7 +13,7 @@ import org.jspecify.annotations.Nullable;
  * each payload. In a ring they cross twice. Only a tray's holder may touch it.
  */
 public final class Trays {
-  /** Fits a piece of an allreduce. */
+  /** Fits a piece of an allreduce. Part of the protocol, as is the next. */
   static final int BYTES = 256 << 10;
 
   /** What a tray starts with. Most links never carry more, so the rest is reserved when needed. */
@@ -75,8 +75,8 @@ public final class Trays {
     next = this.own;
   }
 
-  /** Returns whether this side holds a tray with room for the bytes. */
-  boolean canCarry(long bytes) {
+  /** Returns whether this side holds a tray with room for the bytes, and makes room if it must. */
+  boolean reserve(long bytes) {
     Tray tray = next;
     return tray != null && bytes <= mostBytes && (bytes <= tray.reservedBytes || grow(tray));
   }
@@ -94,7 +94,7 @@ public final class Trays {
   /** Puts a payload on a tray and gives that up, if it can. Returns what the frame must say. */
   int load(long payload, int bytes) {
     Tray tray = next;
-    if (tray == null || !canCarry(bytes)) {
+    if (tray == null || bytes > tray.reservedBytes) {
       return NONE;
     }
     long address = tray.address();

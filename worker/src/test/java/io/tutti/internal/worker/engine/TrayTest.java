@@ -1,5 +1,6 @@
 package io.tutti.internal.worker.engine;
 
+import static io.tutti.internal.proto.Failure.Kind.KIND_RANK_FAILED;
 import static io.tutti.internal.worker.engine.Ensemble.allReduce;
 import static io.tutti.internal.worker.engine.Ensemble.broadcast;
 import static io.tutti.internal.worker.engine.Ensemble.distinct;
@@ -7,10 +8,19 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import io.tutti.DType;
 import io.tutti.ReduceOp;
+import io.tutti.internal.proto.Membership;
+import io.tutti.internal.spi.Failures;
+import io.tutti.internal.spi.RankBackend;
 import io.tutti.internal.spi.Span;
+import io.tutti.internal.worker.engine.Ensemble.Member;
+import io.tutti.internal.worker.link.Link;
 import io.tutti.internal.worker.link.Medium;
+import io.tutti.internal.worker.link.SimulatedNetwork;
 import java.io.IOException;
+import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.List;
+import java.util.SplittableRandom;
 import java.util.concurrent.CompletableFuture;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
@@ -19,6 +29,8 @@ import org.junit.jupiter.params.provider.ValueSource;
 
 /** Allreduces on one host, whose pieces go on their links' trays. */
 class TrayTest {
+  private static final long SEED_WITH_TRAYS = 1;
+
   /** Around the ring's limit, an answer's block, one segment and two. */
   private static final int[] COUNTS = {
     1025, 16_384, 16_385, 34_815, 131_071, 131_072, 131_073, 262_145, 1_000_003
@@ -35,7 +47,8 @@ class TrayTest {
             for (int count : COUNTS) {
               Span span = member.ints(count, 0);
               for (int holder = 0; holder < 3; holder++) {
-                span.buffer().writeArray(0, ramp(count, member.rank() + 1), 0, count);
+                span.buffer()
+                    .writeArray(0, ramp(count, (holder + 1) * (member.rank() + 1)), 0, count);
                 // Two frames one way leave both trays with their receiver.
                 for (int frame = 0; holder < 2 && frame < 2; frame++) {
                   member.run(broadcast(small, 1 - holder));
@@ -43,7 +56,7 @@ class TrayTest {
                 member.run(allReduce(span));
                 int[] values = new int[count];
                 span.buffer().readArray(0, values, 0, count);
-                assertThat(Arrays.mismatch(values, ramp(count, sum)))
+                assertThat(Arrays.mismatch(values, ramp(count, (holder + 1) * sum)))
                     .as("of %d", count)
                     .isNegative();
               }
@@ -72,15 +85,59 @@ class TrayTest {
                     Ensemble::newThread);
             for (int time = 0; time < 10 * COUNTS.length; time++) {
               int count = COUNTS[time % COUNTS.length];
-              int[] values = ramp(count, member.rank() + 1);
+              int[] values = ramp(count, (time + 1) * (member.rank() + 1));
               member
                   .group()
                   .tryAllReduce(values, 0, count, DType.INT32, ReduceOp.SUM, Ensemble.TIMEOUT);
-              assertThat(Arrays.mismatch(values, ramp(count, 3))).as("of %d", count).isNegative();
+              assertThat(Arrays.mismatch(values, ramp(count, (time + 1) * 3)))
+                  .as("of %d", count)
+                  .isNegative();
             }
             chatter.join();
           });
     }
+  }
+
+  @Test
+  void anAbortFreesTheTrayOfAnAnswerThatHasNotLeft() throws IOException {
+    var network = new SimulatedNetwork(new SplittableRandom(SEED_WITH_TRAYS));
+    try (var first = new SimulatedWorker("w0", false, "", network, () -> 1);
+        var second = new SimulatedWorker("w1", false, "", network, () -> 1)) {
+      List<Member> members = join(List.of(first, second));
+      var told =
+          members.stream().map(member -> member.submit(broadcast(member.ints(100, 0), 0))).toList();
+      while (!told.stream().allMatch(CompletableFuture::isDone)) {
+        network.step();
+        first.step();
+        second.step();
+      }
+      Link link = first.engine.machinery().links().existing(second.info.getId());
+
+      // Rank 0 has no tray, so it offers its piece in place, and cannot answer until that is read.
+      members.forEach(member -> member.submit(allReduce(member.ints(100_000, 1))));
+      first.step();
+      assertThat(link.reserveTray(1)).isFalse();
+      members.getFirst().group().abort(Failures.of(KIND_RANK_FAILED, "aborted", List.of(0)));
+      assertThat(link.reserveTray(1)).isTrue();
+    }
+  }
+
+  private static List<Member> join(List<SimulatedWorker> workers) {
+    List<Member> members = new ArrayList<>();
+    Membership.Builder membership = Membership.newBuilder();
+    for (SimulatedWorker worker : workers) {
+      int rank = members.size();
+      RankBackend backend = worker.engine.attach("test", rank, rank + 1);
+      members.add(new Member(rank, backend, backend.openGroup()));
+      membership.addWorkers(worker.info);
+      membership
+          .addMembersBuilder()
+          .setWorker(rank)
+          .setWorldRank(rank)
+          .setMailbox(members.getLast().group().mailbox());
+    }
+    members.forEach(member -> member.group().bind(membership.build(), member.rank()));
+    return members;
   }
 
   private static int[] ramp(int count, int step) {

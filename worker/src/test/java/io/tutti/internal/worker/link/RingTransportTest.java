@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.tutti.internal.rpc.Protocol;
+import io.tutti.internal.worker.memory.Mapping;
 import io.tutti.internal.worker.memory.Raw;
 import io.tutti.internal.worker.memory.SharedFolder;
 import java.io.IOException;
@@ -94,7 +95,7 @@ class RingTransportTest {
       Raw.putLong(second.files.ring().address() + TRAY_ID, 0);
     }
     connect();
-    assertThat(List.of(first.ring.hasTrayFor(100), second.ring.hasTrayFor(100)))
+    assertThat(List.of(first.ring.reserveTray(100), second.ring.reserveTray(100)))
         .containsOnly(trays);
     for (int burst = 0; burst < 1500; burst++) {
       End end = random.nextBoolean() ? first : second;
@@ -103,7 +104,7 @@ class RingTransportTest {
       for (int frames = 1 << random.nextInt(random.nextInt(1, 12)); frames > 0; frames--) {
         int bytes = random.nextInt((1 << mostBits) + 1);
         boolean allowed =
-            bytes <= Medium.SHARED_MEMORY.maxPayloadBytes() || end.ring.hasTrayFor(bytes);
+            bytes <= Medium.SHARED_MEMORY.maxPayloadBytes() || end.ring.reserveTray(bytes);
         if (sends
             ? !allowed || !end.send(bytes)
             : end.receive(end == first ? second : first) == 0) {
@@ -116,14 +117,27 @@ class RingTransportTest {
   @Test
   void anAnswerGoesOnTheTrayThatWasReadLast() {
     connect();
+    assertThat(first.ring.reserveTray(Trays.BYTES)).as("growing needs Linux 5.14").isTrue();
     first.send(Trays.BYTES);
-    assertThat(first.ring.hasTrayFor(100)).isFalse();
+    assertThat(first.ring.reserveTray(100)).isFalse();
     long tray = second.receive(first);
     second.send(100);
     assertThat(Raw.ALL.asSlice(tray, 100).toArray(JAVA_BYTE)).isEqualTo(second.underWay.peek());
     first.receive(second);
-    assertThat(first.ring.hasTrayFor(Trays.BYTES)).isTrue();
-    assertThat(first.ring.hasTrayFor(Trays.BYTES + 1)).isFalse();
+    assertThat(first.ring.reserveTray(Trays.BYTES)).isTrue();
+    assertThat(first.ring.reserveTray(Trays.BYTES + 1)).isFalse();
+  }
+
+  @Test
+  void aTrayThatCannotGrowStillCarriesShortPayloads() {
+    // Beyond a file's end, as in a full tmpfs, no page can be had.
+    long own = first.folder.create(Trays.RESERVED_BYTES, Trays.RESERVED_BYTES).address();
+    long peers = first.folder.create(Trays.RESERVED_BYTES, Trays.RESERVED_BYTES).address();
+    Trays trays = new Trays(new Mapping(own, Trays.BYTES), new Mapping(peers, Trays.BYTES));
+    assertThat(trays.reserve(Trays.RESERVED_BYTES + 1)).isFalse();
+    assertThat(trays.load(first.staging.address(), Trays.RESERVED_BYTES + 1)).isEqualTo(Trays.NONE);
+    assertThat(trays.load(first.staging.address(), Trays.RESERVED_BYTES)).isNotEqualTo(Trays.NONE);
+    trays.close();
   }
 
   @Test
@@ -134,13 +148,13 @@ class RingTransportTest {
     second.ring.keepTray(second.ring.peek().payload).release();
     second.send(200);
     second.ring.skip();
-    assertThat(second.ring.hasTrayFor(100)).isFalse();
+    assertThat(second.ring.reserveTray(100)).isFalse();
   }
 
   @Test
   void aKeptTrayOutlivesItsLinkUntilReleased() throws IOException {
     connect();
-    first.send(100_000);
+    first.send(20_000);
     Trays.Tray tray = second.ring.keepTray(second.ring.peek().payload);
     second.ring.skip();
     for (End end : List.of(first, second)) {
@@ -148,7 +162,7 @@ class RingTransportTest {
       end.ring = null;
       end.open = false;
     }
-    assertThat(Raw.ALL.asSlice(tray.address(), 100_000).toArray(JAVA_BYTE))
+    assertThat(Raw.ALL.asSlice(tray.address(), 20_000).toArray(JAVA_BYTE))
         .isEqualTo(first.underWay.peek());
     String folder = SharedFolder.of(first.id).toString();
     assertThat(Files.readString(MAPPINGS)).containsOnlyOnce(folder);
