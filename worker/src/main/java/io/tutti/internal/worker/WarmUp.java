@@ -67,7 +67,7 @@ final class WarmUp {
         awaitCompiler(deadline);
       }
     } catch (IOException | RuntimeException e) {
-      log.debug("the warm-up failed", e);
+      log.info("the warm-up failed, so the first calls will be slower: {}", e.toString());
     }
   }
 
@@ -106,19 +106,24 @@ final class WarmUp {
         Security.fromEnvironment(Map.of("TUTTI_TOKEN", Long.toHexString(Protocol.randomId())));
     try (Side first = new Side(0, tcpOnly, secret);
         Side second = new Side(1, tcpOnly, secret)) {
-      Membership.Builder membership = Membership.newBuilder();
-      for (Side side : List.of(first, second)) {
-        membership.addWorkers(side.info);
-        membership.addMembersBuilder().setWorker(side.rank).setMailbox(side.group.mailbox());
-      }
+      Membership membership = membership(List.of(first, second));
       CompletableFuture<Void> other =
           CompletableFuture.runAsync(
-              () -> second.practise(membership.build(), first, rounds),
+              () -> second.practise(membership, first, rounds),
               task -> Thread.ofPlatform().daemon().name("tutti-warm-up").start(task));
-      first.practise(membership.build(), second, rounds);
+      first.practise(membership, second, rounds);
       other.join();
       return second.engine.metrics();
     }
+  }
+
+  private static Membership membership(List<Side> sides) {
+    Membership.Builder membership = Membership.newBuilder();
+    for (Side side : sides) {
+      membership.addWorkers(side.info);
+      membership.addMembersBuilder().setWorker(side.rank).setMailbox(side.group.mailbox());
+    }
+    return membership.build();
   }
 
   private static final class Side implements AutoCloseable {
