@@ -50,7 +50,6 @@ final class Collective implements Operation {
 
   private Routine.Round[] rounds = NO_ROUNDS;
   private int inlineBytes;
-  private boolean usesTrays;
   private int round;
   private int offersMade;
   private int takesLeft;
@@ -86,7 +85,6 @@ final class Collective implements Operation {
     }
     rounds = routine.rounds;
     inlineBytes = routine.inlineBytes;
-    usesTrays = routine.usesTrays;
     beginRound(firstRound);
     offersMade = firstOffer;
     resumeAt(0, 0);
@@ -162,7 +160,7 @@ final class Collective implements Operation {
       if (takes[take].targetWasOffered) {
         transfers.get(take).targetWasOffered();
       }
-      if (usesTrays && takes[take].resultGoesBack) {
+      if (takes[take].resultGoesBack) {
         transfers.get(take).resultGoesBack();
       }
       taken[take] = false;
@@ -191,7 +189,7 @@ final class Collective implements Operation {
     while (isRunning()) {
       Routine.Round current = rounds[round];
       // Offers come first: a take may overwrite what a small offer has yet to copy.
-      if (!makeOffers(current.offers) || movedBytes >= CHUNK_BYTES) {
+      if (!makeOffers(current) || movedBytes >= CHUNK_BYTES) {
         return false;
       }
       for (int take = 0; takesLeft > 0 && take < current.takes.length; take++) {
@@ -210,7 +208,8 @@ final class Collective implements Operation {
     return true;
   }
 
-  private boolean makeOffers(Offer[] offers) {
+  private boolean makeOffers(Routine.Round current) {
+    Offer[] offers = current.offers;
     for (; offersMade < offers.length; offersMade++) {
       Peer peer = group.peer(offers[offersMade].peer());
       Range range = offers[offersMade].range();
@@ -218,7 +217,7 @@ final class Collective implements Operation {
       peer.requirePresent();
       long bytes = range.bytes();
       Gpu home = gpu(range);
-      if (usesTrays && home == null && tryTray(peer, range)) {
+      if (current.suitsTray[offersMade] && home == null && tryTray(peer, range)) {
         continue;
       } else if (bytes > Math.max(inlineBytes, link.medium().inlineBytes())) {
         var header = peer.frame(FrameType.SHARE_OFFER, sequence, signature, count);

@@ -10,7 +10,6 @@ import io.tutti.internal.worker.schedule.Schedule.Range;
 import io.tutti.internal.worker.schedule.Schedule.Source;
 import java.util.List;
 import java.util.Set;
-import java.util.function.Predicate;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -30,31 +29,29 @@ final class Routine {
   /** Up to this size an offer travels with its header, whatever the medium. */
   final int inlineBytes;
 
-  /** Whether it trades pieces with its peers, so that even long ones are best sent on trays. */
-  final boolean usesTrays;
-
   /** Whether every message travels with its header, and no scratch is needed. */
   final boolean small;
 
   /** What {@link Express} has made of a small one. Guarded by the executor's lock. */
   Step @Nullable [] steps;
 
-  Routine(long signature, long count, Schedule schedule) {
+  Routine(long signature, long count, Schedule schedule, int ranks) {
     this.signature = signature;
     this.count = count;
     scratchBytes = schedule.scratchBytes();
     List<Schedule.Round> planned = schedule.rounds();
+    // Peers read in place what this rank only reads, and get on trays what it writes.
+    Set<Range> forTrays = ranks <= MOST_TRAY_RANKS ? targets(planned) : Set.of();
     rounds = new Round[planned.size()];
     for (int index = 0; index < rounds.length; index++) {
       List<Offer> before = index == 0 ? List.of() : planned.get(index - 1).offers();
       List<Offer> after = index + 1 == rounds.length ? List.of() : planned.get(index + 1).offers();
-      rounds[index] = new Round(planned.get(index), before, after);
+      rounds[index] = new Round(planned.get(index), before, after, forTrays);
     }
     long longest = planned.stream().mapToLong(Routine::longestRange).max().orElse(0);
     // By the longest piece, since copying some and offering others is slower than either.
-    boolean copies = longest <= OVERWRITTEN_INLINE_BYTES && anyTake(take -> take.targetWasOffered);
+    boolean copies = longest <= OVERWRITTEN_INLINE_BYTES && overwritesOffers(rounds);
     inlineBytes = copies ? OVERWRITTEN_INLINE_BYTES : Schedule.SNAPSHOT_BYTES;
-    usesTrays = anyTake(take -> take.resultGoesBack && take.sources.length <= MOST_TRAY_RANKS);
     small = scratchBytes == 0 && (copies || longest <= Medium.SHARED_MEMORY.inlineBytes());
   }
 
@@ -67,20 +64,37 @@ final class Routine {
         .orElse(0);
   }
 
-  private boolean anyTake(Predicate<Take> test) {
-    return Stream.of(rounds).flatMap(round -> Stream.of(round.takes)).anyMatch(test);
+  private static Set<Range> targets(List<Schedule.Round> rounds) {
+    return rounds.stream()
+        .flatMap(round -> round.takes().stream())
+        .map(Schedule.Take::target)
+        .collect(toSet());
+  }
+
+  private static boolean overwritesOffers(Round[] rounds) {
+    return Stream.of(rounds)
+        .flatMap(round -> Stream.of(round.takes))
+        .anyMatch(take -> take.targetWasOffered);
   }
 
   static final class Round {
     final Offer[] offers;
     final Take[] takes;
 
-    Round(Schedule.Round round, List<Offer> before, List<Offer> after) {
+    /** For each offer, whether it is best sent on a tray, even if it is long. */
+    final boolean[] suitsTray;
+
+    Round(Schedule.Round round, List<Offer> before, List<Offer> after, Set<Range> forTrays) {
       offers = round.offers().toArray(Offer[]::new);
-      Set<Offer> next = Set.copyOf(after);
+      suitsTray = new boolean[offers.length];
+      for (int index = 0; index < offers.length; index++) {
+        suitsTray[index] = forTrays.contains(offers[index].range());
+      }
       Set<Range> offered = before.stream().map(Offer::range).collect(toSet());
+      Set<Offer> answers =
+          after.stream().filter(offer -> forTrays.contains(offer.range())).collect(toSet());
       takes =
-          round.takes().stream().map(take -> new Take(take, offered, next)).toArray(Take[]::new);
+          round.takes().stream().map(take -> new Take(take, offered, answers)).toArray(Take[]::new);
     }
   }
 
@@ -92,23 +106,26 @@ final class Routine {
     /** Whether the round before offers the target to a peer. */
     final boolean targetWasOffered;
 
-    /** Whether it folds peers' offers, and the next round offers the result to each of them. */
+    /**
+     * Whether it folds peers' offers, and the next round sends each of them the result on a tray.
+     */
     final boolean resultGoesBack;
 
-    Take(Schedule.Take take, Set<Range> offeredBefore, Set<Offer> offersAfter) {
+    Take(Schedule.Take take, Set<Range> offeredBefore, Set<Offer> answers) {
       target = take.target();
       sources = take.sources().toArray(Source[]::new);
       folds = take.folds();
       targetWasOffered = offeredBefore.contains(target);
-      List<Offer> answers =
-          Stream.of(sources)
-              .flatMap(
-                  source ->
-                      source instanceof From(int peer)
-                          ? Stream.of(new Offer(peer, target))
-                          : Stream.empty())
-              .toList();
-      resultGoesBack = folds && !answers.isEmpty() && offersAfter.containsAll(answers);
+      resultGoesBack = folds && !answers.isEmpty() && answersEverySender(answers);
+    }
+
+    private boolean answersEverySender(Set<Offer> answers) {
+      for (Source source : sources) {
+        if (source instanceof From(int peer) && !answers.contains(new Offer(peer, target))) {
+          return false;
+        }
+      }
+      return true;
     }
   }
 }

@@ -77,6 +77,7 @@ final class Routines {
     return new Routine(
         Fingerprint.withAlgorithm(signature, algorithm),
         count,
-        algorithm.schedule(problem, placement));
+        algorithm.schedule(problem, placement),
+        size);
   }
 }
