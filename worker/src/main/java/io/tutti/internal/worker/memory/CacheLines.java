@@ -3,11 +3,8 @@ package io.tutti.internal.worker.memory;
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 
 /**
- * Takes memory back from the caches of the cores that have read it.
- *
- * <p>A copy into such memory waits for the other cores a few lines at a time, and runs at a fifth
- * of its speed. One short store to each line, in an order that no prefetcher follows, has many
- * lines under way at once.
+ * Readies memory that another core has read to be overwritten. A plain copy into it waits for that
+ * core a few lines at a time, and runs at a fifth of its speed.
  */
 public final class CacheLines {
   public static final int BYTES = 64;
@@ -19,7 +16,10 @@ public final class CacheLines {
 
   private CacheLines() {}
 
-  /** Readies a range to be overwritten. It spoils the first byte, and every 64th after it. */
+  /**
+   * For the writer: one short store to each line, in an order that no prefetcher follows, has many
+   * lines under way at once. It spoils the first byte, and every 64th after it.
+   */
   public static void claim(long address, long bytes) {
     for (long left = (bytes + BYTES - 1) / BYTES; left > 0; ) {
       int lines = (int) Long.highestOneBit(Math.min(left, BLOCK_LINES));
@@ -29,8 +29,8 @@ public final class CacheLines {
   }
 
   /**
-   * Readies a range that this core has read for another to overwrite, and spoils it as a claim
-   * does. A line that was written last changes cores several times sooner than one that was read.
+   * For the reader, where it may write: a line that it has written leaves it sooner still. It
+   * spoils the range as a claim does.
    */
   public static void handBack(long address, long bytes) {
     int lines = (int) ((bytes + BYTES - 1) / BYTES);
