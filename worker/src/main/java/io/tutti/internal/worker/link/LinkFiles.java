@@ -39,10 +39,11 @@ final class LinkFiles {
     if (ring == null) {
       return null;
     }
-    LinkFiles files = new LinkFiles(ring);
-    Region tray = files.tray = folder.create(Trays.BYTES, Trays.RESERVED_BYTES);
+    Region tray = folder.create(Trays.BYTES, Trays.RESERVED_BYTES);
     Raw.putLong(ring.address() + TRAY_ID, tray == null ? Region.PRIVATE : tray.id());
     Raw.putLongRelease(ring.address() + NONCE, nonce);
+    LinkFiles files = new LinkFiles(ring);
+    files.tray = tray;
     return files;
   }
 
