@@ -35,7 +35,7 @@ public final class CacheLines {
   public static void handBack(long address, long bytes) {
     int lines = (int) ((bytes + BYTES - 1) / BYTES);
     for (int line = 0; line < lines; line++) {
-      Raw.ALL.set(JAVA_BYTE, address + line * BYTES, (byte) 0);
+      Raw.ALL.set(JAVA_BYTE, address + (long) line * BYTES, (byte) 0);
     }
   }
 
