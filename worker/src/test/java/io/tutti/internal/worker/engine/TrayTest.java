@@ -114,10 +114,14 @@ class TrayTest {
       Link link = first.engine.machinery().links().existing(second.info.getId());
 
       // Rank 0 has no tray, so it offers its piece in place, and cannot answer until that is read.
-      members.forEach(member -> member.submit(allReduce(member.ints(100_000, 1))));
+      var sums =
+          members.stream()
+              .map(member -> member.submit(allReduce(member.ints(100_000, 1))))
+              .toList();
       first.step();
       assertThat(link.reserveTray(1)).isFalse();
       members.getFirst().group().abort(Failures.of(KIND_RANK_FAILED, "aborted", List.of(0)));
+      assertThat(sums.getFirst()).isCompletedExceptionally();
       assertThat(link.reserveTray(1)).isTrue();
     }
   }
