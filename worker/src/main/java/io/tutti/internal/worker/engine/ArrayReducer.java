@@ -10,7 +10,6 @@ import io.tutti.internal.spi.PreparedCall;
 import io.tutti.internal.spi.Span;
 import java.lang.foreign.ValueLayout;
 import java.util.concurrent.atomic.AtomicBoolean;
-import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -35,18 +34,16 @@ final class ArrayReducer {
       long address,
       @Nullable PreparedCall call) {}
 
-  private final Rank owner;
+  private final Group group;
   private final Routines routines;
-  private final Function<ReadyCall, PreparedCall> preparer;
   private final AtomicBoolean busy = new AtomicBoolean();
   private @Nullable Shape[] shapes = new Shape[1 << INDEX_BITS];
   private volatile @Nullable Buffer buffer;
   private volatile boolean closed;
 
-  ArrayReducer(Rank owner, Routines routines, Function<ReadyCall, PreparedCall> preparer) {
-    this.owner = owner;
+  ArrayReducer(Group group, Routines routines) {
+    this.group = group;
     this.routines = routines;
-    this.preparer = preparer;
   }
 
   /** As {@link io.tutti.internal.spi.GroupBackend#tryAllReduce}. */
@@ -88,8 +85,8 @@ final class ArrayReducer {
       return new Shape(type, count, op, element, window, 0, null);
     }
     ReadyCall ready =
-        new ReadyCall(call(buffer(window.windowBytes()), count, type, op), routine, window);
-    return new Shape(type, count, op, element, window, ready.out, preparer.apply(ready));
+        new ReadyCall(group, call(buffer(window.windowBytes()), count, type, op), routine, window);
+    return new Shape(type, count, op, element, window, ready.out, new BlockingCall(group, ready));
   }
 
   /** Its span is longer than the buffer, which only the window makes right. */
@@ -103,7 +100,7 @@ final class ArrayReducer {
       return old;
     }
     long rounded = Long.highestOneBit(Math.max(bytes, SMALLEST_WINDOW_BYTES) * 2 - 1);
-    Buffer larger = owner.allocate(Device.cpu(), rounded);
+    Buffer larger = group.owner.allocate(Device.cpu(), rounded);
     buffer = larger;
     shapes = new Shape[1 << INDEX_BITS];
     if (old != null) {

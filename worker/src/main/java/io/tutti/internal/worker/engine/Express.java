@@ -32,6 +32,7 @@ final class Express {
 
   private final Group group;
   private final Machinery machinery;
+  private final Meters meters;
   private long[] operands = new long[2];
   private long startNanos;
   private boolean mayWait;
@@ -41,6 +42,7 @@ final class Express {
   Express(Group group, Machinery machinery) {
     this.group = group;
     this.machinery = machinery;
+    meters = machinery.meters;
   }
 
   /**
@@ -64,7 +66,7 @@ final class Express {
     }
     if (done) {
       long nanos = startNanos == 0 ? 0 : machinery.clock.getAsLong() - startNanos;
-      machinery.meters.succeeded(ready.kind, ready.bytes, nanos);
+      ready.totals.add(ready.bytes, nanos);
     }
     return done;
   }
@@ -152,7 +154,7 @@ final class Express {
   private boolean send(ReadyCall ready) {
     Call call = ready.call;
     Span span = requireNonNull(call.in());
-    Peer peer = group.peer(call.peer());
+    Peer peer = ready.peer();
     Frame frame = peer.frame(FrameType.SEND, call.tag(), span.type().ordinal(), span.count());
     return peer.waitingSends.isEmpty() && peer.trySend(frame, ready.in, ready.bytes);
   }
@@ -163,7 +165,7 @@ final class Express {
       return false;
     }
     Span span = requireNonNull(call.out());
-    Peer peer = group.peer(call.peer());
+    Peer peer = ready.peer();
     Frame frame = await(peer, FrameType.SEND);
     if (frame == null
         || (call.tag() != Call.ANY && frame.sequence != call.tag())
@@ -214,7 +216,7 @@ final class Express {
 
   private void consume(Peer peer, boolean isSend, long bytes) {
     peer.link().skip();
-    machinery.meters.received(Medium.SHARED_MEMORY, bytes);
+    meters.received(Medium.SHARED_MEMORY, bytes);
     peer.returnCredit(isSend, bytes);
   }
 }

@@ -55,6 +55,9 @@ final class Group {
   /** A mask, since code compiled for one value of a flag is thrown away at the other. */
   private int spinMask;
 
+  /** Kept between blocking calls, so that they allocate nothing. */
+  private @Nullable Program spare;
+
   private int absentOthers;
   private @Nullable Peer firstLeaver;
   private @Nullable Failure failure;
@@ -116,6 +119,16 @@ final class Group {
       knownPeers.add(peer);
     }
     return peer;
+  }
+
+  Program takeProgram() {
+    Program program = spare != null ? spare : new Program(this);
+    spare = null;
+    return program;
+  }
+
+  void recycle(Program program) {
+    spare = program;
   }
 
   /** Returns the peers that this rank has had dealings with. */

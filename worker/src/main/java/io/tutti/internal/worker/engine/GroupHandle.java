@@ -28,9 +28,6 @@ final class GroupHandle implements GroupBackend {
   private volatile @Nullable Routines routines;
   private volatile @Nullable ArrayReducer arrays;
 
-  /** Kept between blocking calls, so that they allocate nothing. */
-  private @Nullable Program spare;
-
   GroupHandle(Group group, Selection selection) {
     this.group = group;
     this.selection = selection;
@@ -68,7 +65,7 @@ final class GroupHandle implements GroupBackend {
           group.checkUsable();
           Routines made = new Routines(rank, size, selection, new Placement(oneHost));
           routines = made;
-          arrays = new ArrayReducer(group.owner, made, Blocking::new);
+          arrays = new ArrayReducer(group, made);
           group.bind(membership, rank);
         });
   }
@@ -84,7 +81,7 @@ final class GroupHandle implements GroupBackend {
   private ReadyCall ready(Call call) {
     group.owner.checkOwns(call.in());
     group.owner.checkOwns(call.out());
-    return new ReadyCall(call, routines().of(call), null);
+    return new ReadyCall(group, call, routines().of(call), null);
   }
 
   private ReadyCall[] ready(List<Call> calls) {
@@ -95,7 +92,7 @@ final class GroupHandle implements GroupBackend {
 
   @Override
   public PreparedCall prepare(Call call) {
-    return new Blocking(ready(call));
+    return new BlockingCall(group, ready(call));
   }
 
   @Override
@@ -103,20 +100,6 @@ final class GroupHandle implements GroupBackend {
       Object array, int from, int count, DType type, ReduceOp op, long timeoutNanos) {
     ArrayReducer bound = arrays;
     return bound != null && bound.tryRun(array, from, count, type, op, timeoutNanos);
-  }
-
-  private Program takeProgram() {
-    Program program = spare != null ? spare : new Program(group);
-    spare = null;
-    return program;
-  }
-
-  private @Nullable Receipt runLocked(
-      Program program, ReadyCall[] script, long times, long timeout) {
-    program.admit(script, times, timeout, null);
-    executor.run(program);
-    spare = program;
-    return program.result();
   }
 
   @Override
@@ -174,46 +157,6 @@ final class GroupHandle implements GroupBackend {
     }
   }
 
-  private final class Blocking implements PreparedCall {
-    private final ReadyCall call;
-    private final ReadyCall[] script;
-
-    Blocking(ReadyCall call) {
-      this.call = call;
-      script = new ReadyCall[] {call};
-    }
-
-    @Override
-    public @Nullable Receipt run(long timeoutNanos) {
-      executor.lock();
-      try {
-        group.checkUsable();
-        group.owner.checkRoom();
-        call.checkOpen();
-        executor.noteBlockingCall();
-        Program program;
-        try {
-          if (call.express && runExpress()) {
-            return group.express.receipt(call);
-          }
-          program = takeProgram();
-        } catch (RuntimeException | Error e) {
-          // Part of the call may have been sent, so no other may follow it.
-          group.failOwnRank("aborted the group: " + e);
-          throw e;
-        }
-        return runLocked(program, script, 1, timeoutNanos);
-      } finally {
-        executor.unlock();
-      }
-    }
-
-    private boolean runExpress() {
-      boolean hasTurn = call.routine == null || group.turns.isEmpty();
-      return hasTurn && group.express.run(call, executor.hasOnly(0));
-    }
-  }
-
   /** Calls whose schedules stay ready. It holds nothing else, so closing frees nothing. */
   private final class Plan implements PlanBackend {
     private final ReadyCall[] script;
@@ -228,7 +171,7 @@ final class GroupHandle implements GroupBackend {
       try {
         group.checkUsable();
         if (script.length > 0 && times > 0) {
-          runLocked(takeProgram(), script, times, timeoutNanos);
+          group.takeProgram().run(script, times, timeoutNanos);
         }
       } finally {
         executor.unlock();

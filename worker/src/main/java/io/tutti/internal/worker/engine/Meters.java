@@ -15,10 +15,34 @@ final class Meters {
   /** The last bounded bucket ends at 4^13 microseconds, about a minute. */
   private static final int BUCKETS = 14;
 
-  private static final class Totals {
-    long bytes;
-    long nanos;
-    final long[] buckets = new long[BUCKETS];
+  private static final long FIRST_BUCKET_NANOS = 4000;
+
+  /** The calls of one kind that succeeded. */
+  static final class Totals {
+    private long bytes;
+    private long nanos;
+
+    /** The first bucket, which is quicker to reach here than in the array. */
+    private long quickCalls;
+
+    private final long[] buckets = new long[BUCKETS];
+
+    /** Counts a call. One that ended before its clock was read takes 0 nanoseconds. */
+    void add(long callBytes, long callNanos) {
+      bytes += callBytes;
+      nanos += callNanos;
+      if (callNanos <= FIRST_BUCKET_NANOS) {
+        quickCalls++;
+      } else {
+        buckets[bucket(callNanos)]++;
+      }
+    }
+
+    private long[] histogram() {
+      long[] all = buckets.clone();
+      all[0] = quickCalls;
+      return all;
+    }
   }
 
   final Waits waits = new Waits();
@@ -32,12 +56,9 @@ final class Meters {
     Arrays.setAll(operations, kind -> new Totals());
   }
 
-  /** Counts a call. One that ended before its clock was read takes 0 nanoseconds. */
-  void succeeded(Kind kind, long bytes, long nanos) {
-    Totals totals = operations[kind.ordinal()];
-    totals.bytes += bytes;
-    totals.nanos += nanos;
-    totals.buckets[nanos <= 4000 ? 0 : bucket(nanos)]++;
+  /** May be called without the lock. */
+  Totals of(Kind kind) {
+    return operations[kind.ordinal()];
   }
 
   private static int bucket(long nanos) {
@@ -63,14 +84,15 @@ final class Meters {
   WorkerMetrics.Builder snapshot() {
     WorkerMetrics.Builder metrics = WorkerMetrics.newBuilder().putAllErrors(errors);
     for (Kind kind : Kind.values()) {
-      Totals totals = operations[kind.ordinal()];
+      Totals totals = of(kind);
+      long[] histogram = totals.histogram();
       metrics.addOperations(
           WorkerMetrics.Operation.newBuilder()
               .setName(Ascii.toLowerCase(kind.method()))
-              .setCalls(Arrays.stream(totals.buckets).sum())
+              .setCalls(Arrays.stream(histogram).sum())
               .setBytes(totals.bytes)
               .setNanos(totals.nanos)
-              .addAllLatencyBuckets(Longs.asList(totals.buckets)));
+              .addAllLatencyBuckets(Longs.asList(histogram)));
     }
     for (Medium medium : Medium.values()) {
       metrics.putTransportBytes(medium.label(), receivedBytes[medium.ordinal()]);

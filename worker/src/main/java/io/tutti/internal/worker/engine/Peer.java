@@ -42,6 +42,7 @@ final class Peer {
 
   private final Group group;
   private final long mailbox;
+  private final Frame frame;
   private @Nullable Link link;
 
   Peer(Group group, int rank, WorkerInfo worker, long mailbox) {
@@ -49,6 +50,7 @@ final class Peer {
     this.rank = rank;
     this.worker = worker;
     this.mailbox = mailbox;
+    frame = group.machinery.frame;
   }
 
   /** Returns the link to its worker. It never changes, since a new one would have lost frames. */
@@ -73,7 +75,7 @@ final class Peer {
 
   /** Returns the shared frame, addressed to this peer. */
   Frame frame(FrameType type, long sequence, long signature, long count) {
-    return group.machinery.frame.set(type, group.rank(), mailbox, sequence, signature, count);
+    return frame.set(type, group.rank(), mailbox, sequence, signature, count);
   }
 
   /** Sends a message with its payload, if there is credit and the link takes it now. */

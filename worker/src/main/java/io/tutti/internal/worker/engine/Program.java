@@ -45,6 +45,14 @@ final class Program extends Task {
     super(group);
   }
 
+  /** Runs calls on this thread, and then gives itself back to the group. Needs the lock. */
+  @Nullable Receipt run(ReadyCall[] calls, long times, long timeout) {
+    admit(calls, times, timeout, null);
+    group.machinery.executor().run(this);
+    group.recycle(this);
+    return result();
+  }
+
   /** Readies it for the executor, or throws and leaves everything as it was. */
   void admit(
       ReadyCall[] next,
@@ -140,7 +148,7 @@ final class Program extends Task {
     operation = null;
     long nanos = startNanos == 0 ? 0 : now() - startNanos;
     startNanos = 0;
-    group.machinery.meters.succeeded(call.kind, call.bytes, nanos);
+    call.totals.add(call.bytes, nanos);
     return true;
   }
 
@@ -269,7 +277,7 @@ final class Program extends Task {
   }
 
   /** Returns the last receipt of a program that is done, or throws its failure. */
-  @Nullable Receipt result() {
+  private @Nullable Receipt result() {
     if (failure != null) {
       throw Failures.toException(failure);
     }

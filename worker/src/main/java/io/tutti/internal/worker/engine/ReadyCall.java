@@ -27,16 +27,22 @@ final class ReadyCall {
   /** Whether {@link Express} may try it. */
   final boolean express;
 
+  final Meters.Totals totals;
+
+  private final Group group;
   private final @Nullable Allocation inBuffer;
   private final @Nullable Allocation outBuffer;
+  private @Nullable Peer peer;
 
   /** Takes a call whose buffers are the rank's own. */
-  ReadyCall(Call call, @Nullable Routine routine, @Nullable ArrayWindow window) {
+  ReadyCall(Group group, Call call, @Nullable Routine routine, @Nullable ArrayWindow window) {
+    this.group = group;
     this.window = window;
     this.call = call;
     this.routine = routine;
     kind = call.kind();
     bytes = call.bytes();
+    totals = group.machinery.meters.of(kind);
     in = address(call.in());
     out = address(call.out());
     inBuffer = buffer(call.in());
@@ -55,6 +61,14 @@ final class ReadyCall {
 
   private static @Nullable Allocation buffer(@Nullable Span span) {
     return span == null ? null : Allocation.of(span);
+  }
+
+  /** Returns the rank that a send or a receive names. Needs the lock. */
+  Peer peer() {
+    if (peer == null) {
+      peer = group.peer(call.peer());
+    }
+    return peer;
   }
 
   void checkOpen() {

@@ -1,6 +1,8 @@
 package io.tutti.internal.worker.engine;
 
-import java.util.concurrent.atomic.AtomicBoolean;
+import java.lang.invoke.ConstantBootstraps;
+import java.lang.invoke.MethodHandles;
+import java.lang.invoke.VarHandle;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.locks.LockSupport;
 
@@ -15,18 +17,28 @@ final class TurnLock {
   private static final int YIELDS = 256;
   private static final long PAUSE_NANOS = 50_000;
 
-  private final AtomicBoolean held = new AtomicBoolean();
+  private static final VarHandle HELD =
+      ConstantBootstraps.fieldVarHandle(
+          MethodHandles.lookup(), "held", VarHandle.class, TurnLock.class, boolean.class);
+
+  /** An atomic object would be one more load away. */
+  private volatile boolean held;
+
   private final AtomicInteger waiters = new AtomicInteger();
 
   void lock() {
-    if (!held.compareAndSet(false, true)) {
+    if (!take()) {
       waitForTurn();
     }
   }
 
+  private boolean take() {
+    return HELD.compareAndSet(this, false, true);
+  }
+
   private void waitForTurn() {
     waiters.incrementAndGet();
-    for (long tries = 0; held.get() || !held.compareAndSet(false, true); tries++) {
+    for (long tries = 0; held || !take(); tries++) {
       pause(tries);
     }
     waiters.decrementAndGet();
@@ -37,7 +49,7 @@ final class TurnLock {
    * runs at the moment of a release, and a poller that did not stand back would starve it.
    */
   void lockAfterWaiter() {
-    for (long tries = 0; hasWaiters() && !held.get(); tries++) {
+    for (long tries = 0; hasWaiters() && !held; tries++) {
       pause(tries);
     }
     lock();
@@ -55,7 +67,7 @@ final class TurnLock {
 
   /** Takes the lock only if nobody holds it or waits for it. */
   boolean tryLock() {
-    return !hasWaiters() && !held.get() && held.compareAndSet(false, true);
+    return !hasWaiters() && !held && take();
   }
 
   boolean hasWaiters() {
@@ -63,6 +75,6 @@ final class TurnLock {
   }
 
   void unlock() {
-    held.setRelease(false);
+    HELD.setRelease(this, false);
   }
 }

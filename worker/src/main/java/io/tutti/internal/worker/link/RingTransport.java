@@ -66,6 +66,7 @@ final class RingTransport implements Transport {
   private long slotsWrittenAtRead;
   private long payloadRead;
   private long payloadPublished;
+  private int incomingBytes;
   private boolean incomingInRing;
   private long sleeps;
   private long lastSleepRung;
@@ -220,10 +221,9 @@ final class RingTransport implements Transport {
     }
     incoming.decode(first, slot, Trays.BYTES);
     incomingInRing = false;
+    int bytes = incomingBytes = incoming.payloadBytes;
     incoming.payload =
-        incoming.payloadBytes <= IN_SLOT_BYTES
-            ? slot + Frame.HEADER_BYTES
-            : findPayload(slot, incoming.payloadBytes);
+        bytes <= IN_SLOT_BYTES ? slot + Frame.HEADER_BYTES : findPayload(slot, bytes);
     return incoming;
   }
 
@@ -251,7 +251,7 @@ final class RingTransport implements Transport {
   }
 
   void skip() {
-    int bytes = incoming.payloadBytes;
+    int bytes = incomingBytes;
     if (incomingInRing) {
       CacheLines.handBack(incoming.payload, bytes);
       payloadRead = payloadStart(payloadRead, bytes) + Raw.alignUp(bytes, SLOT_BYTES);
