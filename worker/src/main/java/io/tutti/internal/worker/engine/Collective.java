@@ -76,8 +76,9 @@ final class Collective implements Operation {
     signature = routine.signature;
     count = routine.count;
     sequence = group.history.add(signature, count);
-    if (unclaimed > 0) {
-      checkInboxes();
+    Message odd = isQuiet() ? null : findDisagreeing(sequence, routine);
+    if (odd != null) {
+      throw disagreement(odd);
     }
     group.requireAllFor(sequence);
     if (routine.scratchBytes > 0) {
@@ -117,19 +118,22 @@ final class Collective implements Operation {
     }
   }
 
-  /** Finds a rank that disagrees, even if this call would never read from it. */
-  private void checkInboxes() {
+  /** Finds a message that disagrees with a call, even from a rank that the call never reads. */
+  @Nullable Message findDisagreeing(long call, Routine routine) {
     List<Peer> peers = group.knownPeers();
     for (int index = 0; index < peers.size(); index++) {
       Message message = peers.get(index).inbox.peek();
-      if (message != null && message.sequence <= sequence && !matches(message)) {
-        throw disagreement(message);
+      if (message != null
+          && message.sequence <= call
+          && !message.isFor(call, routine.signature, routine.count)) {
+        return message;
       }
     }
+    return null;
   }
 
   private boolean matches(Message message) {
-    return message.sequence == sequence && message.signature == signature && message.count == count;
+    return message.isFor(sequence, signature, count);
   }
 
   private FailureException disagreement(Message message) {
@@ -303,6 +307,11 @@ final class Collective implements Operation {
                   peer.rank,
                   message.bytes / type.bytes()));
     }
+    return claimFirst(peer);
+  }
+
+  /** Takes a peer's earliest message, which the caller has checked. */
+  Message claimFirst(Peer peer) {
     unclaimed--;
     return peer.inbox.remove();
   }

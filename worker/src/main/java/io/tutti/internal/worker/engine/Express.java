@@ -36,6 +36,7 @@ final class Express {
   private long[] operands = new long[2];
   private long startNanos;
   private boolean mayWait;
+  private boolean quiet;
   private int receivedTag;
   private long receivedCount;
 
@@ -60,7 +61,7 @@ final class Express {
     Routine routine = ready.routine;
     boolean done;
     if (routine != null) {
-      done = group.collective.isQuiet() && collective(ready, routine);
+      done = collective(ready, routine);
     } else {
       done = ready.kind == Kind.SEND ? send(ready) : receive(ready);
     }
@@ -79,6 +80,10 @@ final class Express {
   }
 
   private boolean collective(ReadyCall ready, Routine routine) {
+    quiet = group.collective.isQuiet();
+    if (!quiet && group.collective.findDisagreeing(group.history.started(), routine) != null) {
+      return false;
+    }
     Step[] steps = routine.steps;
     if (steps == null) {
       steps = routine.steps = Step.of(routine, group);
@@ -110,7 +115,11 @@ final class Express {
       }
       return true;
     } else if (step.action == Step.CONSUME) {
-      consume(peer, false, step.bytes);
+      if (hasQueued(peer)) {
+        group.collective.claimFirst(peer).finish();
+      } else {
+        consume(peer, false, step.bytes);
+      }
       return true;
     }
     return step.action == Step.OFFER
@@ -124,7 +133,31 @@ final class Express {
     return peer.trySend(frame, step.address(ready), step.bytes);
   }
 
+  /**
+   * The general path queues what it finds on every link. If only it could use that, a rank with one
+   * slow peer would never get back here.
+   */
+  private boolean hasQueued(Peer peer) {
+    return !quiet && !peer.inbox.isEmpty();
+  }
+
   private boolean awaitShare(Step step, Peer peer, Routine routine) {
+    return hasQueued(peer)
+        ? useQueued(step, peer.inbox.element(), routine)
+        : awaitFrame(step, peer, routine);
+  }
+
+  private boolean useQueued(Step step, Message message, Routine routine) {
+    if (message.isOffer()
+        || !message.isFor(group.history.started(), routine.signature, routine.count)
+        || message.bytes != step.bytes) {
+      return false;
+    }
+    step.payload = message.address(0);
+    return true;
+  }
+
+  private boolean awaitFrame(Step step, Peer peer, Routine routine) {
     Frame frame = await(peer, FrameType.SHARE);
     if (frame == null
         || frame.sequence != group.history.started()

@@ -57,6 +57,11 @@ final class Message {
     return requireNonNull(from);
   }
 
+  /** Returns whether it belongs to the collective with this number and fingerprint. */
+  boolean isFor(long callSequence, long callSignature, long callCount) {
+    return sequence == callSequence && signature == callSignature && count == callCount;
+  }
+
   /** Copies the payload if the transport, which is about to reuse its place, still has it. */
   void detach() {
     if (borrowed) {
