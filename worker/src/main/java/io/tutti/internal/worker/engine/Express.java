@@ -19,7 +19,7 @@ import org.jspecify.annotations.Nullable;
  * Runs a small call straight from the rings of shared memory, with no task and no queue, whose
  * bookkeeping would take longer than the call.
  *
- * <p>It decides nothing. It takes a frame only if that is exactly the one expected, and at any
+ * <p>It decides nothing. It takes a message only if that is exactly the one expected, and at any
  * surprise or delay it leaves the rest of the call to the general path. It holds the lock
  * throughout, so no buffer closes and no frame is delivered meanwhile.
  */

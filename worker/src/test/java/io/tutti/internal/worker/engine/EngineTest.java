@@ -15,8 +15,10 @@ import io.tutti.MismatchException;
 import io.tutti.OperationTimeoutException;
 import io.tutti.RankFailedException;
 import io.tutti.Receipt;
+import io.tutti.ReduceOp;
 import io.tutti.TuttiException;
 import io.tutti.internal.spi.Call;
+import io.tutti.internal.spi.Kind;
 import io.tutti.internal.spi.Span;
 import io.tutti.internal.worker.link.Medium;
 import java.io.IOException;
@@ -69,7 +71,7 @@ class EngineTest {
   void streamsOfEverySizeArriveWholeThroughManyLapsOfTheRing() {
     three.each(
         member -> {
-          for (int count : new int[] {6, 7, 127, 1000, 2048, 2049}) {
+          for (int count : new int[] {6, 7, 127, 1000, 3072, 3073}) {
             Span span = member.ints(count, 0);
             for (int call = 1; call <= 1500; call++) {
               // Each byte is non-zero, so that a claim of unread memory shows.
@@ -93,6 +95,50 @@ class EngineTest {
             assertThat(distinct(span)).containsExactly(call);
           }
         });
+  }
+
+  @Test
+  void aRootUsesQueuedMessagesInOrderAndThenFreshOnes() {
+    three.each(member -> member.run(allReduce(member.ints(1, 0))));
+    for (int count : new int[] {1, 300}) {
+      contribute(1, count, 0, 50);
+      contribute(2, count, 0, 20);
+      queueAtRankZero(1);
+      queueAtRankZero(2);
+      contribute(2, count, 20, 50);
+      for (int call = 0; call < 50; call++) {
+        Span sum = three.rank(0).ints(count, 5);
+        three.rank(0).run(reduce(sum));
+        assertThat(distinct(sum)).containsExactly(5 + 1001 * call);
+      }
+    }
+  }
+
+  @Test
+  void aCallThatReadsNothingStillFindsAQueuedMismatch() {
+    three.each(member -> member.run(allReduce(member.ints(1, 0))));
+    three.rank(1).run(broadcast(three.rank(1).ints(1, 0), 1));
+    queueAtRankZero(1);
+    Call call = broadcast(three.rank(0).ints(1, 0), 0);
+    assertThatThrownBy(() -> three.rank(0).run(call)).isInstanceOf(MismatchException.class);
+  }
+
+  private static Call reduce(Span span) {
+    return new Call(Kind.REDUCE, null, span, ReduceOp.SUM, 0, 0);
+  }
+
+  /** Rank 1 adds each call's number, and rank 2 a thousand times that. */
+  private void contribute(int rank, int count, int firstCall, int endCall) {
+    var member = three.rank(rank);
+    for (int call = firstCall; call < endCall; call++) {
+      member.run(reduce(member.ints(count, rank == 1 ? call : 1000 * call)));
+    }
+  }
+
+  /** A link keeps its order, so all that came before a message is queued once that is received. */
+  private void queueAtRankZero(int sender) {
+    three.rank(sender).run(send(three.rank(sender).ints(1, 0), 0, 0));
+    three.rank(0).run(recv(three.rank(0).ints(1, 0), sender, 0));
   }
 
   @Test
