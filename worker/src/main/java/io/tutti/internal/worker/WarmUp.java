@@ -68,6 +68,7 @@ final class WarmUp {
       }
     } catch (IOException | RuntimeException e) {
       log.info("the warm-up failed, so the first calls will be slower: {}", e.toString());
+      log.debug("where the warm-up failed", e);
     }
   }
 

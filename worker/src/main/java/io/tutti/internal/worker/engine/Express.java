@@ -16,8 +16,8 @@ import io.tutti.internal.worker.memory.Raw;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Runs a small call straight from the rings of shared memory, with no task and no queue, whose
- * bookkeeping would take longer than the call.
+ * Runs a small call with no task, whose bookkeeping would take longer than the call. It reads
+ * straight from the rings of shared memory, once it has used what the general path has queued.
  *
  * <p>It decides nothing. It takes a message only if that is exactly the one expected, and at any
  * surprise or delay it leaves the rest of the call to the general path. It holds the lock
@@ -36,7 +36,10 @@ final class Express {
   private long[] operands = new long[2];
   private long startNanos;
   private boolean mayWait;
+
+  /** Whether no message was queued when the current collective began. */
   private boolean quiet;
+
   private int receivedTag;
   private long receivedCount;
 

@@ -116,16 +116,20 @@ final class Routine {
       sources = take.sources().toArray(Source[]::new);
       folds = take.folds();
       targetWasOffered = offeredBefore.contains(target);
-      resultGoesBack = folds && !answers.isEmpty() && answersEverySender(answers);
+      resultGoesBack = folds && answersEverySender(answers);
     }
 
     private boolean answersEverySender(Set<Offer> answers) {
+      boolean hasSender = false;
       for (Source source : sources) {
-        if (source instanceof From(int peer) && !answers.contains(new Offer(peer, target))) {
-          return false;
+        if (source instanceof From(int peer)) {
+          if (!answers.contains(new Offer(peer, target))) {
+            return false;
+          }
+          hasSender = true;
         }
       }
-      return true;
+      return hasSender;
     }
   }
 }

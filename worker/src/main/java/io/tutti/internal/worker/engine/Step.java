@@ -12,7 +12,7 @@ import org.jspecify.annotations.Nullable;
 /**
  * One move of {@link Express}: a small schedule, laid out flat with its peers looked up.
  *
- * <p>A round offers, awaits all its frames, and only then uses any. So giving up undoes nothing.
+ * <p>A round offers, awaits all its messages, and only then uses any. So giving up undoes nothing.
  */
 final class Step {
   // Not an enum, whose comparisons would each load a reference.
@@ -20,7 +20,7 @@ final class Step {
   /** Sends the range to the peer. */
   static final int OFFER = 0;
 
-  /** Waits for the peer's frame, and leaves it in place. */
+  /** Waits for the peer's message, and leaves it in place. */
   static final int AWAIT = 1;
 
   /** Writes the range, from the one source. */
@@ -29,7 +29,7 @@ final class Step {
   /** Writes the range, from all sources. */
   static final int FOLD = 3;
 
-  /** Drops the peer's frame. */
+  /** Drops the peer's message. */
   static final int CONSUME = 4;
 
   /** Only names a range, as the source of another step. */
@@ -47,7 +47,7 @@ final class Step {
 
   final int offersMade;
 
-  /** Where an awaited frame's payload lies. */
+  /** Where an awaited message's payload lies. */
   long payload;
 
   private final boolean inInput;

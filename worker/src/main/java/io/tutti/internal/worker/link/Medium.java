@@ -2,7 +2,7 @@ package io.tutti.internal.worker.link;
 
 /** What a link runs over, and the sizes that suit it. */
 public enum Medium {
-  LOCAL("local", 8 << 10, 1 << 20, 64 << 10),
+  LOCAL("local", 12 << 10, 1 << 20, 64 << 10),
   SHARED_MEMORY("shm", 12 << 10, 1 << 20, 64 << 10),
   /** Asking for data costs a round trip here, so far more is sent unasked. */
   TCP("tcp", 256 << 10, 2 << 20, 256 << 10);

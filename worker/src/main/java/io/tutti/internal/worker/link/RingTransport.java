@@ -66,7 +66,10 @@ final class RingTransport implements Transport {
   private long slotsWrittenAtRead;
   private long payloadRead;
   private long payloadPublished;
+
+  /** The incoming frame's length, one load nearer than in the frame. */
   private int incomingBytes;
+
   private boolean incomingInRing;
   private long sleeps;
   private long lastSleepRung;

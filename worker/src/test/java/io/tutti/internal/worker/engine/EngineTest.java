@@ -17,6 +17,7 @@ import io.tutti.RankFailedException;
 import io.tutti.Receipt;
 import io.tutti.ReduceOp;
 import io.tutti.TuttiException;
+import io.tutti.internal.spi.Blocks;
 import io.tutti.internal.spi.Call;
 import io.tutti.internal.spi.Kind;
 import io.tutti.internal.spi.Span;
@@ -100,7 +101,10 @@ class EngineTest {
   @Test
   void aRootUsesQueuedMessagesInOrderAndThenFreshOnes() {
     three.each(member -> member.run(allReduce(member.ints(1, 0))));
-    for (int count : new int[] {1, 300}) {
+    long before = receivedByRankZero();
+    // More in all than the credit, which must therefore come back.
+    int[] counts = {1, 300, 3000, 3000, 3000};
+    for (int count : counts) {
       contribute(1, count, 0, 50);
       contribute(2, count, 0, 20);
       queueAtRankZero(1);
@@ -112,6 +116,35 @@ class EngineTest {
         assertThat(distinct(sum)).containsExactly(5 + 1001 * call);
       }
     }
+    long eachSent = IntStream.of(counts).map(count -> 4 * (50 * count + 1)).sum();
+    assertThat(receivedByRankZero() - before).isEqualTo(2 * eachSent);
+  }
+
+  @Test
+  void anAllreduceBeginsWithQueuedPiecesAndWaitsForTheRest() {
+    three.each(member -> member.run(allReduce(member.ints(1, 0))));
+    List<Span> sums = three.members.stream().map(it -> it.ints(3000, it.rank() + 1)).toList();
+    var second = three.rank(1).submit(allReduce(sums.get(1)));
+    var third = three.rank(2).submit(allReduce(sums.get(2)));
+    queueAtRankZero(1);
+    queueAtRankZero(2);
+    three.rank(0).run(allReduce(sums.getFirst()));
+    second.join();
+    third.join();
+    assertThat(sums).allSatisfy(sum -> assertThat(distinct(sum)).containsExactly(6));
+  }
+
+  @Test
+  void aQueuedMessageOfAnotherLengthIsAMismatch() {
+    three.each(member -> member.run(allReduce(member.ints(1, 0))));
+    var _ = three.rank(1).submit(unevenAllToAll(1, new Blocks(2, 1, 1)));
+    var _ = three.rank(2).submit(unevenAllToAll(2, new Blocks(1, 1, 1)));
+    queueAtRankZero(1);
+    queueAtRankZero(2);
+    Call call = unevenAllToAll(0, new Blocks(1, 1, 1));
+    assertThatThrownBy(() -> three.rank(0).run(call))
+        .isInstanceOf(MismatchException.class)
+        .hasMessageContaining("expected 1 elements from rank 1, which sent 2");
   }
 
   @Test
@@ -125,6 +158,17 @@ class EngineTest {
 
   private static Call reduce(Span span) {
     return new Call(Kind.REDUCE, null, span, ReduceOp.SUM, 0, 0);
+  }
+
+  /** Expects one element from each rank. */
+  private Call unevenAllToAll(int rank, Blocks sent) {
+    Span in = three.rank(rank).ints((int) sent.total(), 1);
+    Span out = three.rank(rank).ints(3, 0);
+    return new Call(Kind.ALL_TO_ALL, in, out, null, 0, 0, sent, new Blocks(1, 1, 1));
+  }
+
+  private long receivedByRankZero() {
+    return three.engines.getFirst().metrics().getTransportBytesOrThrow(medium.label());
   }
 
   /** Rank 1 adds each call's number, and rank 2 a thousand times that. */
