@@ -224,7 +224,8 @@ final class RingTransport implements Transport {
     }
     incoming.decode(first, slot, Trays.BYTES);
     incomingInRing = false;
-    int bytes = incomingBytes = incoming.payloadBytes;
+    int bytes = incoming.payloadBytes;
+    incomingBytes = bytes;
     incoming.payload =
         bytes <= IN_SLOT_BYTES ? slot + Frame.HEADER_BYTES : findPayload(slot, bytes);
     return incoming;
