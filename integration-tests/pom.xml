@@ -28,12 +28,6 @@
       <artifactId>archunit</artifactId>
       <scope>test</scope>
     </dependency>
-    <dependency>
-      <groupId>com.github.siom79.japicmp</groupId>
-      <artifactId>japicmp</artifactId>
-      <version>0.27.0</version>
-      <scope>test</scope>
-    </dependency>
   </dependencies>
 
   <profiles>

@@ -1,7 +1,6 @@
 /**
- * Tests of what users install and build on: the archive, the SDK's artifacts, Spark, and the
- * baselines. Those named {@code *IT} need a full build's packages, and so run in {@code mvn
- * verify}.
+ * Tests of what users install and build on: the archive, the SDK's artifacts, and Spark. They need
+ * a full build's packages, and so are named {@code *IT} and run in {@code mvn verify}.
  */
 @NullMarked
 package io.tutti.it.adoption;
