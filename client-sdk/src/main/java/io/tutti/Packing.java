@@ -6,6 +6,7 @@ import io.tutti.internal.client.Program;
 import io.tutti.internal.spi.Blocks;
 import io.tutti.internal.spi.Call;
 import io.tutti.internal.spi.Kind;
+import io.tutti.internal.spi.Shapes;
 import io.tutti.internal.spi.Span;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -34,7 +35,8 @@ final class Packing {
     for (List<Integer> tensors : byType(in)) {
       Span packed = pack(program, in, tensors);
       Kind kind = root == EVERY_RANK ? Kind.ALL_REDUCE : Kind.REDUCE;
-      program.add(new Call(kind, null, packed, op, Math.max(root, 0), layout));
+      Span shaped = packed.withShape(Shapes.digest(in));
+      program.add(new Call(kind, null, shaped, op, Math.max(root, 0), layout));
       if (!out.isEmpty()) {
         long offset = 0;
         for (int tensor : tensors) {

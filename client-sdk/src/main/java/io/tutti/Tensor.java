@@ -3,6 +3,8 @@ package io.tutti;
 import static io.tutti.Arguments.given;
 
 import io.tutti.internal.client.RankSession;
+import io.tutti.internal.spi.Buffer;
+import io.tutti.internal.spi.Shapes;
 import io.tutti.internal.spi.Span;
 import java.nio.ByteBuffer;
 import java.util.Arrays;
@@ -39,9 +41,8 @@ public final class Tensor implements AutoCloseable {
   static Tensor allocate(RankSession rank, Device device, DType type, long[] shape) {
     long[] own = given(shape, "the shape").clone();
     long count = countOf(given(type, "the type"), own);
-    Span span =
-        new Span(rank.allocate(given(device, "the device"), count * type.bytes()), type, 0, count);
-    return new Tensor(rank, span, own, null);
+    Buffer buffer = rank.allocate(given(device, "the device"), count * type.bytes());
+    return new Tensor(rank, new Span(buffer, type, 0, count, Shapes.digest(own)), own, null);
   }
 
   /** Returns the type of the elements. */
@@ -76,7 +77,7 @@ public final class Tensor implements AutoCloseable {
     if (countOf(dtype(), own) != span().count()) {
       throw new IllegalArgumentException("cannot reshape " + this + " to " + Arrays.toString(own));
     }
-    return new Tensor(rank, span, own, base == null ? this : base);
+    return new Tensor(rank, span.withShape(Shapes.digest(own)), own, base == null ? this : base);
   }
 
   /**

@@ -64,6 +64,7 @@ final class RecentCalls {
             && first.buffer() == second.buffer()
             && first.type() == second.type()
             && first.offset() == second.offset()
-            && first.count() == second.count());
+            && first.count() == second.count()
+            && first.shape() == second.shape());
   }
 }

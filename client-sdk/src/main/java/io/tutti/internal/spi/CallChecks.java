@@ -166,6 +166,14 @@ public final class CallChecks {
     Span out = present(call, call.out(), "target");
     unused(call, call.peer() != 0 || hasBlocks(call));
     checkSameCount(call, in, out);
+    if (!Shapes.agree(in.shape(), out.shape())) {
+      throw bad(
+          call,
+          "the source is%s, but the target%s: reshape one"
+              .formatted(
+                  Shapes.describe(in.shape(), in.count()),
+                  Shapes.describe(out.shape(), out.count())));
+    }
     checkReduces(call, call.kind() == Kind.COMBINE, out);
     if (call.reduction() == ReduceOp.AVG) {
       throw bad(call, "AVG is not a step of a fold");
@@ -290,6 +298,9 @@ public final class CallChecks {
   private static Span present(Call call, @Nullable Span span, String role) {
     if (span == null) {
       throw bad(call, "the " + role + " is null");
+    }
+    if (span.shape() >>> Shapes.BITS != 0) {
+      throw bad(call, "the " + role + " has no valid digest of its shape: " + span.shape());
     }
     long room = span.buffer().bytes() - span.offset();
     // Comparing the count first keeps its product with the width from overflowing.

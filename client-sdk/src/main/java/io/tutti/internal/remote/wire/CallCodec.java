@@ -55,6 +55,7 @@ public final class CallCodec {
         .setTypeValue(span.type().ordinal())
         .setOffset(span.offset())
         .setCount(span.count())
+        .setShape(span.shape())
         .build();
   }
 
@@ -76,7 +77,8 @@ public final class CallCodec {
         buffers.apply(elements.getBuffer()),
         constant(TYPES, elements.getTypeValue(), "type"),
         elements.getOffset(),
-        elements.getCount());
+        elements.getCount(),
+        elements.getShape());
   }
 
   /** Returns the result of an operation that succeeded with this receipt, or with none. */
