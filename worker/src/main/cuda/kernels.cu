@@ -3,6 +3,8 @@
 // The tests also compile this file for the host, so it uses no more of CUDA than the grid's indices.
 #include <stdint.h>
 
+#include <type_traits>
+
 namespace {
 
 // Every kernel takes one of these by value. Launcher.java fills them in, word by word.
@@ -164,6 +166,36 @@ __device__ void fold_at(const Fold& job, uint64_t index) {
   at<Out>(job.target + index * sizeof(typename To::Stored)) = out;
 }
 
+// The mean of INT64s, as in LongMean.java: their upper halves' sum restores what the whole sum loses.
+template <int kLanes>
+__device__ void mean_at(const Fold& job, uint64_t index) {
+  using Longs = Pack<int64_t, kLanes>;
+  uint64_t offset = index * sizeof(int64_t);
+
+  int64_t uppers[kLanes] = {};
+  uint64_t lowers[kLanes] = {};
+#pragma unroll 1
+  for (uint64_t source = 0; source < job.source_count; source++) {
+    Longs next = at<Longs>(at<uint64_t>(job.sources + source * sizeof(uint64_t)) + offset);
+    for (int lane = 0; lane < kLanes; lane++) {
+      uppers[lane] += next.lane[lane] >> 32;
+      lowers[lane] += static_cast<uint32_t>(next.lane[lane]);
+    }
+  }
+
+  int64_t divisor = job.divisor;
+  Longs out;
+  for (int lane = 0; lane < kLanes; lane++) {
+    int64_t upper = uppers[lane] + static_cast<int64_t>(lowers[lane] >> 32);
+    // Long division in two digits rounds down, so a negative sum with a remainder gets one more.
+    int64_t round_up = upper < 0 ? divisor - 1 : 0;
+    int64_t quotient = (upper - round_up) / divisor;
+    uint64_t rest = (upper - quotient * divisor) << 32 | static_cast<uint32_t>(lowers[lane]);
+    out.lane[lane] = (static_cast<uint64_t>(quotient) << 32) + (rest + round_up) / divisor;
+  }
+  at<Longs>(job.target + offset) = out;
+}
+
 // Shares the elements among the grid: packs from the head on, and singly those before and after.
 template <int kLanes, class OnPack, class OnElement>
 __device__ void sweep(uint64_t count, uint64_t head, OnPack on_pack, OnElement on_element) {
@@ -185,6 +217,14 @@ __device__ void fold(const Fold& job) {
   constexpr int kFromBytes = sizeof(typename From::Stored);
   constexpr int kToBytes = sizeof(typename To::Stored);
   constexpr int kLanes = kWideBytes / (kFromBytes > kToBytes ? kFromBytes : kToBytes);
+  if constexpr (std::is_same_v<From, INT64> && std::is_same_v<To, INT64>) {
+    if (job.divisor != 1) {
+      return sweep<kLanes>(
+          job.count, job.head,
+          [&](uint64_t index) { mean_at<kLanes>(job, index); },
+          [&](uint64_t index) { mean_at<1>(job, index); });
+    }
+  }
   sweep<kLanes>(
       job.count, job.head,
       [&](uint64_t index) { fold_at<From, To, kLanes>(job, index); },

@@ -4,7 +4,8 @@ package io.tutti;
  * How the ranks' values are combined.
  *
  * <p>A reduction is always the left fold in rank order, {@code ((x0 op x1) op x2) ...}, so its bits
- * never depend on transport, placement, device, algorithm or size. Integers wrap.
+ * never depend on transport, placement, device, algorithm or size. Sums and products of integers
+ * wrap.
  */
 public enum ReduceOp {
   /** On BOOL, "or". */
@@ -16,8 +17,8 @@ public enum ReduceOp {
   /** As {@link Math#max}: a NaN on any rank gives NaN. On BOOL, "or". */
   MAX,
   /**
-   * The sum divided by the group's size. Integers are summed in 64 bits and truncated toward zero.
-   * Refused on BOOL.
+   * The sum divided by the group's size. Of integers, the true mean truncated toward zero, however
+   * large their sum. Refused on BOOL.
    */
   AVG,
   /** Bitwise "and". Refused on floats. */

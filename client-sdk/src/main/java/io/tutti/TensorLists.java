@@ -6,6 +6,7 @@ import io.tutti.internal.spi.CallChecks;
 import io.tutti.internal.spi.Kind;
 import io.tutti.internal.spi.Span;
 import java.util.List;
+import java.util.function.Consumer;
 
 /**
  * Operations on several tensors of each rank, which must not overlap. Like any {@link Op}, they can
@@ -52,44 +53,110 @@ public final class TensorLists {
     Span first = replicas.get(0);
     boolean average = op == ReduceOp.AVG;
     DType wide = foldingType(first.type(), average);
-    boolean widened = wide != first.type();
-    Span total = widened ? program.scratch(first.buffer().device(), wide, first.count()) : first;
-    if (widened || average) {
+    if (wide != first.type() || average) {
       // The fold below hides the type, AVG and the number of replicas, on which the ranks must
       // agree. This call of one element a replica shows all three to the usual comparison.
       Span witness = program.scratch(Device.cpu(), first.type(), replicas.size());
       program.add(new Call(Kind.ALL_REDUCE, null, witness, op, 0, 0));
     }
+    int divisor = average ? Math.multiplyExact(program.groupSize(), replicas.size()) : 1;
+    if (average && first.type() == DType.INT64) {
+      addLongMean(program, replicas, divisor);
+    } else {
+      addFold(program, replicas, wide, average ? ReduceOp.SUM : op, divisor);
+    }
+    spread(program, replicas);
+  }
+
+  /** Folds all ranks' replicas in the wide type, and divides the result into the first. */
+  private static void addFold(
+      Program program, List<Span> replicas, DType wide, ReduceOp step, int divisor) {
+    Span first = replicas.get(0);
+    boolean widened = wide != first.type();
+    Span total = widened ? scratchLike(program, first, wide) : first;
     if (widened) {
       program.add(convert(first, total, 1));
     }
-    ReduceOp step = average ? ReduceOp.SUM : op;
-    Span converted =
-        widened && replicas.size() > 1
-            ? program.scratch(first.buffer().device(), wide, first.count())
-            : null;
-    Span fetched = null;
-    for (Span replica : replicas.subList(1, replicas.size())) {
-      Span operand = replica;
-      if (!replica.buffer().device().equals(first.buffer().device())) {
-        if (fetched == null) {
-          fetched = program.scratch(first.buffer().device(), first.type(), first.count());
-        }
-        program.copy(replica, fetched);
-        operand = fetched;
-      }
-      if (converted != null) {
-        program.add(convert(operand, converted, 1));
-        operand = converted;
-      }
-      program.add(new Call(Kind.COMBINE, operand, total, step, 0, 0));
-    }
-    program.add(new Call(Kind.ALL_REDUCE, null, total, step, 0, 0));
-    if (widened || average) {
-      int divisor = average ? Math.multiplyExact(program.groupSize(), replicas.size()) : 1;
+    Span converted = widened && replicas.size() > 1 ? scratchLike(program, first, wide) : null;
+    forEachOther(
+        program,
+        replicas,
+        replica -> {
+          if (converted != null) {
+            program.add(convert(replica, converted, 1));
+          }
+          program.add(combine(total, step, converted != null ? converted : replica));
+        });
+    program.add(new Call(Kind.ALL_REDUCE, null, total.withShape(first.shape()), step, 0, 0));
+    if (widened || divisor > 1) {
       program.add(convert(total, first, divisor));
     }
-    spread(program, replicas);
+  }
+
+  /**
+   * Leaves the true mean of n INT64s in the first replica, though their sum wraps.
+   *
+   * <p>The sum of the values' quotients by n cannot wrap, and is within n of the mean. Moved n
+   * toward zero, that base falls short of it. So {@code sum - n * base} is small enough to come out
+   * right, and has the mean's sign: {@code base + (sum - n * base) / n} truncates as it should.
+   */
+  private static void addLongMean(Program program, List<Span> replicas, int n) {
+    Span sum = replicas.get(0);
+    Span base = scratchLike(program, sum, DType.INT64);
+    Span term = scratchLike(program, sum, DType.INT64);
+    program.add(convert(sum, base, n));
+    forEachOther(
+        program,
+        replicas,
+        replica -> {
+          program.add(convert(replica, term, n));
+          program.add(combine(base, ReduceOp.SUM, term));
+          program.add(combine(sum, ReduceOp.SUM, replica));
+        });
+    program.add(new Call(Kind.ALL_REDUCE, null, sum, ReduceOp.SUM, 0, 0));
+    program.add(new Call(Kind.ALL_REDUCE, null, base, ReduceOp.SUM, 0, 0));
+
+    // max(base, n) + min(base, -n) is n nearer to zero, and does not pass it.
+    Span minusN = constantLike(program, sum, -n);
+    program.copy(base, term);
+    program.add(combine(base, ReduceOp.MAX, constantLike(program, sum, n)));
+    program.add(combine(term, ReduceOp.MIN, minusN));
+    program.add(combine(base, ReduceOp.SUM, term));
+
+    program.copy(base, term);
+    program.add(combine(term, ReduceOp.PRODUCT, minusN));
+    program.add(combine(sum, ReduceOp.SUM, term));
+    program.add(convert(sum, sum, n));
+    program.add(combine(sum, ReduceOp.SUM, base));
+  }
+
+  /** Passes on each replica after the first, once it has been brought to the first's device. */
+  private static void forEachOther(Program program, List<Span> replicas, Consumer<Span> action) {
+    Span first = replicas.get(0);
+    Span fetched = null;
+    for (Span replica : replicas.subList(1, replicas.size())) {
+      if (replica.buffer().device().equals(first.buffer().device())) {
+        action.accept(replica);
+      } else {
+        fetched = fetched != null ? fetched : scratchLike(program, first, first.type());
+        program.copy(replica, fetched);
+        action.accept(fetched);
+      }
+    }
+  }
+
+  private static Span scratchLike(Program program, Span model, DType type) {
+    return program.scratch(model.buffer().device(), type, model.count());
+  }
+
+  private static Span constantLike(Program program, Span model, long value) {
+    Span constant = scratchLike(program, model, DType.INT64);
+    constant.buffer().fill(constant.offset(), constant.count(), Long.BYTES, value);
+    return constant;
+  }
+
+  private static Call combine(Span total, ReduceOp op, Span operand) {
+    return new Call(Kind.COMBINE, operand, total, op, 0, 0);
   }
 
   private static DType foldingType(DType type, boolean average) {

@@ -8,15 +8,21 @@ import io.tutti.Cluster;
 import io.tutti.DType;
 import io.tutti.Device;
 import io.tutti.Job;
+import io.tutti.Nested;
 import io.tutti.Op;
+import io.tutti.Plan;
 import io.tutti.ReduceOp;
 import io.tutti.Tensor;
+import io.tutti.TensorLists;
 import io.tutti.internal.spi.Kind;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.util.Arrays;
 import java.util.List;
+import java.util.SplittableRandom;
 import java.util.concurrent.CompletableFuture;
+import java.util.function.IntFunction;
+import java.util.stream.IntStream;
 
 /** Rounding, order, wrapping and odd sizes: results that other libraries have got wrong. */
 public final class ArithmeticCases {
@@ -38,6 +44,7 @@ public final class ArithmeticCases {
         new Case("rank-order", ArithmeticCases::rankOrder),
         new Case("nan-wins", ArithmeticCases::nanWins),
         new Case("int16-wraps", ArithmeticCases::int16Wraps),
+        new Case("int64-average", ArithmeticCases::int64Average),
         new Case("reduce-changes-the-root", ArithmeticCases::reduceChangesTheRoot),
         new Case("no-elements", ArithmeticCases::noElements),
         new Case("byte-buffers", ArithmeticCases::byteBuffers));
@@ -131,6 +138,69 @@ public final class ArithmeticCases {
             Expect.equal(tensor.toShortArray(), expected, "the sum");
           }
         });
+  }
+
+  private static void int64Average(Cluster cluster, Device device) {
+    int size = 3;
+    long[][] values = extremeLongs(4 * size, 3000);
+    long[] mean = means(values, size);
+    onRanks(
+        cluster,
+        size,
+        world -> {
+          IntFunction<Tensor> replica =
+              index ->
+                  world
+                      .allocate(index == 2 ? Device.cpu() : device, DType.INT64, mean.length)
+                      .copyFrom(values[index * size + world.rank()]);
+          Tensor tensor = replica.apply(0);
+          try (Nested nested = Nested.of(List.of(tensor)).allReduce(world, ReduceOp.AVG)) {
+            Expect.equal(nested.tensor(0).toLongArray(), mean, "a container's mean");
+          }
+          world.allReduce(tensor, ReduceOp.AVG);
+          Expect.equal(tensor.toLongArray(), mean, "a tensor's mean");
+          long[] array = values[world.rank()].clone();
+          world.allReduce(array, ReduceOp.AVG);
+          Expect.equal(array, mean, "an array's mean");
+
+          for (int count : new int[] {1, 2, 4}) {
+            List<Tensor> replicas = Model.each(count, replica);
+            try (Plan plan = world.plan(TensorLists.allReduceReplicas(replicas, ReduceOp.AVG))) {
+              // The second run averages equal values, with the scratch that the first left.
+              plan.run(2);
+            }
+            long[] expected = means(values, count * size);
+            replicas.forEach(it -> Expect.equal(it.toLongArray(), expected, count + " replicas"));
+          }
+        });
+  }
+
+  /** Returns rows whose columns lie near one edge, near several, or anywhere. */
+  private static long[][] extremeLongs(int rows, int columns) {
+    long[] edges = {Long.MIN_VALUE, Long.MAX_VALUE, 5_000_000_000_000_000_000L, -1L << 62, 0};
+    SplittableRandom random = new SplittableRandom(1);
+    long[][] values = new long[rows][columns];
+    for (int column = 0; column < columns; column++) {
+      long common = edges[random.nextInt(edges.length)];
+      int spread = 1 << random.nextInt(8);
+      for (long[] row : values) {
+        row[column] =
+            switch (column % 4) {
+              case 0 -> common ^ random.nextInt(spread);
+              case 1 -> common + random.nextInt(-spread, spread);
+              case 2 -> edges[random.nextInt(edges.length)] ^ random.nextInt(spread);
+              default -> random.nextLong();
+            };
+      }
+    }
+    return values;
+  }
+
+  private static long[] means(long[][] values, int rows) {
+    return IntStream.range(0, values[0].length)
+        .mapToLong(
+            i -> Model.mean(Arrays.stream(values, 0, rows).mapToLong(row -> row[i]).toArray()))
+        .toArray();
   }
 
   private static void reduceChangesTheRoot(Cluster cluster, Device device) {

@@ -5,6 +5,7 @@ import static java.nio.ByteOrder.LITTLE_ENDIAN;
 import com.google.common.primitives.Bytes;
 import io.tutti.DType;
 import io.tutti.ReduceOp;
+import java.math.BigInteger;
 import java.nio.ByteBuffer;
 import java.util.Arrays;
 import java.util.Collections;
@@ -107,6 +108,9 @@ final class Model {
   }
 
   private static long foldIntegers(DType type, ReduceOp op, ByteBuffer[] sources) {
+    if (op == ReduceOp.AVG) {
+      return mean(Arrays.stream(sources).mapToLong(source -> getInteger(type, source)).toArray());
+    }
     long folded = getInteger(type, sources[0]);
     for (int rank = 1; rank < sources.length; rank++) {
       long next = getInteger(type, sources[rank]);
@@ -121,7 +125,15 @@ final class Model {
             case BXOR -> folded ^ next;
           };
     }
-    return op == ReduceOp.AVG ? folded / sources.length : folded;
+    return folded;
+  }
+
+  static long mean(long[] values) {
+    return Arrays.stream(values)
+        .mapToObj(BigInteger::valueOf)
+        .reduce(BigInteger.ZERO, BigInteger::add)
+        .divide(BigInteger.valueOf(values.length))
+        .longValueExact();
   }
 
   private static double getFloat(DType type, ByteBuffer source) {

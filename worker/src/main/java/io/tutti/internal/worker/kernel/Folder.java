@@ -25,6 +25,7 @@ public final class Folder {
 
   private final boolean vectorised;
   private final MemorySegment accumulator = Arena.ofAuto().allocate(ACCUMULATOR_BYTES, 64);
+  private final LongMean longMean = new LongMean();
   private final @Nullable Kernel[] steps = new Kernel[TYPES * OPS * 4];
   private final @Nullable Kernel[] conversions = new Kernel[TYPES * TYPES * 2];
 
@@ -43,7 +44,9 @@ public final class Folder {
    */
   public void fold(
       DType type, ReduceOp op, long target, long[] sources, int sourceCount, long count) {
-    if (sourceCount == 2) {
+    if (type == DType.INT64 && op == ReduceOp.AVG && sourceCount > 1) {
+      longMean.fold(target, sources, sourceCount, count);
+    } else if (sourceCount == 2) {
       step(type, op, true, true).run(target, sources[0], sources[1], count, 2);
     } else if (sourceCount > 2) {
       foldInBlocks(type, op, target, sources, sourceCount, count);

@@ -139,6 +139,22 @@ class FolderTest {
   }
 
   @ParameterizedTest
+  @ValueSource(ints = {2, 3, 4, 7, 100})
+  void averagesLongsWhoseSumPassesSixtyFourBits(int sourceCount) {
+    long[] edges = {Long.MIN_VALUE, Long.MAX_VALUE, 1L << 62, -1L << 62, 1L << 32, 0};
+    long[][] sources = new long[sourceCount][2000];
+    for (int i = 0; i < sources[0].length; i++) {
+      long common = edges[random.nextInt(edges.length)];
+      for (long[] source : sources) {
+        // Near the ends, a step wraps to the other end.
+        long edge = i % 2 == 0 ? common : edges[random.nextInt(edges.length)];
+        source[i] = edge + (i % 3 == 0 ? 0 : random.nextInt(-1, 4));
+      }
+    }
+    checkFold(DType.INT64, ReduceOp.AVG, sources);
+  }
+
+  @ParameterizedTest
   @EnumSource(names = {"INT8", "INT16", "INT32", "INT64"})
   void fills(DType type) {
     for (int count : new int[] {0, 1, 3, 8, 9, 1000, 20_001}) {

@@ -2,6 +2,8 @@ package io.tutti.internal.worker.kernel;
 
 import io.tutti.DType;
 import io.tutti.ReduceOp;
+import java.math.BigInteger;
+import java.util.Arrays;
 
 /**
  * The arithmetic, written plainly and apart from the kernels. An element is its bits, in a long.
@@ -35,6 +37,13 @@ final class Reference {
       }
       return bits(type, roundStep(type, result / divisor));
     }
+    if (op == ReduceOp.AVG) {
+      BigInteger sum =
+          Arrays.stream(elements)
+              .mapToObj(bits -> BigInteger.valueOf(integer(type, bits)))
+              .reduce(BigInteger.ZERO, BigInteger::add);
+      return canonical(type, sum.divide(BigInteger.valueOf(divisor)).longValueExact());
+    }
     long result = integer(type, elements[0]);
     for (int i = 1; i < elements.length; i++) {
       long next = integer(type, elements[i]);
@@ -49,7 +58,7 @@ final class Reference {
             case BXOR -> result ^ next;
           };
     }
-    return canonical(type, result / divisor);
+    return canonical(type, result);
   }
 
   static long convert(DType from, DType to, long element, int divisor) {
