@@ -11,6 +11,9 @@ import java.nio.file.attribute.PosixFilePermissions;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.HexFormat;
+import java.util.concurrent.Future;
+import java.util.concurrent.ScheduledThreadPoolExecutor;
+import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicLong;
 import org.jspecify.annotations.Nullable;
@@ -21,7 +24,8 @@ import org.slf4j.LoggerFactory;
  * A worker's shared-memory files, in a folder that is private to the user.
  *
  * <p>The worker holds a lock on its folder for as long as it lives, so any worker can tell what a
- * killed one left, and remove it.
+ * killed one left, and remove it. No event tells of every death: a worker may be killed long after
+ * its peers gave it up. So each process that has a folder sweeps every few seconds.
  */
 public final class SharedFolder implements AutoCloseable {
   private static final Logger log = LoggerFactory.getLogger(SharedFolder.class);
@@ -33,7 +37,15 @@ public final class SharedFolder implements AutoCloseable {
 
   private static final Duration START_LIMIT = Duration.ofMinutes(1);
 
+  private static final long SWEEP_SECONDS = 5;
+
+  /** Its thread ends soon after the process's last folder has closed. */
+  private static final ScheduledThreadPoolExecutor SWEEPER = newSweeper();
+
   private final Path folder;
+  private final Future<?> sweeps =
+      SWEEPER.scheduleWithFixedDelay(
+          SharedFolder::sweep, SWEEP_SECONDS, SWEEP_SECONDS, TimeUnit.SECONDS);
   private final AtomicLong lastId = new AtomicLong(Region.PRIVATE);
   private final AtomicBoolean warned = new AtomicBoolean();
   private Libc.@Nullable Descriptor lock;
@@ -87,6 +99,7 @@ public final class SharedFolder implements AutoCloseable {
   /** Removes the files. What is mapped stays usable. */
   @Override
   public synchronized void close() {
+    sweeps.cancel(false);
     deleteFolder(folder);
     if (lock != null) {
       lock.close();
@@ -102,6 +115,16 @@ public final class SharedFolder implements AutoCloseable {
     } catch (IOException | DirectoryIteratorException e) {
       log.debug("cannot sweep shared memory", e);
     }
+  }
+
+  private static ScheduledThreadPoolExecutor newSweeper() {
+    ScheduledThreadPoolExecutor sweeper =
+        new ScheduledThreadPoolExecutor(
+            1, Thread.ofPlatform().daemon().name("tutti-sweep").factory());
+    sweeper.setRemoveOnCancelPolicy(true);
+    sweeper.setKeepAliveTime(SWEEP_SECONDS, TimeUnit.SECONDS);
+    sweeper.allowCoreThreadTimeOut(true);
+    return sweeper;
   }
 
   private static void deleteIfAbandoned(Path folder) {
