@@ -1,47 +1,19 @@
 package io.tutti.internal.client;
 
-import com.google.common.net.HostAndPort;
 import io.tutti.TuttiException;
 import io.tutti.internal.rpc.HostPort;
-import java.net.URLDecoder;
-import java.nio.charset.StandardCharsets;
+import io.tutti.internal.rpc.RedisUrl;
 import java.time.Duration;
 import java.util.Optional;
 import java.util.function.Function;
-import java.util.regex.Matcher;
-import java.util.regex.Pattern;
-import org.jspecify.annotations.Nullable;
 import redis.clients.jedis.DefaultJedisClientConfig;
 import redis.clients.jedis.Jedis;
+import redis.clients.jedis.SslOptions;
 import redis.clients.jedis.exceptions.JedisException;
 import redis.clients.jedis.params.SetParams;
 
 /** A rendezvous in Redis, with one key for each job under a prefix. */
-record RedisRendezvous(
-    HostPort server, String prefix, @Nullable String user, @Nullable String password)
-    implements Rendezvous {
-  private static final Pattern FORM =
-      Pattern.compile(
-          "//(?:(?<user>[^:@/]*):(?<password>[^/]*)@)?(?<server>[^/@]+)(?<prefix>/.*)?");
-  private static final int DEFAULT_PORT = 6379;
-
-  /** Reads what follows {@code redis:}. */
-  static RedisRendezvous parse(String rest) {
-    Matcher parts = FORM.matcher(rest);
-    if (!parts.matches()) {
-      throw new IllegalArgumentException(
-          "a Redis rendezvous is redis://[[USER]:PASSWORD@]HOST[:PORT]/PREFIX");
-    }
-    HostAndPort server = HostAndPort.fromString(parts.group("server").strip());
-    String prefix = parts.group("prefix") == null ? "" : parts.group("prefix");
-    prefix = prefix.replaceAll("^/+|/+$", "");
-    return new RedisRendezvous(
-        new HostPort(server.getHost(), server.getPortOrDefault(DEFAULT_PORT)),
-        prefix.isEmpty() ? "tutti" : prefix,
-        decode(parts.group("user")),
-        decode(parts.group("password")));
-  }
-
+record RedisRendezvous(RedisUrl url) implements Rendezvous {
   @Override
   public Optional<String> read(String job) {
     requireJedis();
@@ -62,23 +34,16 @@ record RedisRendezvous(
 
   @Override
   public Optional<HostPort> landmark() {
-    return Optional.of(server);
+    return Optional.of(url.server());
   }
 
-  /** Leaves the password out. */
   @Override
   public String toString() {
-    return "redis://" + server + "/" + prefix;
+    return url.toString();
   }
 
   private String key(String job) {
-    return prefix + ":rendezvous:" + job;
-  }
-
-  private static @Nullable String decode(@Nullable String text) {
-    return text == null || text.isEmpty()
-        ? null
-        : URLDecoder.decode(text.replace("+", "%2B"), StandardCharsets.UTF_8);
+    return url.prefix() + ":rendezvous:" + job;
   }
 
   private static void requireJedis() {
@@ -115,13 +80,17 @@ record RedisRendezvous(
     }
 
     private static <T> Optional<T> run(RedisRendezvous place, Function<Jedis, T> command) {
+      RedisUrl url = place.url();
       DefaultJedisClientConfig settings =
           DefaultJedisClientConfig.builder()
+              .serverDefaultProtocol()
               .timeoutMillis(TIMEOUT_MILLIS)
-              .user(place.user())
-              .password(place.password())
+              .sslOptions(url.tls() ? SslOptions.defaults() : null)
+              .database(url.database())
+              .user(url.user().orElse(null))
+              .password(url.password().orElse(null))
               .build();
-      try (Jedis jedis = new Jedis(place.server().host(), place.server().port(), settings)) {
+      try (Jedis jedis = new Jedis(url.server().host(), url.server().port(), settings)) {
         return Optional.ofNullable(command.apply(jedis));
       } catch (JedisException e) {
         throw new TuttiException(

@@ -2,19 +2,20 @@ package io.tutti.internal.client;
 
 import io.tutti.TuttiException;
 import io.tutti.internal.rpc.HostPort;
+import io.tutti.internal.rpc.RedisUrl;
 import java.util.Locale;
 import java.util.Optional;
 
 /** A place where rank 0 leaves a short note for its job's other ranks. It holds no resource. */
 public interface Rendezvous {
-  /** Reads {@code file:///FOLDER} or {@code redis://HOST:PORT/PREFIX}. Touches neither. */
+  /** Reads {@code file:///FOLDER} or a {@link RedisUrl}. Touches neither. */
   static Rendezvous parse(String uri) {
     String text = uri.strip();
     int colon = text.indexOf(':');
     String rest = text.substring(colon + 1);
     return switch (text.substring(0, Math.max(0, colon)).toLowerCase(Locale.ROOT)) {
       case "file" -> FolderRendezvous.parse(rest);
-      case "redis" -> RedisRendezvous.parse(rest);
+      case "redis", "rediss" -> new RedisRendezvous(RedisUrl.parse(text));
       // The text is not shown, since it may hold a password.
       default ->
           throw new IllegalArgumentException(

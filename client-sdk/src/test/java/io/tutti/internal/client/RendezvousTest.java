@@ -4,7 +4,6 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatExceptionOfType;
 
 import io.tutti.TuttiException;
-import io.tutti.internal.rpc.HostPort;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -25,12 +24,10 @@ final class RendezvousTest {
 
   @Test
   void redisAddressesAreReadAsTyped() {
-    assertThat(Rendezvous.parse("Redis://[::1]:7000/runs/7/"))
-        .isEqualTo(new RedisRendezvous(new HostPort("::1", 7000), "runs/7", null, null));
-    Rendezvous secret = Rendezvous.parse("redis://:p%2F+w@localhost");
-    assertThat(secret)
-        .isEqualTo(new RedisRendezvous(new HostPort("localhost", 6379), "tutti", null, "p/+w"))
-        .hasToString("redis://localhost:6379/tutti");
+    assertThat(Rendezvous.parse(" Redis://[::1]:7000/runs/7/"))
+        .hasToString("redis://[::1]:7000/runs/7");
+    assertThat(Rendezvous.parse("rediss://:secret@localhost?db=2"))
+        .hasToString("rediss://localhost:6379/tutti?db=2");
   }
 
   @Test

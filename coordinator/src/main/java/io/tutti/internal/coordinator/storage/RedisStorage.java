@@ -6,6 +6,7 @@ import com.google.common.base.Throwables;
 import com.google.common.util.concurrent.Uninterruptibles;
 import com.google.protobuf.ByteString;
 import io.tutti.internal.rpc.Protocol;
+import io.tutti.internal.rpc.RedisUrl;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -20,6 +21,7 @@ import org.slf4j.LoggerFactory;
 import redis.clients.jedis.DefaultJedisClientConfig;
 import redis.clients.jedis.HostAndPort;
 import redis.clients.jedis.Jedis;
+import redis.clients.jedis.SslOptions;
 import redis.clients.jedis.exceptions.JedisException;
 
 /**
@@ -148,15 +150,7 @@ final class RedisStorage implements StateStorage {
   private <T> T call(Function<Jedis, T> command) {
     try {
       if (connection == null) {
-        connection =
-            new Jedis(
-                new HostAndPort(spec.server().host(), spec.server().port()),
-                DefaultJedisClientConfig.builder()
-                    .serverDefaultProtocol()
-                    .timeoutMillis(TIMEOUT_MILLIS)
-                    .user(spec.user().orElse(null))
-                    .password(spec.password().orElse(null))
-                    .build());
+        connection = connect(spec.url());
       }
       return command.apply(connection);
     } catch (JedisException e) {
@@ -166,6 +160,19 @@ final class RedisStorage implements StateStorage {
               .formatted(spec, Throwables.getRootCause(e).getMessage()),
           e);
     }
+  }
+
+  private static Jedis connect(RedisUrl url) {
+    return new Jedis(
+        new HostAndPort(url.server().host(), url.server().port()),
+        DefaultJedisClientConfig.builder()
+            .serverDefaultProtocol()
+            .timeoutMillis(TIMEOUT_MILLIS)
+            .sslOptions(url.tls() ? SslOptions.defaults() : null)
+            .database(url.database())
+            .user(url.user().orElse(null))
+            .password(url.password().orElse(null))
+            .build());
   }
 
   private void disconnect() {
@@ -180,7 +187,7 @@ final class RedisStorage implements StateStorage {
   }
 
   private byte[] key(String name) {
-    return bytes(spec.prefix() + ":" + name);
+    return bytes(spec.url().prefix() + ":" + name);
   }
 
   private static byte[] bytes(String text) {

@@ -7,6 +7,7 @@ import java.net.InetAddress;
 import java.net.ServerSocket;
 import java.nio.file.Path;
 import java.time.Duration;
+import java.util.List;
 import redis.clients.jedis.DefaultJedisClientConfig;
 import redis.clients.jedis.Jedis;
 
@@ -14,10 +15,12 @@ import redis.clients.jedis.Jedis;
 public final class RedisServer implements AutoCloseable {
   private final Path folder;
   private final int port;
+  private final List<String> options;
   private Process process;
 
-  public RedisServer(Path folder) throws IOException {
+  public RedisServer(Path folder, String... options) throws IOException {
     this.folder = folder;
+    this.options = List.of(options);
     try (ServerSocket free = new ServerSocket(0, 1, InetAddress.getLoopbackAddress())) {
       port = free.getLocalPort();
     }
@@ -34,9 +37,12 @@ public final class RedisServer implements AutoCloseable {
   }
 
   public void start() throws IOException {
-    process =
+    ProcessBuilder command =
         new ProcessBuilder(
-                "redis-server", "--bind", "127.0.0.1", "--port", "" + port, "--appendonly", "yes")
+            "redis-server", "--bind", "127.0.0.1", "--port", "" + port, "--appendonly", "yes");
+    command.command().addAll(options);
+    process =
+        command
             .directory(folder.toFile())
             .redirectErrorStream(true)
             .redirectOutput(folder.resolve("redis.log").toFile())

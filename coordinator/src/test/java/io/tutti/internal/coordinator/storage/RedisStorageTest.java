@@ -6,6 +6,7 @@ import static org.assertj.core.api.Assertions.catchThrowable;
 
 import java.io.IOException;
 import java.nio.file.Path;
+import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import org.junit.jupiter.api.AfterAll;
@@ -41,6 +42,21 @@ final class RedisStorageTest extends StorageContract.Durable {
 
     try (StateStorage neighbour = StorageSpec.parse(redis.url(prefix + "-b")).open()) {
       assertThat(neighbour.load()).isEmpty();
+    }
+  }
+
+  @Test
+  void aNumberMayBeAPrefixOrADatabase() {
+    for (String spelling : List.of("2?db=0", "tutti?db=2")) {
+      try (StateStorage state = StorageSpec.parse(redis.url(spelling)).open()) {
+        state.commit(Map.of("key", text(spelling)));
+      }
+    }
+
+    try (Jedis admin = redis.connect()) {
+      assertThat(admin.hget("2:records", "key")).isEqualTo("2?db=0");
+      admin.select(2);
+      assertThat(admin.hget("tutti:records", "key")).isEqualTo("tutti?db=2");
     }
   }
 
