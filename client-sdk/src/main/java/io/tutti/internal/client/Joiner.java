@@ -14,7 +14,6 @@ import io.tutti.internal.rpc.HostPort;
 import io.tutti.internal.rpc.Hosts;
 import io.tutti.internal.rpc.Protocol;
 import io.tutti.internal.rpc.Security;
-import io.tutti.internal.rpc.Units;
 import io.tutti.internal.spi.Embedding;
 import io.tutti.internal.spi.WorkerBackend;
 import java.io.IOException;
@@ -128,8 +127,7 @@ public final class Joiner {
 
   private CoordinatorClient embedCoordinator(Embedding embedding, HostPort listen) {
     Embedding.Coordinator server = startCoordinator(embedding, listen);
-    services.add(server::close);
-    services.add(() -> awaitOtherRanks(server));
+    services.add(() -> stop(server));
     CoordinatorClient coordinator = new CoordinatorClient(server.address(), security, true);
     services.add(coordinator::close);
     return coordinator;
@@ -149,14 +147,12 @@ public final class Joiner {
     }
   }
 
-  private void awaitOtherRanks(Embedding.Coordinator server) {
-    Duration limit = Comparators.max(settings.timeout(), Timeouts.DEFAULT);
-    if (joined && !server.awaitIdle(limit)) {
-      logger.warn(
-          "rank 0 of job \"{}\" stops its coordinator while other ranks run; it waits {} at most"
-              + " (TUTTI_TIMEOUT)",
-          identity.job(),
-          Units.formatDuration(limit));
+  private void stop(Embedding.Coordinator server) {
+    if (joined) {
+      Duration limit = Comparators.max(settings.timeout(), Timeouts.DEFAULT);
+      Retirement.stopWhenIdle(server, identity.job(), limit);
+    } else {
+      server.close();
     }
   }
 
