@@ -60,7 +60,7 @@ public final class JoinOptions {
 
     /**
      * Sets the attempt, counted from 0. A higher one replaces the job's earlier attempt, whose
-     * ranks fail. Overrides {@code TUTTI_ATTEMPT}.
+     * ranks fail, even if another launch started it. Overrides {@code TUTTI_ATTEMPT}.
      */
     public Builder attempt(int attempt) {
       this.attempt = Optional.of(atLeast(0, attempt, "the attempt"));
@@ -74,8 +74,8 @@ public final class JoinOptions {
     }
 
     /**
-     * Meets at {@code file:///FOLDER} or {@code redis://HOST:PORT/PREFIX}, with no running
-     * coordinator. Overrides {@code TUTTI_RENDEZVOUS}.
+     * Meets at {@code file:///FOLDER} or {@code redis[s]://HOST:PORT/PREFIX[?db=NUMBER]}, with no
+     * running coordinator. Overrides {@code TUTTI_RENDEZVOUS}.
      */
     public Builder rendezvous(String uri) {
       this.rendezvous = Optional.of(Rendezvous.parse(given(uri, "the rendezvous")));

@@ -61,12 +61,14 @@ public final class Tutti {
    * start in any order, and several may share a JVM. Closing the group leaves the job.
    *
    * <p>What the options leave open comes from the environment. The rank and size are {@code RANK}
-   * and {@code WORLD_SIZE}, or else those of Open MPI, PMI, Slurm or a Kubernetes indexed Job; with
-   * none of them this is rank 0 of 1. The ranks meet through the first of these that is set:
+   * and {@code WORLD_SIZE}, or else those of an MPI launcher, Flux, Slurm or a Kubernetes indexed
+   * Job; with no sign of any launcher this is rank 0 of 1. Ranks of different launches never form
+   * one job. The ranks meet through the first of these that is set:
    *
    * <ul>
    *   <li>{@code TUTTI_COORDINATOR}: a running coordinator. The rank lives on a worker daemon, of
-   *       this host if there is one, or with {@code TUTTI_WORKER=embedded} in this JVM.
+   *       this host if there is one, or with {@code TUTTI_WORKER=embedded} in this JVM. Unless its
+   *       launcher identifies it, a job of several ranks needs a name.
    *   <li>{@code TUTTI_RENDEZVOUS}: rank 0 embeds the coordinator, and publishes its address in a
    *       shared folder or in Redis. Each rank embeds its worker.
    *   <li>{@code MASTER_ADDR} and {@code MASTER_PORT}: the same, at that address. Under torchrun,
@@ -76,7 +78,8 @@ public final class Tutti {
    * <p>An embedded coordinator serves until the last rank has left, and rank 0's {@code close}
    * waits for that. If rank 0 dies, the others cannot {@link Group#shrink}.
    *
-   * @throws IllegalArgumentException naming a variable that is wrong, or half of a pair
+   * @throws IllegalArgumentException naming a variable that is wrong, missing, or at odds with
+   *     another
    * @throws OperationTimeoutException if some rank does not join in time
    */
   public static Group init(JoinOptions options) {

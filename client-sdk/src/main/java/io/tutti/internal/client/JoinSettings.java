@@ -1,10 +1,13 @@
 package io.tutti.internal.client;
 
 import io.tutti.internal.client.RankSession.Identity;
+import io.tutti.internal.proto.LaunchMark;
 import io.tutti.internal.rpc.HostPort;
 import io.tutti.internal.rpc.Protocol;
 import io.tutti.internal.rpc.Units;
 import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
 import java.util.Locale;
 import java.util.Optional;
 
@@ -21,6 +24,9 @@ record JoinSettings(Identity identity, Meeting meeting, Duration timeout, Durati
   private static final Duration DEFAULT_CONTACT_TIMEOUT = Duration.ofSeconds(30);
 
   private static final int MAX_PORT = 65_535;
+
+  /** A process's rank among so many, and whether they are known to share its host. */
+  private record Place(int rank, int size, boolean oneHost) {}
 
   /** Where the job's coordinator is. */
   sealed interface Meeting {}
@@ -41,10 +47,8 @@ record JoinSettings(Identity identity, Meeting meeting, Duration timeout, Durati
   /** Throws an {@code IllegalArgumentException} that names the variable, if one is wrong. */
   static JoinSettings resolve(JoinOverrides options, Environment environment) {
     Optional<Launcher> launcher = Launcher.detect(environment);
-    Identity identity = identity(options, environment, launcher);
-    boolean oneHost =
-        identity.size() == 1
-            || launcher.flatMap(it -> it.localSize(environment)).orElse(0) == identity.size();
+    Place place = place(options, environment, launcher);
+    Meeting meeting = meeting(options, environment, place.size(), place.oneHost());
     Optional<Duration> timeout =
         options
             .timeout()
@@ -53,13 +57,13 @@ record JoinSettings(Identity identity, Meeting meeting, Duration timeout, Durati
                     environment.parse(
                         "TUTTI_TIMEOUT", text -> Timeouts.checked(Units.parseDuration(text))));
     return new JoinSettings(
-        identity,
-        meeting(options, environment, identity.size(), oneHost),
+        identity(options, environment, launcher, place, meeting),
+        meeting,
         timeout.orElse(Timeouts.DEFAULT),
         timeout.orElse(DEFAULT_CONTACT_TIMEOUT));
   }
 
-  private static Identity identity(
+  private static Place place(
       JoinOverrides options, Environment environment, Optional<Launcher> launcher) {
     Launcher names = launcher.orElse(Launcher.TORCHRUN);
     String rankVariable = names.rankVariable();
@@ -82,21 +86,67 @@ record JoinSettings(Identity identity, Meeting meeting, Duration timeout, Durati
           "%s is %s, but %s is %s, so the ranks are 0 to %s"
               .formatted(rankSource, rank, sizeSource, size, size - 1));
     }
-    // A job of one meets nobody, so it need not clash with others that have no name either.
-    String unnamed = size == 1 ? "solo-" + Long.toHexString(Protocol.randomId()) : "default";
-    String job =
-        options
-            .job()
-            .or(() -> environment.text("TUTTI_JOB"))
-            .or(() -> launcher.flatMap(it -> it.job(environment)))
-            .orElse(unnamed);
-    int attempt =
-        options
-            .attempt()
-            .or(() -> environment.integer("TUTTI_ATTEMPT", 0, Integer.MAX_VALUE))
-            .or(() -> launcher.flatMap(it -> it.attempt(environment)))
-            .orElse(0);
-    return new Identity(job, attempt, size, rank, 0);
+    if (options.size().isEmpty()) {
+      Optional<Integer> worldSize = environment.integer(Launcher.WORLD_SIZE, 1, Integer.MAX_VALUE);
+      if (worldSize.orElse(size) != size) {
+        throw new IllegalArgumentException(
+            "WORLD_SIZE is %s, but %s is %s: unset WORLD_SIZE, or set RANK too"
+                .formatted(worldSize.orElseThrow(), sizeVariable, size));
+      } else if (size == 1) {
+        Solitude.check(environment, launcher);
+      }
+    }
+    boolean oneHost =
+        size == 1 || launcher.flatMap(it -> it.localSize(environment)).orElse(0) == size;
+    return new Place(rank, size, oneHost);
+  }
+
+  private static Identity identity(
+      JoinOverrides options,
+      Environment environment,
+      Optional<Launcher> launcher,
+      Place place,
+      Meeting meeting) {
+    Optional<String> chosenName = options.job().or(() -> environment.text("TUTTI_JOB"));
+    Optional<String> name = chosenName.or(() -> launcher.flatMap(it -> it.job(environment)));
+    Optional<Integer> chosenAttempt =
+        options.attempt().or(() -> environment.integer("TUTTI_ATTEMPT", 0, Integer.MAX_VALUE));
+    int attempt = chosenAttempt.or(() -> launcher.flatMap(it -> it.attempt(environment))).orElse(0);
+
+    LaunchIdentity launch =
+        new LaunchIdentity(environment, launcher, place.size(), place.oneHost());
+    List<LaunchMark> marks = new ArrayList<>();
+    // A program that numbers and names its ranks is their launcher, whatever started its JVMs.
+    if (options.rank().isEmpty() || chosenName.isEmpty()) {
+      marks.addAll(launch.marks());
+      // Only then must MASTER_ADDR be true, though no rank connects to it.
+      boolean reliedOn =
+          Launcher.TORCHRUN.isRunning(environment)
+              || (name.isEmpty() && meeting instanceof Service);
+      if (reliedOn && !(meeting instanceof Master) && place.size() > 1) {
+        marks.addAll(MasterHost.marks(environment, place.rank()));
+      }
+    }
+    String job = name.orElseGet(() -> nameFor(launch, place.size(), meeting));
+    return new Identity(
+        job, attempt, place.size(), place.rank(), 0, List.copyOf(marks), chosenAttempt.isPresent());
+  }
+
+  private static String nameFor(LaunchIdentity launch, int size, Meeting meeting) {
+    if (size == 1) {
+      // A job of one meets nobody, so it need not clash with others that have no name either.
+      return "solo-" + Long.toHexString(Protocol.randomId());
+    } else if (meeting instanceof Service service) {
+      return launch
+          .name()
+          .orElseThrow(
+              () ->
+                  new IllegalArgumentException(
+                      ("nothing tells this job's %s ranks from another's on the coordinator at %s:"
+                              + " set TUTTI_JOB (or JoinOptions.job) on each, to a name for this run")
+                          .formatted(size, service.address())));
+    }
+    return "default";
   }
 
   private static Meeting meeting(

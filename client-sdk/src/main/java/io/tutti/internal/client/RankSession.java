@@ -7,6 +7,7 @@ import io.tutti.internal.client.CoordinatorClient.Request;
 import io.tutti.internal.proto.Caller;
 import io.tutti.internal.proto.Failure;
 import io.tutti.internal.proto.JoinRequest;
+import io.tutti.internal.proto.LaunchMark;
 import io.tutti.internal.proto.LeaveRequest;
 import io.tutti.internal.proto.Membership;
 import io.tutti.internal.rpc.Protocol;
@@ -31,9 +32,21 @@ public final class RankSession {
   /**
    * Which rank of which job.
    *
-   * @param driverId as in the coordinator's {@code JoinRequest}
+   * <p>The last three are as in the coordinator's {@code JoinRequest}.
    */
-  record Identity(String job, int attempt, int size, int rank, long driverId) {}
+  record Identity(
+      String job,
+      int attempt,
+      int size,
+      int rank,
+      long driverId,
+      List<LaunchMark> launch,
+      boolean takesOver) {
+    /** Creates that of a rank which no launcher started. */
+    Identity(String job, int attempt, int size, int rank, long driverId) {
+      this(job, attempt, size, rank, driverId, List.of(), false);
+    }
+  }
 
   /** Why a whole job was aborted, and by which world ranks. */
   record Abort(String message, List<Integer> worldRanks, boolean reportedMismatch) {}
@@ -80,6 +93,8 @@ public final class RankSession {
               .setWorkerId(workerId)
               .setMailbox(group.mailbox())
               .setDriverId(identity.driverId())
+              .addAllLaunch(identity.launch())
+              .setTakesOver(identity.takesOver())
               .setProtocolVersion(Protocol.VERSION);
       Membership world =
           call(

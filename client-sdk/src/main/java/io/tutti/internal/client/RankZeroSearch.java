@@ -107,12 +107,14 @@ record RankZeroSearch(Identity identity, Security security) {
   }
 
   private boolean isCurrent(ClusterStatus status) {
+    // A job without a rank 0 is that of strays from other runs, and says nothing of this one.
     return status.getJobsList().stream()
+        .filter(RankZeroSearch::hasRankZero)
         .noneMatch(
             job ->
                 hasEnded(job, 0)
                     || hasEnded(job, identity.rank())
-                    || (job.getAttempt() < identity.attempt() && hasRankZero(job)));
+                    || job.getAttempt() < identity.attempt());
   }
 
   private static boolean hasRankZero(ClusterStatus.Job job) {

@@ -16,6 +16,7 @@ final class Job {
   final int attempt;
   final int size;
   final long driverId;
+  final Launch launch;
   final Store store;
   final Stragglers stragglers;
 
@@ -41,6 +42,7 @@ final class Job {
     attempt = stored.getAttempt();
     size = stored.getSize();
     driverId = stored.getDriverId();
+    launch = new Launch(stored.getLaunchList());
     worldId = stored.getWorldId();
     nameless = stored.getNameless();
     ending = stored.getEnding();
@@ -61,6 +63,7 @@ final class Job {
             .setAttempt(attempt)
             .setSize(size)
             .setDriverId(driverId)
+            .addAllLaunch(launch.marks())
             .setWorldId(worldId)
             .setNameless(nameless)
             .setEnding(ending);

@@ -1,7 +1,9 @@
 package io.tutti.internal.coordinator;
 
+import io.tutti.internal.proto.LaunchMark;
 import io.tutti.internal.rpc.Protocol;
 import io.tutti.internal.rpc.Units;
+import java.util.List;
 
 /**
  * The most that the coordinator accepts.
@@ -24,6 +26,8 @@ public record Limits(
 
   /** A value travels in one message, with its key. */
   private static final long LARGEST_VALUE_BYTES = Protocol.MAX_MESSAGE_BYTES - (1 << 20);
+
+  private static final long LARGEST_LAUNCH_BYTES = 64 << 10;
 
   public Limits {
     requirePositive(maxRanks, "--max-ranks");
@@ -58,6 +62,16 @@ public record Limits(
           name, size, maxRanks);
     } else if (rank < 0 || rank >= size) {
       throw Refusals.badArgument("job \"%s\" of %s ranks has no rank %s", name, size, rank);
+    }
+  }
+
+  static void checkLaunch(String who, List<LaunchMark> marks) {
+    if (marks.stream().anyMatch(mark -> mark.getValuesCount() == 0)) {
+      throw Refusals.badArgument("%s has a launch mark with no value", who);
+    } else if (marks.stream().mapToLong(LaunchMark::getSerializedSize).sum()
+        > LARGEST_LAUNCH_BYTES) {
+      throw Refusals.badArgument(
+          "%s has more than %s of launch marks", who, Units.formatSize(LARGEST_LAUNCH_BYTES));
     }
   }
 

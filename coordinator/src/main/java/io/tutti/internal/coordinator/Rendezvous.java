@@ -13,11 +13,16 @@ import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.Set;
 import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Gathers ranks into attempts.
+ *
+ * <p>An attempt takes the ranks of one launch only. Among launches that want the same name, the
+ * first whose rank 0 comes has it, so a rank that a dead run left waiting keeps nobody out.
  *
  * <p>A forming attempt is not stored: after a restart its ranks send their requests again.
  */
@@ -28,7 +33,7 @@ final class Rendezvous {
   /** How long an attempt has left to form once a rank is claimed twice, perhaps by a stray. */
   static final long CLASH_MILLIS = 5000;
 
-  /** A Join that waits: for the other ranks, or for a running attempt to give up the name. */
+  /** A Join that waits: for the other ranks, or for another attempt to give up the name. */
   private final class Joiner {
     final JoinRequest request;
     final WorkerInfo worker;
@@ -44,6 +49,10 @@ final class Rendezvous {
       this.request = request;
       this.worker = worker;
       this.reply = reply;
+    }
+
+    long millisLeft() {
+      return request.getTimeoutMillis() - (context.timers().nowMillis() - sinceMillis);
     }
 
     /** Stops waiting, and returns whom to answer. */
@@ -75,6 +84,7 @@ final class Rendezvous {
   void join(JoinRequest request, Reply<Membership> reply) {
     context.limits().checkJob(request.getJob(), request.getSize(), request.getRank());
     Refusals.checkVersion(who(request), request.getProtocolVersion());
+    Limits.checkLaunch(who(request), request.getLaunchList());
     long rankId = request.getRankId();
     if (rankId == 0) {
       throw Refusals.badArgument("%s has no rank id", who(request));
@@ -90,7 +100,7 @@ final class Rendezvous {
       joiner = new Joiner(request, workerOf(request), reply);
       joiners.put(rankId, joiner);
       contenders.put(rankId, joiner);
-      joiner.deadline.set(Math.min(CONTEST_MILLIS, request.getTimeoutMillis()));
+      joiner.deadline.set(request.getTimeoutMillis());
       admit(joiner);
     }
     reply.onCancel(() -> withdraw(rankId, new RetryException("the call was cancelled")));
@@ -145,19 +155,35 @@ final class Rendezvous {
       // A contender's worker may have died while it waited.
       workerOf(request);
       replaceEarlierAttempts(request);
+      evictOtherLaunches(request);
       Job job = jobs.named(request.getJob());
-      if (job != null && request.getAttempt() < job.attempt) {
+      if (job != null && request.getAttempt() < job.attempt && sharesAttempts(job, request)) {
         throw Refusals.other(
             "%s belongs to attempt %s, which attempt %s has replaced",
             who(request), request.getAttempt(), job.attempt);
-      } else if (job != null && job.isForming()) {
+      } else if (job != null && job.isForming() && isOfLaunch(job, request)) {
         checkClaim(job, request);
         claim(job, joiner);
       } else if (job == null || job.failedRanks > 0 || hasLeft(job, request.getRank())) {
         claim(open(request), joiner);
+      } else if (job.ranks.containsKey(0)) {
+        // Until a rank 0 has come, the name may yet go to this rank's launch.
+        joiner.deadline.advance(CONTEST_MILLIS);
       }
     } catch (FailureException refusal) {
       joiner.end().fail(refusal);
+    }
+  }
+
+  /** Lets the first rank 0 of a forming attempt turn away the ranks of other launches. */
+  private void evictOtherLaunches(JoinRequest request) {
+    Job job = jobs.named(request.getJob());
+    if (request.getRank() != 0 || job == null || job.ranks.containsKey(0)) {
+      return;
+    }
+    Launch launch = new Launch(request.getLaunchList());
+    for (Rank rank : List.copyOf(job.ranks.values())) {
+      otherLaunch(launch, joinerOf(rank).request).ifPresent(cause -> withdraw(rank.id, cause));
     }
   }
 
@@ -170,6 +196,7 @@ final class Rendezvous {
     List<Job> earlier =
         jobs.active().stream()
             .filter(job -> job.name.equals(request.getJob()) && job.attempt < request.getAttempt())
+            .filter(job -> sharesAttempts(job, request))
             .toList();
     for (Job old : earlier) {
       if (old.isForming()) {
@@ -183,7 +210,6 @@ final class Rendezvous {
   }
 
   private Job open(JoinRequest request) {
-    reviewContenders();
     return jobs.open(
         StoredJob.newBuilder()
             .setName(request.getJob())
@@ -228,8 +254,11 @@ final class Rendezvous {
   private void claim(Job job, Joiner joiner) {
     JoinRequest request = joiner.request;
     contenders.remove(request.getRankId());
-    joiner.deadline.set(
-        request.getTimeoutMillis() - (context.timers().nowMillis() - joiner.sinceMillis));
+    joiner.deadline.set(joiner.millisLeft());
+    job.launch.add(request.getLaunchList());
+    if (job.ranks.isEmpty() || request.getRank() == 0) {
+      reviewContenders();
+    }
     jobs.add(
         job,
         StoredRank.newBuilder()
@@ -248,7 +277,7 @@ final class Rendezvous {
     JoinRequest request = joiner.request;
     Rank rank = jobs.rank(request.getRankId());
     if (rank == null) {
-      joiner.end().fail(clashWithRunning(request));
+      joiner.end().fail(lostContest(request));
       return;
     } else if (!joiner.rivals.isEmpty()) {
       refuse(rank.job, claimedTwice(joiner));
@@ -273,8 +302,26 @@ final class Rendezvous {
         who(holder.request), holder.worker.getName());
   }
 
-  private FailureException clashWithRunning(JoinRequest request) {
-    Job running = jobs.named(request.getJob());
+  /** Returns the refusal of a rank that is not of this launch. */
+  private static Optional<FailureException> otherLaunch(Launch launch, JoinRequest request) {
+    return launch
+        .contradiction(request.getLaunchList())
+        .map(
+            how ->
+                Refusals.other(
+                    "%s is of another launch than the job that has this name: %s. End the other"
+                        + " launch, or give each its own name (TUTTI_JOB)",
+                    who(request), how));
+  }
+
+  private FailureException lostContest(JoinRequest request) {
+    Job holder = jobs.named(request.getJob());
+    return Optional.ofNullable(holder)
+        .flatMap(job -> otherLaunch(job.launch, request))
+        .orElseGet(() -> clashWithRunning(request, holder));
+  }
+
+  private static FailureException clashWithRunning(JoinRequest request, @Nullable Job running) {
     if (running != null && running.size != request.getSize()) {
       return Refusals.other(
           "%s claims a world size of %s, but that job is already running with a world size of %s:"
@@ -291,6 +338,7 @@ final class Rendezvous {
     job.refusal = cause;
     job.ranks.values().forEach(rank -> joinerOf(rank).end().fail(cause));
     jobs.abandon(job);
+    reviewContenders();
   }
 
   private void withdraw(long rankId, RuntimeException cause) {
@@ -299,7 +347,9 @@ final class Rendezvous {
     if (joiner != null) {
       joiner.end().fail(cause);
       if (rank != null) {
+        rank.job.launch.remove(joiner.request.getLaunchList());
         jobs.remove(rank);
+        reviewContenders();
       }
     }
   }
@@ -331,6 +381,15 @@ final class Rendezvous {
       throw rank.refusal();
     }
     return world.membership;
+  }
+
+  private static boolean isOfLaunch(Job job, JoinRequest request) {
+    return job.launch.contradiction(request.getLaunchList()).isEmpty();
+  }
+
+  /** One launcher's count of its restarts says nothing about another's job. */
+  private static boolean sharesAttempts(Job job, JoinRequest request) {
+    return request.getTakesOver() || isOfLaunch(job, request);
   }
 
   private static boolean hasLeft(Job job, int worldRank) {

@@ -73,7 +73,7 @@ final class JoiningTest {
   @ParameterizedTest
   @ValueSource(strings = {"folder", "redis"})
   void rankZerosDeathFailsTheOthersAndWhatItLeftDoesNoHarm(String place) {
-    String uri = place.equals("redis") ? rig.redis().uri("runs/7") : folderUri();
+    String uri = place.equals("redis") ? rig.redis().uri("7?db=2") : folderUri();
     Child doomed = rank(0, "wait").env("TUTTI_RENDEZVOUS", " " + uri + "/").start();
     try (Group world = Tutti.init(pair(1).rendezvous(uri).build())) {
       assertThat(sum(world)).isEqualTo(3);
@@ -208,6 +208,44 @@ final class JoiningTest {
     for (Child launcher : List.of(underRun, underMpirun)) {
       assertThat(launcher.out()).contains("rank 0 of 2 sum 3", "rank 1 of 2 sum 3");
     }
+  }
+
+  @Test
+  void insideAnotherLauncherOnlyTuttiRunMakesAJobOfOne() {
+    Map<String, String> inherited =
+        Map.of(
+            "RANK",
+            "0",
+            "WORLD_SIZE",
+            "1",
+            "OMPI_COMM_WORLD_RANK",
+            "1",
+            "OMPI_COMM_WORLD_SIZE",
+            "2");
+    Child plain = rig.java25(JoiningProgram.class, "sum").env(inherited).start();
+    Child underRun =
+        rig.tutti("run", "-n", "1", PROGRAM.toString(), "sum").env(inherited).succeed();
+
+    assertThat(underRun.out()).contains("rank 0 of 1 sum 1");
+    assertThat(plain.exitCode()).isNotZero();
+    assertThat(plain.err()).contains("OMPI_COMM_WORLD_SIZE=2", "WORLD_SIZE=1");
+  }
+
+  @Test
+  void aRankThatADeadRunLeftWaitingIsRefused() {
+    Map<String, String> meeting = Map.of("TUTTI_RENDEZVOUS", folderUri());
+    Child stale = underTorchrun(1, "dead").env(meeting).start();
+    Child zero = underTorchrun(0, "new").env(meeting).start();
+
+    assertThat(stale.exitCode()).isNotZero();
+    assertThat(stale.err()).contains("another launch", "none_dead");
+    assertSummed(zero, underTorchrun(1, "new").env(meeting).start());
+  }
+
+  private Launch underTorchrun(int rank, String agent) {
+    return rank(rank, "sum")
+        .env(Map.of("LOCAL_WORLD_SIZE", "2", "TORCHELASTIC_RUN_ID", "none"))
+        .env("TORCHELASTIC_ERROR_FILE", "/t/none_" + agent + "/attempt_0/" + rank + "/error.json");
   }
 
   private Launch rank(int rank, String... scenes) {
