@@ -1,5 +1,6 @@
 package io.tutti;
 
+import com.google.common.base.Utf8;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
@@ -22,8 +23,19 @@ final class Arguments {
     return List.copyOf(given(values, name));
   }
 
+  /** Refuses a lone surrogate, which would travel as {@code ?} and so equal other text. */
+  static String text(@Nullable String value, String what) {
+    String text = given(value, what);
+    try {
+      var unused = Utf8.encodedLength(text);
+    } catch (IllegalArgumentException e) {
+      throw new IllegalArgumentException(what + " has no UTF-8 form: " + e.getMessage(), e);
+    }
+    return text;
+  }
+
   static String name(@Nullable String name, String what) {
-    String text = given(name, what);
+    String text = text(name, what);
     if (text.isBlank()) {
       throw new IllegalArgumentException(what + " is empty");
     }

@@ -2,6 +2,7 @@ package io.tutti;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import com.google.common.base.Utf8;
 import com.google.protobuf.MessageLite;
 import com.google.protobuf.Parser;
 import java.io.IOException;
@@ -46,9 +47,16 @@ public interface Codec<T> {
     return of(value -> value, bytes -> bytes);
   }
 
-  /** Returns the codec for strings, in UTF-8. */
+  /** Returns the codec for strings, in UTF-8. It refuses lone surrogates and other bytes. */
   static Codec<String> strings() {
-    return of(value -> value.getBytes(UTF_8), bytes -> new String(bytes, UTF_8));
+    return of(
+        value -> Arguments.text(value, "the string").getBytes(UTF_8),
+        bytes -> {
+          if (!Utf8.isWellFormed(bytes)) {
+            throw new IOException("the bytes are not UTF-8: send them with Codec.bytes()");
+          }
+          return new String(bytes, UTF_8);
+        });
   }
 
   /** Returns the codec for one type of Protocol Buffers message, given its {@code parser()}. */

@@ -16,28 +16,57 @@ final class Elements {
 
   private Elements() {}
 
+  /** Returns the value as an element, or refuses one that is outside the type's range. */
   static long bits(DType type, double value) {
     float nearest = (float) value;
     return switch (type) {
       case FLOAT64 -> Double.doubleToRawLongBits(value);
-      case FLOAT32 -> Float.floatToRawIntBits(nearest);
-      case FLOAT16, BFLOAT16 ->
-          narrow(type, toOdd(nearest, value > nearest ? 1 : value < nearest ? -1 : 0));
+      case FLOAT32 -> {
+        checkFits(Float.isFinite(nearest) || !Double.isFinite(value), type, value);
+        yield Float.floatToRawIntBits(nearest);
+      }
+      case FLOAT16, BFLOAT16 -> {
+        short bits = narrow(type, toOdd(nearest, value > nearest ? 1 : value < nearest ? -1 : 0));
+        checkFits(Float.isFinite(widen(type, bits)) || !Double.isFinite(value), type, value);
+        yield bits;
+      }
       case BOOL -> value != 0 ? 1 : 0;
-      case INT8, UINT8, INT16, INT32, INT64 -> (long) value;
+      case INT8, UINT8, INT16, INT32, INT64 -> {
+        checkFits(value >= -0x1p63 && value < 0x1p63 && holds(type, (long) value), type, value);
+        yield (long) value;
+      }
     };
   }
 
+  /** As {@link #bits(DType, double)}. */
   static long bits(DType type, long value) {
     float nearest = (float) value;
     return switch (type) {
       case FLOAT64 -> Double.doubleToRawLongBits((double) value);
       case FLOAT32 -> Float.floatToRawIntBits(nearest);
-      case FLOAT16, BFLOAT16 ->
-          narrow(type, toOdd(nearest, new BigDecimal(value).compareTo(new BigDecimal(nearest))));
+      case FLOAT16, BFLOAT16 -> {
+        int side = new BigDecimal(value).compareTo(new BigDecimal(nearest));
+        short bits = narrow(type, toOdd(nearest, side));
+        checkFits(Float.isFinite(widen(type, bits)), type, value);
+        yield bits;
+      }
       case BOOL -> value != 0 ? 1 : 0;
-      case INT8, UINT8, INT16, INT32, INT64 -> value;
+      case INT8, UINT8, INT16, INT32, INT64 -> {
+        checkFits(holds(type, value), type, value);
+        yield value;
+      }
     };
+  }
+
+  private static boolean holds(DType integers, long value) {
+    int spare = Long.SIZE - Byte.SIZE * integers.bytes();
+    return value == (integers == DType.UINT8 ? value & 0xff : value << spare >> spare);
+  }
+
+  private static void checkFits(boolean fits, DType type, Number value) {
+    if (!fits) {
+      throw new IllegalArgumentException("fill: " + value + " is outside the range of " + type);
+    }
   }
 
   /** Rounds to a 16-bit float type, to nearest even. */

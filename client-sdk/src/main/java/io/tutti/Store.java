@@ -1,6 +1,7 @@
 package io.tutti;
 
 import static io.tutti.Arguments.given;
+import static io.tutti.Arguments.text;
 
 import io.tutti.internal.client.StoreClient;
 import java.util.Arrays;
@@ -10,7 +11,7 @@ import org.jspecify.annotations.Nullable;
 /**
  * A job's key-value store, held by the coordinator, for small things such as settings and counters.
  * It outlives a failed group, and ends with the job. Each call is atomic, has the timeout of the
- * group that gave the store, and never fails a group.
+ * group that gave the store, and never fails a group. A key with a lone surrogate is refused.
  */
 public final class Store {
   private final StoreClient client;
@@ -21,7 +22,7 @@ public final class Store {
 
   /** Sets a key's value, replacing any earlier one. */
   public void set(String key, byte[] value) {
-    client.set(given(key, "the key"), given(value, "the value"));
+    client.set(text(key, "the key"), given(value, "the value"));
   }
 
   /**
@@ -30,12 +31,12 @@ public final class Store {
    * @throws OperationTimeoutException if nobody sets it in time
    */
   public byte[] get(String key) {
-    return client.get(given(key, "the key"));
+    return client.get(text(key, "the key"));
   }
 
   /** Adds to a counter, which starts at 0 and is stored as decimal text, and returns the sum. */
   public long add(String key, long delta) {
-    return client.add(given(key, "the key"), delta);
+    return client.add(text(key, "the key"), delta);
   }
 
   /**
@@ -44,21 +45,21 @@ public final class Store {
    * @param expected null to require that the key does not exist
    */
   public boolean compareAndSet(String key, byte @Nullable [] expected, byte[] value) {
-    return client.compareAndSet(given(key, "the key"), expected, given(value, "the value"));
+    return client.compareAndSet(text(key, "the key"), expected, given(value, "the value"));
   }
 
   /** Returns, without waiting, whether all these keys exist. */
   public boolean check(String... keys) {
-    return client.check(Arguments.allGiven(Arrays.asList(given(keys, "keys")), "keys"));
+    return client.check(Arrays.stream(given(keys, "keys")).map(key -> text(key, "a key")).toList());
   }
 
   /** Removes a key, and returns whether it existed. */
   public boolean delete(String key) {
-    return client.delete(given(key, "the key"));
+    return client.delete(text(key, "the key"));
   }
 
   /** Returns the keys that start with the prefix, sorted. */
   public List<String> keys(String prefix) {
-    return client.keys(given(prefix, "the prefix"));
+    return client.keys(text(prefix, "the prefix"));
   }
 }

@@ -7,12 +7,14 @@ import io.tutti.internal.spi.Buffer;
 import io.tutti.internal.spi.Shapes;
 import io.tutti.internal.spi.Span;
 import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
 import java.util.Arrays;
 import org.jspecify.annotations.Nullable;
 
 /**
  * A typed, shaped, contiguous, little-endian buffer on a worker's CPU or GPU, from {@link
- * Group#allocate}. Operations see only its type and count, never its shape.
+ * Group#allocate}. Where two tensors that meet in a call both have several dimensions, their shapes
+ * must agree. A flat one, such as a {@link #slice}, matches by its count.
  *
  * <p>It belongs to one rank, serves in any of that rank's groups, and lives until it or the rank's
  * world group is closed. Leave it alone while an operation uses it.
@@ -82,7 +84,10 @@ public final class Tensor implements AutoCloseable {
 
   /**
    * Sets every element, and returns this. A float type rounds the value once, to nearest even; an
-   * integer type truncates it toward zero and wraps; BOOL takes anything but 0 as true.
+   * integer type truncates it toward zero; BOOL takes anything but 0 as true.
+   *
+   * @throws IllegalArgumentException if the result is outside an integer type's range, as NaN is,
+   *     or a finite value would round to infinity
    */
   public Tensor fill(double value) {
     return fillBits(Elements.bits(dtype(), value));
@@ -93,7 +98,10 @@ public final class Tensor implements AutoCloseable {
     return fillBits(Elements.bits(dtype(), value));
   }
 
-  /** Copies a tensor of this rank, type and count, on any device, on the worker. Returns this. */
+  /**
+   * Copies a tensor of this rank, type and count, on any device, on the worker. Returns this. If
+   * both have several dimensions, their shapes must agree.
+   */
   public Tensor copyFrom(Tensor source) {
     rank.copy(given(source, "the source").span(), span());
     return this;
@@ -186,20 +194,25 @@ public final class Tensor implements AutoCloseable {
     return values;
   }
 
-  /** Copies the source's remaining bytes in, as they are, and advances its position past them. */
+  /**
+   * Copies the source's remaining bytes in, as they are, and advances its position past them. For a
+   * type wider than a byte, its order must be little-endian, which is not Java's default.
+   */
   public void write(long byteOffset, ByteBuffer source) {
     int bytes = given(source, "the source").remaining();
     Arguments.checkRange(byteOffset, bytes, span().bytes(), "bytes");
+    checkOrder(source);
     span.buffer().write(span.offset() + byteOffset, source);
   }
 
-  /** Fills the target's remaining bytes, as they are, and advances its position past them. */
+  /** Fills the target's remaining bytes, under the rules of {@link #write}. */
   public void read(long byteOffset, ByteBuffer target) {
     int bytes = given(target, "the target").remaining();
     Arguments.checkRange(byteOffset, bytes, span().bytes(), "bytes");
     if (target.isReadOnly()) {
       throw new IllegalArgumentException("the target is read-only");
     }
+    checkOrder(target);
     span.buffer().read(span.offset() + byteOffset, target);
   }
 
@@ -255,6 +268,14 @@ public final class Tensor implements AutoCloseable {
 
   private IllegalStateException closedError() {
     return new IllegalStateException("the tensor " + this + " of " + rank + " is closed");
+  }
+
+  private void checkOrder(ByteBuffer buffer) {
+    if (dtype().bytes() > 1 && !buffer.order().equals(ByteOrder.LITTLE_ENDIAN)) {
+      throw new IllegalArgumentException(
+          "the buffer is big-endian, but %s is little-endian: call order(LITTLE_ENDIAN) on it first"
+              .formatted(this));
+    }
   }
 
   private Tensor fillBits(long bits) {

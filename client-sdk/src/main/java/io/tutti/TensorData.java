@@ -37,7 +37,7 @@ public final class TensorData {
       throw new IllegalArgumentException(tensor + " is over 1 GiB: send it as a tensor");
     }
     byte[] contents = new byte[(int) bytes];
-    tensor.read(0, ByteBuffer.wrap(contents));
+    tensor.read(0, ByteBuffer.wrap(contents).order(ByteOrder.LITTLE_ENDIAN));
     return new TensorData(tensor.dtype(), tensor.shape(), contents);
   }
 
@@ -59,7 +59,7 @@ public final class TensorData {
   /** Returns a new tensor of the group's rank, with this type, shape and contents. */
   public Tensor toTensor(Group group, Device device) {
     Tensor tensor = given(group, "the group").allocate(device, type, shape);
-    tensor.write(0, ByteBuffer.wrap(contents));
+    tensor.write(0, bytes());
     return tensor;
   }
 

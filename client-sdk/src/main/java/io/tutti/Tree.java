@@ -92,10 +92,24 @@ final class Tree {
     Map<?, ?> map = (Map<?, ?>) value;
     Map<String, Object> entries = new TreeMap<>();
     for (String key : map.keySet().stream().map(key -> keyAt(path, key)).sorted().toList()) {
-      String quoted = key.replace("\\", "\\\\").replace("\"", "\\\"").replace("\n", "\\n");
-      entries.put(key, copy(map.get(key), path + "[\"" + quoted + "\"]", depth + 1, replacements));
+      entries.put(key, copy(map.get(key), path + step(key), depth + 1, replacements));
     }
     return Collections.unmodifiableMap(entries);
+  }
+
+  /** Returns a key's part of a path, which UTF-8 can carry and which no other key has. */
+  private static String step(String key) {
+    StringBuilder step = new StringBuilder("[\"");
+    for (int point : key.codePoints().toArray()) {
+      if (point == '\n') {
+        step.append("\\n");
+      } else if (Character.getType(point) == Character.SURROGATE) {
+        step.append("\\u").append(Integer.toHexString(point));
+      } else {
+        step.append(point == '\\' || point == '"' ? "\\" : "").appendCodePoint(point);
+      }
+    }
+    return step.append("\"]").toString();
   }
 
   private static String keyAt(String path, @Nullable Object key) {

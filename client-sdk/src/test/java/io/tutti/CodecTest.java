@@ -2,6 +2,7 @@ package io.tutti;
 
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIOException;
+import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
 
 import com.google.protobuf.Timestamp;
 import java.io.ByteArrayOutputStream;
@@ -18,6 +19,14 @@ final class CodecTest {
     Codec<Timestamp> codec = Codec.protobuf(Timestamp.parser());
     Timestamp message = Timestamp.newBuilder().setSeconds(7).build();
     assertThat(codec.decode(codec.encode(message))).isEqualTo(message);
+  }
+
+  @Test
+  void stringsAreNeverChanged() {
+    assertThatIllegalArgumentException()
+        .isThrownBy(() -> Codec.strings().encode("a\ud800"))
+        .withMessageContaining("surrogate");
+    assertThatIOException().isThrownBy(() -> Codec.strings().decode(new byte[] {'a', -1}));
   }
 
   @Test

@@ -3,6 +3,7 @@ package io.tutti;
 import static io.tutti.DType.BFLOAT16;
 import static io.tutti.DType.FLOAT16;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
 
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -30,12 +31,9 @@ final class ElementsTest {
   @ParameterizedTest
   @CsvSource({"FLOAT16, 0x7bff", "BFLOAT16, 0x7f7f"})
   void everyGapRoundsOnceToNearestEven(DType type, int largest) {
-    for (int below = 0; below <= largest; below++) {
+    for (int below = 0; below < largest; below++) {
       double low = Elements.widen(type, (short) below);
-      double gap =
-          below < largest
-              ? Elements.widen(type, (short) (below + 1)) - low
-              : low - Elements.widen(type, (short) (below - 1));
+      double gap = Elements.widen(type, (short) (below + 1)) - low;
       double tie = low + gap / 2;
       int even = below + (below & 1);
       int[] actual = {
@@ -56,11 +54,51 @@ final class ElementsTest {
   @Test
   void extremesKeepTheirKind() {
     for (DType type : new DType[] {FLOAT16, BFLOAT16}) {
-      assertThat(Elements.widen(type, (short) Elements.bits(type, 1e300))).isInfinite();
+      assertThat(Elements.widen(type, Elements.narrow(type, Float.MAX_VALUE))).isInfinite();
       assertThat(Elements.bits(type, 1e-300)).isZero();
       assertThat(Elements.widen(type, (short) Elements.bits(type, Double.NaN))).isNaN();
       float smallestPayload = Float.intBitsToFloat(0x7f800001);
       assertThat(Elements.widen(type, Elements.narrow(type, smallestPayload))).isNaN();
+    }
+  }
+
+  @ParameterizedTest
+  @CsvSource({
+    "FLOAT16, 0x7bff, 65520",
+    "BFLOAT16, 0x7f7f, 0x1.ffp127",
+    "FLOAT32, 0x7f7fffff, 0x1.ffffffp127"
+  })
+  void aFiniteValueNeverBecomesInfinite(DType type, long largest, double tie) {
+    assertThat(Elements.bits(type, Math.nextDown(tie))).isEqualTo(largest);
+    assertThat(Elements.bits(type, Double.POSITIVE_INFINITY)).isEqualTo(largest + 1);
+    for (double value : new double[] {tie, -tie, 1e300}) {
+      assertThatIllegalArgumentException().isThrownBy(() -> Elements.bits(type, value));
+    }
+    assertThatIllegalArgumentException().isThrownBy(() -> Elements.bits(FLOAT16, 65520L));
+  }
+
+  @ParameterizedTest
+  @CsvSource({
+    "INT8, -128, 127",
+    "UINT8, 0, 255",
+    "INT16, -32768, 32767",
+    "INT32, -2147483648, 2147483647"
+  })
+  void anIntegerMustBeInItsTypesRange(DType type, long least, long most) {
+    assertThat(Elements.bits(type, least)).isEqualTo(Elements.bits(type, (double) least - 0.9));
+    assertThat(Elements.bits(type, most)).isEqualTo(Elements.bits(type, (double) most + 0.9));
+    for (long value : new long[] {least - 1, most + 1, Long.MIN_VALUE}) {
+      assertThatIllegalArgumentException().isThrownBy(() -> Elements.bits(type, value));
+      assertThatIllegalArgumentException().isThrownBy(() -> Elements.bits(type, (double) value));
+    }
+  }
+
+  @Test
+  void noIntegerTakesWhatALongCannotHold() {
+    assertThat(Elements.bits(DType.INT64, -0x1p63)).isEqualTo(Long.MIN_VALUE);
+    for (double value : new double[] {0x1p63, -1e19, Double.NaN, Double.POSITIVE_INFINITY}) {
+      assertThatIllegalArgumentException().isThrownBy(() -> Elements.bits(DType.INT64, value));
+      assertThatIllegalArgumentException().isThrownBy(() -> Elements.bits(DType.INT32, value));
     }
   }
 

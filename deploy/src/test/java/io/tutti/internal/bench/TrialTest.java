@@ -9,6 +9,7 @@ import io.tutti.Job;
 import io.tutti.Tensor;
 import io.tutti.Tutti;
 import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
 import java.util.List;
 import java.util.OptionalLong;
 import org.junit.jupiter.api.AfterAll;
@@ -65,7 +66,7 @@ final class TrialTest {
       data.fill(tensor, 1);
       assertThat(data.firstDifference(tensor, index -> data.value(1, index))).isEmpty();
 
-      tensor.write(4 * last + 3, ByteBuffer.wrap(new byte[] {1}));
+      tensor.write(4 * last + 3, ByteBuffer.wrap(new byte[] {1}).order(ByteOrder.LITTLE_ENDIAN));
 
       assertThat(data.firstDifference(tensor, index -> data.value(1, index))).hasValue(last);
     }

@@ -2,6 +2,7 @@ package io.tutti.it.api;
 
 import static io.tutti.DType.FLOAT32;
 import static io.tutti.ReduceOp.SUM;
+import static java.nio.ByteOrder.LITTLE_ENDIAN;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatExceptionOfType;
 import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
@@ -78,8 +79,8 @@ final class HandlesTest extends OnBothClusters {
               () -> four.copyFrom(new int[4]),
               () -> four.copyFrom(foreign),
               () -> four.toDoubleArray(),
-              () -> four.slice(0, 1).write(1, ByteBuffer.allocate(4)),
-              () -> four.read(0, ByteBuffer.allocate(4).asReadOnlyBuffer()));
+              () -> four.slice(0, 1).write(1, ByteBuffer.allocate(4).order(LITTLE_ENDIAN)),
+              () -> four.read(0, ByteBuffer.allocate(4).asReadOnlyBuffer().order(LITTLE_ENDIAN)));
       for (ThrowingCallable call : calls) {
         assertThatIllegalArgumentException().as("call %s", calls.indexOf(call)).isThrownBy(call);
       }

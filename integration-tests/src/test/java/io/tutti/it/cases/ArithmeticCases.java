@@ -292,21 +292,20 @@ public final class ArithmeticCases {
           ByteBuffer direct = ByteBuffer.allocateDirect(padded.length).put(0, padded);
           for (ByteBuffer source :
               List.of(
-                  ByteBuffer.wrap(padded).order(ByteOrder.LITTLE_ENDIAN),
-                  ByteBuffer.wrap(padded).order(ByteOrder.BIG_ENDIAN),
+                  ByteBuffer.wrap(padded),
                   ByteBuffer.wrap(padded).asReadOnlyBuffer(),
                   direct.asReadOnlyBuffer(),
                   direct)) {
             Tensor tensor = world.allocate(device, DType.INT16, 9);
             Tensor slice = tensor.slice(3, 5);
             if (world.rank() == 0) {
-              slice.write(1, source.position(3));
+              slice.write(1, source.order(ByteOrder.LITTLE_ENDIAN).position(3));
             }
             world.broadcast(slice, 0);
             Expect.holds(tensor, whole, source);
 
             ByteBuffer target = ByteBuffer.wrap(new byte[] {9, 9, 9, 0, 0, 0, 0, 0, 0, 0, 0});
-            slice.read(1, target.order(source.order()).position(3));
+            slice.read(1, target.order(ByteOrder.LITTLE_ENDIAN).position(3));
             Expect.equal(target.array(), padded, "what was read");
           }
           Tensor bytes = world.allocate(device, DType.UINT8, 4).fill(1);

@@ -8,6 +8,7 @@ import io.tutti.ReduceOp;
 import io.tutti.Tensor;
 import io.tutti.internal.spi.Kind;
 import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
 import java.util.List;
 
 /**
@@ -66,7 +67,7 @@ record Collective(Kind kind, DType type, int count, ReduceOp reduction, int root
     int rank = group.rank();
     try (Tensor in = group.allocate(device, type, inCount(rank));
         Tensor out = isInPlace(kind) ? in : group.allocate(device, type, outCount(rank))) {
-      in.write(0, ByteBuffer.wrap(input));
+      in.write(0, ByteBuffer.wrap(input).order(ByteOrder.LITTLE_ENDIAN));
       group.run(op(rank, in, out));
       Expect.holds(out, output, "rank " + rank + "'s output of " + this);
       if (!isInPlace(kind)) {

@@ -2,6 +2,7 @@ package io.tutti.it.cases;
 
 import io.tutti.Tensor;
 import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
 import java.util.Arrays;
 import java.util.HexFormat;
 import java.util.Objects;
@@ -38,7 +39,7 @@ final class Expect {
 
   static byte[] bytesOf(Tensor tensor) {
     byte[] bytes = new byte[Math.toIntExact(tensor.count() * tensor.dtype().bytes())];
-    tensor.read(0, ByteBuffer.wrap(bytes));
+    tensor.read(0, ByteBuffer.wrap(bytes).order(ByteOrder.LITTLE_ENDIAN));
     return bytes;
   }
 

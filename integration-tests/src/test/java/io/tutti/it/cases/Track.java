@@ -9,6 +9,7 @@ import io.tutti.ReduceOp;
 import io.tutti.Tensor;
 import io.tutti.internal.spi.Kind;
 import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collections;
@@ -193,7 +194,7 @@ final class Track {
   /** Runs a rank's part and checks it. */
   void follow(Group world, List<Group> groups, Device device) {
     try (Tensor tensor = world.allocate(device, type, (long) SLOTS * slotCount)) {
-      tensor.write(0, ByteBuffer.wrap(initial.get(world.rank())));
+      tensor.write(0, ByteBuffer.wrap(initial.get(world.rank())).order(ByteOrder.LITTLE_ENDIAN));
       for (Batch batch : batches) {
         if (groups.get(batch.group()) != null) {
           run(batch, groups.get(batch.group()), tensor);
