@@ -14,14 +14,15 @@ record Chores(Outbox outbox, Executor executor, Quota quota) {
     start(id, () -> CompletableFuture.supplyAsync(work, executor));
   }
 
-  /** Starts work on the calling thread, and replies when it ends. */
+  /** Starts work on the calling thread, and replies when it ends. Throws if it cannot start. */
   void start(long id, Supplier<CompletableFuture<Reply.Builder>> starter) {
     quota.take();
     CompletableFuture<Reply.Builder> work;
     try {
       work = starter.get();
-    } catch (RuntimeException e) {
-      work = CompletableFuture.failedFuture(e);
+    } catch (RuntimeException | Error e) {
+      quota.giveBack();
+      throw e;
     }
     var _ =
         work.whenComplete(

@@ -1,18 +1,21 @@
 package io.tutti.internal.worker.service;
 
 import io.tutti.internal.proto.CallSpec;
+import io.tutti.internal.proto.Failure;
 import io.tutti.internal.proto.Membership;
 import io.tutti.internal.remote.wire.CallCodec;
 import io.tutti.internal.spi.Buffer;
 import io.tutti.internal.spi.Call;
 import io.tutti.internal.spi.CallChecks;
+import io.tutti.internal.spi.Failures;
 import io.tutti.internal.spi.GroupBackend;
+import java.util.List;
 import java.util.function.LongFunction;
 import org.jspecify.annotations.Nullable;
 
 /** A group's back end, with what is needed to check a client's calls on it. */
 final class HostedGroup {
-  private record Seat(int rank, int size) {}
+  private record Seat(String group, int rank, int size) {}
 
   private final GroupBackend backend;
   private volatile @Nullable Seat seat;
@@ -43,7 +46,7 @@ final class HostedGroup {
       }
     }
     backend.bind(membership, rank);
-    seat = new Seat(rank, size);
+    seat = new Seat("job \"%s\", group %s".formatted(job, membership.getName()), rank, size);
   }
 
   /** Returns the back end, which must be ready for operations. */
@@ -58,6 +61,16 @@ final class HostedGroup {
     Call call = CallCodec.decode(spec, buffers);
     CallChecks.check(call, own.rank(), own.size());
     return call;
+  }
+
+  /** Fails the group on every member, because this worker refused one of the rank's operations. */
+  void abort(Throwable refusal) {
+    Seat own = seat;
+    if (own != null) {
+      String message =
+          "%s: rank %d aborted the group: %s".formatted(own.group(), own.rank(), refusal);
+      backend.abort(Failures.of(Failure.Kind.KIND_RANK_FAILED, message, List.of(own.rank())));
+    }
   }
 
   private Seat seat() {

@@ -74,7 +74,7 @@ final class HostedRank {
   void accept(Command command) {
     long id = command.getId();
     switch (command.getActionCase()) {
-      case OPERATION -> operations.start(id, () -> submit(command.getOperation()));
+      case OPERATION -> start(id, command.getOperation());
       case WAKE_LANE -> lanes.get(command.getWakeLane()).wake();
       case ALLOCATE -> buffers.allocate(id, command.getAllocate());
       case WRITE -> buffers.write(id, command.getWrite());
@@ -92,14 +92,27 @@ final class HostedRank {
     }
   }
 
-  private CompletableFuture<Reply.Builder> submit(Command.Operation operation) {
+  /**
+   * The client may have sent further operations already. So a refusal fails the group before the
+   * next command is read, or that one would take this one's place among the other ranks' calls.
+   */
+  private void start(long id, Command.Operation operation) {
+    HostedGroup group = groups.get(operation.getGroup());
+    try {
+      operations.start(id, () -> submit(group, operation));
+    } catch (RuntimeException | Error e) {
+      group.abort(e);
+      outbox.refuse(id, e);
+    }
+  }
+
+  private CompletableFuture<Reply.Builder> submit(HostedGroup group, Command.Operation operation) {
     long timeoutNanos = checkedTimeout(operation);
     if (operation.getPlan() != 0) {
       return plan(operation)
           .submit(operation.getTimes(), timeoutNanos)
           .thenApply(_ -> Reply.newBuilder());
     }
-    HostedGroup group = groups.get(operation.getGroup());
     return group
         .bound()
         .submit(decode(group, operation.getCallsList()), timeoutNanos)

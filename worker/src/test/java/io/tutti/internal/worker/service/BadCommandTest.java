@@ -107,6 +107,21 @@ final class BadCommandTest {
   }
 
   @Test
+  void aRefusedOperationFailsItsGroupBeforeTheNextCommandIsRead() throws Exception {
+    RawClient closedTensor = new RawClient().withBufferAndGroup();
+    closedTensor.send("operation { group: 3 calls { kind: KIND_RECV out { buffer: 9 } } }");
+    assertThat(closedTensor.nextEvent().getGroupFailed().getFailure().getMessage())
+        .contains("rank 1 aborted the group", "closed");
+
+    RawClient busy = new RawClient().withBufferAndGroup();
+    for (int i = 0; i <= MAX_OPERATIONS; i++) {
+      busy.send("operation { group: 3 calls {} }");
+    }
+    assertThat(busy.nextEvent().getGroupFailed().getFailure().getMessage())
+        .contains("rank 1 aborted the group", "--max-operations");
+  }
+
+  @Test
   void refusesJunkInALane() throws Exception {
     RawClient client = new RawClient().withBufferAndGroup();
     String wake = "wake_lane: " + client.ask("open_lane {}").getId();
@@ -157,6 +172,14 @@ final class BadCommandTest {
 
     void send(String command) throws Exception {
       call.write(TextFormat.parse("id: " + ++lastId + " " + command, Command.class));
+    }
+
+    Event nextEvent() throws Exception {
+      Event event = call.read();
+      while (event.hasLivenessMillis()) {
+        event = call.read();
+      }
+      return event;
     }
 
     Reply ask(String command) throws Exception {
