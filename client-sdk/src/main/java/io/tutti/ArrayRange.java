@@ -3,6 +3,7 @@ package io.tutti;
 import static io.tutti.Arguments.given;
 
 import io.tutti.internal.client.GroupSession;
+import io.tutti.internal.client.Guard.Exchange;
 import io.tutti.internal.spi.Buffer;
 import io.tutti.internal.spi.Call;
 import io.tutti.internal.spi.CallChecks;
@@ -84,14 +85,26 @@ public final class ArrayRange {
 
   void allReduce(GroupSession group, ReduceOp op, long timeoutNanos) {
     CallChecks.checkReduction("allReduce", type, op);
-    if (type != DType.BOOL
-        && group.backend().tryAllReduce(array, offset, count, type, op, timeoutNanos)) {
-      return;
+    if (type == DType.BOOL
+        || !group.guard().tryAllReduce(array, offset, count, type, op, timeoutNanos)) {
+      group.guard().run(timeoutNanos, exchange -> allReduceStaged(group, exchange, op));
     }
+  }
+
+  /** Allreduces as one step of a longer call. */
+  void allReduce(GroupSession group, Exchange exchange, ReduceOp op) {
+    exchange.writes(array, offset, count);
+    if (type == DType.BOOL || !exchange.tryAllReduce(array, offset, count, type, op)) {
+      allReduceStaged(group, exchange, op);
+    }
+  }
+
+  private void allReduceStaged(GroupSession group, Exchange exchange, ReduceOp op) {
+    exchange.writes(array, offset, count);
     Span staged = group.scratch().take(Device.cpu(), type, count);
     try {
       copyTo(staged);
-      group.run(new Call(Kind.ALL_REDUCE, null, staged, op, 0, 0), timeoutNanos);
+      exchange.run(new Call(Kind.ALL_REDUCE, null, staged, op, 0, 0));
       copyFrom(staged);
     } finally {
       group.scratch().giveBack(staged);
@@ -107,13 +120,18 @@ public final class ArrayRange {
         });
   }
 
-  void broadcast(GroupSession group, int root, long timeoutNanos) {
+  void broadcast(GroupSession group, Exchange exchange, int root) {
+    if (group.rank() == root) {
+      exchange.reads(array, offset, count);
+    } else {
+      exchange.writes(array, offset, count);
+    }
     Span staged = group.scratch().take(Device.cpu(), type, count);
     try {
       if (group.rank() == root) {
         copyTo(staged);
       }
-      group.run(new Call(Kind.BROADCAST, null, staged, null, root, 0), timeoutNanos);
+      exchange.run(new Call(Kind.BROADCAST, null, staged, null, root, 0));
       if (group.rank() != root) {
         copyFrom(staged);
       }
@@ -122,7 +140,7 @@ public final class ArrayRange {
     }
   }
 
-  void allGather(GroupSession group, ArrayRange out, long timeoutNanos) {
+  void allGather(GroupSession group, Exchange exchange, ArrayRange out) {
     if (out.type != type || out.count != (long) count * group.size()) {
       throw new IllegalArgumentException(
           "allGather: the output is %s, but needs %s for each of %s ranks"
@@ -135,11 +153,13 @@ public final class ArrayRange {
       throw new IllegalArgumentException(
           "allGather: the input overlaps the output, and is not this rank's own block of it");
     }
+    exchange.reads(array, offset, count);
+    exchange.writes(out.array, out.offset, out.count);
     Span staged = group.scratch().take(Device.cpu(), type, out.count);
     try {
       Span own = Spans.slice(staged, ownStart, count);
       copyTo(own);
-      group.run(new Call(Kind.ALL_GATHER, own, staged, null, 0, 0), timeoutNanos);
+      exchange.run(new Call(Kind.ALL_GATHER, own, staged, null, 0, 0));
       out.copyFrom(staged);
     } finally {
       group.scratch().giveBack(staged);

@@ -3,33 +3,40 @@ package io.tutti;
 import static io.tutti.Arguments.given;
 
 import io.tutti.internal.client.GroupSession;
+import io.tutti.internal.client.Guard.Exchange;
 import io.tutti.internal.client.Program;
 import io.tutti.internal.client.StoreClient;
 import io.tutti.internal.client.Timeouts;
-import io.tutti.internal.client.UserFuture;
 import io.tutti.internal.spi.Call;
 import java.time.Duration;
 import java.util.Arrays;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
+import java.util.function.Consumer;
 import java.util.function.Function;
-import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /**
  * One rank's view of an ordered set of ranks. Every rank argument is relative to this group.
  *
- * <p>All members start a group's collectives in the same order; several may be outstanding.
- * Separate groups, and point-to-point messages, progress independently, whichever threads call
- * them. An operation owns its tensors and arrays until it completes, and never changes an input.
- * Any count works, zero included. An input may be the caller's own block of the output, or the
- * reverse; any other overlap is refused.
+ * <p>All members start a group's collectives in the same order; several may be outstanding. So only
+ * one thread at a time may be in a blocking collective or submit one: give each thread a {@link
+ * #duplicate}. Separate groups, and point-to-point messages, progress independently, whichever
+ * threads call them. Any count works, zero included. Tensors of several dimensions must agree in
+ * shape; a flat one or an array matches by its count.
  *
- * <p>After a {@link MismatchException}, a {@link RankFailedException} or an {@link
- * OperationTimeoutException}, the group refuses further operations with the same cause; other
- * groups go on. An operation may succeed on some ranks and fail on others. Where it fails, its
- * outputs are unspecified, and nothing writes to them afterwards. Interrupting a blocked call
- * aborts the group: the call throws {@link TuttiException} and keeps the thread's flag.
+ * <p>An operation owns its tensors and arrays until it completes, and never changes an input. An
+ * input may be the caller's own block of the output, or the reverse; any other overlap is refused.
+ * A group's collectives may queue on the same memory, and give what blocking calls give. Calls with
+ * no order between them, such as those of two groups, may share only what neither writes. A second
+ * thread or call that breaks these rules gets an {@link IllegalStateException}, and its group
+ * fails.
+ *
+ * <p>Whatever a call throws, such as an {@link OutOfMemoryError}, fails the group on every member,
+ * except for a bad argument or a closed handle, with which nothing was sent. The group then refuses
+ * further operations with the same cause; other groups go on. An operation may succeed on some
+ * ranks and fail on others. Where it fails, its outputs are unspecified, and nothing writes to them
+ * afterwards. An interrupted call throws {@link TuttiException} and keeps the thread's flag.
  *
  * @see Uneven
  * @see TensorLists
@@ -130,7 +137,8 @@ public final class Group implements AutoCloseable {
 
   /** As {@link #broadcast(Tensor, int)}, for Java data. */
   public void broadcast(ArrayRange values, int root) {
-    given(values, "the array").broadcast(session(), root, timeoutNanos);
+    given(values, "the array");
+    perform(exchange -> values.broadcast(session, exchange, root));
   }
 
   /** Reduces all ranks' tensors into the root's. The others are unchanged. */
@@ -193,7 +201,9 @@ public final class Group implements AutoCloseable {
 
   /** As {@link #allGather(Tensor, Tensor)}, for Java data. */
   public void allGather(ArrayRange in, ArrayRange out) {
-    given(in, "the input").allGather(session(), given(out, "the output"), timeoutNanos);
+    given(in, "the input");
+    given(out, "the output");
+    perform(exchange -> in.allGather(session, exchange, out));
   }
 
   /** Reduces all ranks' inputs, and gives rank i the i-th of {@code size()} equal blocks. */
@@ -216,17 +226,14 @@ public final class Group implements AutoCloseable {
   public <R> R run(Op<R> op) {
     Call call = given(op, "the operation").call();
     if (call != null) {
-      return (R) session().run(call, timeoutNanos);
+      return (R) session().guard().run(call, timeoutNanos);
     }
     String barrierName = op.barrierName();
     if (barrierName != null) {
       session().barrier(barrierName, timeout());
       return null;
     }
-    try (Program program = new Program(session())) {
-      op.addTo(program);
-      program.run(timeoutNanos);
-    }
+    runSteps(op);
     return null;
   }
 
@@ -234,19 +241,22 @@ public final class Group implements AutoCloseable {
    * Starts an operation, which then progresses by itself. A bad argument is thrown here.
    *
    * <p>The future completes, and its callbacks run, without anyone waiting on it. A callback may
-   * block, or call Tutti. Cancelling the future aborts the group, and returns once the operation
-   * has let go of its tensors.
+   * block, or call Tutti. Once the future is done, the operation writes nothing more. So whatever
+   * ends it early, such as {@code cancel}, {@code complete} or {@code orTimeout}, first aborts the
+   * group and waits for the worker. A future that is derived from it promises nothing.
    */
   public <R> CompletableFuture<R> submit(Op<R> op) {
     String barrierName = given(op, "the operation").barrierName();
     if (barrierName != null) {
-      GroupSession open = session();
-      return UserFuture.ofWait(() -> open.barrier(barrierName, timeout()), open);
+      return session().submitBarrier(barrierName, timeout());
     }
-    return start(List.of(op), program -> program.submit(timeoutNanos));
+    return call(exchange -> start(List.of(op), program -> program.<R>submit(exchange)));
   }
 
-  /** Prepares operations for running repeatedly, in this order. It involves no other rank. */
+  /**
+   * Prepares operations for running repeatedly, in this order. It involves no other rank, so like
+   * {@link #allocate} it fails no group.
+   */
   public Plan plan(Op<?>... ops) {
     return plan(Arrays.asList(given(ops, "the operations")));
   }
@@ -332,21 +342,24 @@ public final class Group implements AutoCloseable {
     return session;
   }
 
-  long timeoutNanos() {
-    return timeoutNanos;
+  /** Makes one public call that involves other ranks. What it throws fails the group. */
+  <T extends @Nullable Object> T call(Function<Exchange, T> body) {
+    return session().guard().call(timeoutNanos, body);
   }
 
-  /**
-   * Runs the later part of an operation that takes several collectives. The other ranks are already
-   * waiting for it, so a failure here, such as a lack of memory, must reach them too.
-   */
-  <T> T midway(Supplier<T> rest) {
-    try {
-      return rest.get();
-    } catch (RuntimeException | Error e) {
-      session.abort(e);
-      throw e;
-    }
+  /** As {@link #call}, without a result. */
+  void perform(Consumer<Exchange> body) {
+    session().guard().run(timeoutNanos, body);
+  }
+
+  private void runSteps(Op<?> op) {
+    perform(
+        exchange -> {
+          try (Program program = new Program(session)) {
+            op.addTo(program);
+            program.run(exchange);
+          }
+        });
   }
 
   private Duration timeout() {
@@ -363,9 +376,9 @@ public final class Group implements AutoCloseable {
     try {
       ops.forEach(op -> op.addTo(program));
       return owner.apply(program);
-    } catch (RuntimeException e) {
+    } catch (Throwable thrown) {
       program.close();
-      throw e;
+      throw thrown;
     }
   }
 }

@@ -4,6 +4,7 @@ import static io.tutti.Arguments.given;
 import static io.tutti.Packing.EVERY_RANK;
 
 import com.google.common.primitives.Longs;
+import io.tutti.internal.client.Guard.Exchange;
 import io.tutti.internal.client.Program;
 import io.tutti.internal.spi.CallChecks;
 import io.tutti.internal.spi.Span;
@@ -76,34 +77,37 @@ public final class Nested implements AutoCloseable {
 
   /** Reduces leaf by leaf, for every rank. */
   public Nested allReduce(Group group, ReduceOp op) {
-    return reduceTo(group, op, EVERY_RANK);
+    return given(group, "the group").call(exchange -> reduceTo(group, exchange, op, EVERY_RANK));
   }
 
   /** Reduces leaf by leaf, for the root. Returns null on the other ranks. */
   public @Nullable Nested reduce(Group group, ReduceOp op, int root) {
-    Nested result = reduceTo(group, op, checkedRoot("reduce", group, root));
+    checkRoot("reduce", group, root);
+    Nested result = group.call(exchange -> reduceTo(group, exchange, op, root));
     return group.rank() == root ? result : null;
   }
 
   /** Gives each leaf a new leading axis, with an entry from each rank in order, for every rank. */
   public Nested stack(Group group) {
-    return stackTo(group, EVERY_RANK);
+    return given(group, "the group").call(exchange -> stackTo(group, exchange, EVERY_RANK));
   }
 
   /** As {@link #stack(Group)}, for the root. Returns null on the other ranks. */
   public @Nullable Nested stack(Group group, int root) {
-    Nested result = stackTo(group, checkedRoot("stack", group, root));
+    checkRoot("stack", group, root);
+    Nested result = group.call(exchange -> stackTo(group, exchange, root));
     return group.rank() == root ? result : null;
   }
 
   /** Joins each leaf along axis 0, whose length may differ between ranks, for every rank. */
   public Nested cat(Group group) {
-    return catTo(group, EVERY_RANK);
+    return given(group, "the group").call(exchange -> catTo(group, exchange, EVERY_RANK));
   }
 
   /** As {@link #cat(Group)}, for the root. Returns null on the other ranks. */
   public @Nullable Nested cat(Group group, int root) {
-    Nested result = catTo(group, checkedRoot("cat", group, root));
+    checkRoot("cat", group, root);
+    Nested result = group.call(exchange -> catTo(group, exchange, root));
     return group.rank() == root ? result : null;
   }
 
@@ -124,42 +128,50 @@ public final class Nested implements AutoCloseable {
     void addTo(Program program, List<Span> in, List<Span> out);
   }
 
-  private Nested reduceTo(Group group, ReduceOp op, int root) {
+  private Nested reduceTo(Group group, Exchange exchange, ReduceOp op, int root) {
     Map<String, String> paths =
         tree.describe(
             leaf -> {
               CallChecks.checkReduction("reduce", leaf.dtype(), op);
               return describe(leaf);
             });
-    agree(group, "reduce by " + op, root, paths);
+    agree(group, exchange, "reduce by " + op, root, paths);
     return transfer(
         group,
+        exchange,
         root,
         leaf -> leaves.get(leaf).shape(),
         (program, in, out) -> Packing.reduce(program, in, out, op, root));
   }
 
-  private Nested stackTo(Group group, int root) {
-    agree(group, "stack", root, tree.describe(Nested::describe));
+  private Nested stackTo(Group group, Exchange exchange, int root) {
+    agree(group, exchange, "stack", root, tree.describe(Nested::describe));
     Packing.Counts counts = (rank, leaf) -> leaves.get(leaf).count();
     return transfer(
         group,
+        exchange,
         root,
         leaf -> Longs.concat(new long[] {group.size()}, leaves.get(leaf).shape()),
         (program, in, out) -> Packing.gather(program, in, out, counts, root));
   }
 
-  private Nested catTo(Group group, int root) {
-    agree(group, "cat", root, tree.describe(leaf -> "rows of " + describe(leaf, rowShape(leaf))));
+  private Nested catTo(Group group, Exchange exchange, int root) {
+    agree(
+        group,
+        exchange,
+        "cat",
+        root,
+        tree.describe(leaf -> "rows of " + describe(leaf, rowShape(leaf))));
     long[] ownRows = leaves.stream().mapToLong(leaf -> leaf.shape()[0]).toArray();
     long[] allRows = new long[Math.multiplyExact(ownRows.length, group.size())];
-    group.allGather(ArrayRange.of(ownRows), ArrayRange.of(allRows));
+    ArrayRange.of(ownRows).allGather(group.session(), exchange, ArrayRange.of(allRows));
     Packing.Counts rows = (rank, leaf) -> allRows[rank * ownRows.length + leaf];
     long[] rowCounts =
         leaves.stream().mapToLong(leaf -> Tensor.countOf(leaf.dtype(), rowShape(leaf))).toArray();
     Packing.Counts counts = (rank, leaf) -> rows.of(rank, leaf) * rowCounts[leaf];
     return transfer(
         group,
+        exchange,
         root,
         leaf -> {
           long[] shape = leaves.get(leaf).shape();
@@ -169,31 +181,29 @@ public final class Nested implements AutoCloseable {
         (program, in, out) -> Packing.gather(program, in, out, counts, root));
   }
 
-  private void agree(Group group, String operation, int root, Map<String, String> paths) {
-    given(group, "the group");
+  private void agree(
+      Group group, Exchange exchange, String operation, int root, Map<String, String> paths) {
     leaves.forEach(leaf -> leaf.checkBelongsTo(group));
     String receivers = root == EVERY_RANK ? "every rank" : "rank " + root;
-    Structures.agree(group, "nested " + operation + " for " + receivers, paths);
+    Structures.agree(group, exchange, "nested " + operation + " for " + receivers, paths);
   }
 
   /** Returns the result, or this on a rank that gets none. */
-  private Nested transfer(Group group, int root, IntFunction<long[]> shapes, Transfer transfer) {
+  private Nested transfer(
+      Group group, Exchange exchange, int root, IntFunction<long[]> shapes, Transfer transfer) {
     boolean receiving = root == EVERY_RANK || root == group.rank();
     List<Tensor> results = new ArrayList<>();
-    try {
-      return group.midway(
-          () -> {
-            for (int index = 0; receiving && index < leaves.size(); index++) {
-              Tensor leaf = leaves.get(index);
-              results.add(group.allocate(leaf.device(), leaf.dtype(), shapes.apply(index)));
-            }
-            group.run(
-                new Op<Void>(program -> transfer.addTo(program, spans(leaves), spans(results))));
-            return receiving ? new Nested(tree.withLeaves(results), true) : this;
-          });
-    } catch (RuntimeException e) {
+    try (Program program = new Program(group.session())) {
+      for (int index = 0; receiving && index < leaves.size(); index++) {
+        Tensor leaf = leaves.get(index);
+        results.add(group.allocate(leaf.device(), leaf.dtype(), shapes.apply(index)));
+      }
+      transfer.addTo(program, spans(leaves), spans(results));
+      program.run(exchange);
+      return receiving ? new Nested(tree.withLeaves(results), true) : this;
+    } catch (Throwable thrown) {
       results.forEach(Tensor::close);
-      throw e;
+      throw thrown;
     }
   }
 
@@ -217,8 +227,7 @@ public final class Nested implements AutoCloseable {
     return leaf.dtype() + Arrays.toString(shape);
   }
 
-  private static int checkedRoot(String operation, Group group, int root) {
+  private static void checkRoot(String operation, Group group, int root) {
     CallChecks.checkRank(operation, "root", root, given(group, "the group").size());
-    return root;
   }
 }

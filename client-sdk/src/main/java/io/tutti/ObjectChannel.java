@@ -2,7 +2,7 @@ package io.tutti;
 
 import static io.tutti.Arguments.given;
 
-import io.tutti.internal.client.GroupSession;
+import io.tutti.internal.client.Guard.Exchange;
 import io.tutti.internal.client.ObjectMessages;
 import io.tutti.internal.client.Program;
 import io.tutti.internal.spi.Blocks;
@@ -25,7 +25,8 @@ import org.jspecify.annotations.Nullable;
  *
  * <p>An encoded object may have up to {@code TUTTI_MAX_OBJECT_SIZE} bytes, 256 MiB by default. If
  * one is larger, or its encoder throws, then every rank in that call gets a {@link TuttiException}
- * and the group stays usable. A decoder's failure reaches its own rank only.
+ * and the group stays usable. A decoder's failure reaches its own rank only, once the bytes have
+ * moved. Any other failure, such as a receiver's full heap, fails the group.
  *
  * <p>Each collective here is two of the group's: one for the lengths, and one for the bytes.
  */
@@ -49,26 +50,31 @@ public final class ObjectChannel<T> {
 
   /** Sends an object, under the rules of {@link Group#send}. Only {@link #recv} can receive it. */
   public void send(T value, int to, int tag) {
-    GroupSession session = group.session();
     given(value, "the object");
+    group.perform(exchange -> send(exchange, value, to, tag));
+  }
+
+  private void send(Exchange exchange, T value, int to, int tag) {
+    ObjectMessages messages = group.session().objectMessages();
+    int limit = group.session().owner().maxObjectBytes();
     byte[] bytes;
     try {
       bytes = encode(value);
-      if (bytes.length > session.owner().maxObjectBytes()) {
-        throw ObjectMessages.tooLarge(group.rank(), bytes.length, session.owner().maxObjectBytes());
+      if (bytes.length > limit) {
+        throw ObjectMessages.tooLarge(group.rank(), bytes.length, limit);
       }
     } catch (RuntimeException | Error e) {
-      session.objectMessages().send(session, null, to, tag, group.timeoutNanos());
+      messages.send(exchange, null, to, tag);
+      exchange.agreed(e);
       throw e;
     }
-    session.objectMessages().send(session, bytes, to, tag, group.timeoutNanos());
+    messages.send(exchange, bytes, to, tag);
   }
 
   /** Receives an object, under the rules of {@link Group#recv}, wildcards included. */
   public Message<T> recv(int from, int tag) {
-    GroupSession session = group.session();
     ObjectMessages.Arrival arrival =
-        session.objectMessages().receive(session, from, tag, group.timeoutNanos());
+        group.call(exchange -> group.session().objectMessages().receive(exchange, from, tag));
     if (arrival.bytes() == null) {
       throw notEncoded("recv", arrival.source());
     }
@@ -83,24 +89,24 @@ public final class ObjectChannel<T> {
   public T broadcast(@Nullable T value, int root) {
     boolean isRoot = isRoot("broadcast", root);
     List<T> own = isRoot ? List.of(given(value, "the root's object")) : List.of();
-    Encoded encoded = agree("broadcast", own, root);
-    byte[] bytes = isRoot ? encoded.own().get(0) : new byte[(int) encoded.blocks().total()];
-    group.midway(
-        () -> {
-          group.broadcast(ArrayRange.of(bytes), root);
-          return bytes;
-        });
+    byte[] bytes = group.call(exchange -> broadcastBytes(exchange, own, root));
     return isRoot ? own.get(0) : decode(bytes);
   }
 
   /** Returns all ranks' objects in rank order on the root, and an empty list elsewhere. */
   public List<T> gather(T value, int root) {
-    return collect(Kind.GATHER, value, root, isRoot("gather", root));
+    CallChecks.checkRank("gather", "root", root, group.size());
+    return decodeAll(group.call(exchange -> gatherBytes(exchange, Kind.GATHER, value, root)));
   }
 
   /** Returns all ranks' objects, in rank order. */
   public List<T> allGather(T value) {
-    return collect(Kind.ALL_GATHER, value, 0, true);
+    return decodeAll(group.call(exchange -> gatherBytes(exchange, Kind.ALL_GATHER, value, 0)));
+  }
+
+  /** As {@link #allGather(Object)}, as a step of a longer call. */
+  List<T> allGather(Exchange exchange, T value) {
+    return decodeAll(gatherBytes(exchange, Kind.ALL_GATHER, value, 0));
   }
 
   /**
@@ -115,8 +121,8 @@ public final class ObjectChannel<T> {
       throw new IllegalArgumentException(
           "scatter: there are " + own.size() + " objects for " + group.size() + " ranks");
     }
-    Encoded encoded = agree("scatter", own, 0);
-    return decode(group.midway(() -> scatterBytes(encoded, root)));
+    byte[] bytes = group.call(exchange -> scatterBytes(exchange, own, root));
+    return decode(bytes);
   }
 
   /** This rank's encoded objects, and the length of the object from or for each rank. */
@@ -127,7 +133,7 @@ public final class ObjectChannel<T> {
    * allreduce by MAX carries a slot for each length, then one for a failed rank, then the negated
    * limit, so that the strictest rank's limit decides.
    */
-  private Encoded agree(String operation, List<T> values, int firstSlot) {
+  private Encoded agree(Exchange exchange, String operation, List<T> values, int firstSlot) {
     int size = group.size();
     long[] slots = new long[size + 2];
     slots[size + 1] = -group.session().owner().maxObjectBytes();
@@ -136,37 +142,43 @@ public final class ObjectChannel<T> {
       own = values.stream().map(this::encode).toList();
     } catch (RuntimeException | Error e) {
       slots[size] = 1L + group.rank();
-      group.allReduce(slots, ReduceOp.MAX);
+      ArrayRange.of(slots).allReduce(group.session(), exchange, ReduceOp.MAX);
+      exchange.agreed(e);
       throw e;
     }
     for (int index = 0; index < own.size(); index++) {
       slots[firstSlot + index] = own.get(index).length;
     }
-    group.allReduce(slots, ReduceOp.MAX);
+    ArrayRange.of(slots).allReduce(group.session(), exchange, ReduceOp.MAX);
     if (slots[size] != 0) {
-      throw notEncoded(operation, (int) slots[size] - 1);
+      throw exchange.agreed(notEncoded(operation, (int) slots[size] - 1));
     }
     for (int rank = 0; rank < size; rank++) {
       if (slots[rank] > -slots[size + 1]) {
-        throw ObjectMessages.tooLarge(rank, slots[rank], -slots[size + 1]);
+        throw exchange.agreed(ObjectMessages.tooLarge(rank, slots[rank], -slots[size + 1]));
       }
     }
     return new Encoded(own, new Blocks(Arrays.copyOf(slots, size)));
   }
 
-  private List<T> collect(Kind kind, T value, int root, boolean receiving) {
-    Encoded encoded = agree(kind.method(), List.of(given(value, "the object")), group.rank());
-    List<byte[]> all = group.midway(() -> gatherBytes(kind, encoded, root, receiving));
-    return all.stream().map(this::decode).toList();
+  private byte[] broadcastBytes(Exchange exchange, List<T> values, int root) {
+    Encoded encoded = agree(exchange, "broadcast", values, root);
+    byte[] bytes =
+        group.rank() == root ? encoded.own().get(0) : new byte[(int) encoded.blocks().total()];
+    ArrayRange.of(bytes).broadcast(group.session(), exchange, root);
+    return bytes;
   }
 
-  private List<byte[]> gatherBytes(Kind kind, Encoded encoded, int root, boolean receiving) {
+  private List<byte[]> gatherBytes(Exchange exchange, Kind kind, T value, int root) {
+    Encoded encoded =
+        agree(exchange, kind.method(), List.of(given(value, "the object")), group.rank());
+    boolean receiving = kind == Kind.ALL_GATHER || group.rank() == root;
     Blocks blocks = encoded.blocks();
     try (Program staging = new Program(group.session())) {
       Span all = receiving ? staging.scratch(Device.cpu(), DType.UINT8, blocks.total()) : null;
       Span own = ownBlock(staging, all, blocks);
       ArrayRange.of(encoded.own().get(0)).copyTo(own);
-      group.run(new Op<Void>(new Call(kind, own, all, null, root, 0, null, blocks)));
+      exchange.run(new Call(kind, own, all, null, root, 0, null, blocks));
       return all == null
           ? List.of()
           : IntStream.range(0, blocks.size())
@@ -175,7 +187,8 @@ public final class ObjectChannel<T> {
     }
   }
 
-  private byte[] scatterBytes(Encoded encoded, int root) {
+  private byte[] scatterBytes(Exchange exchange, List<T> values, int root) {
+    Encoded encoded = agree(exchange, "scatter", values, 0);
     Blocks blocks = encoded.blocks();
     try (Program staging = new Program(group.session())) {
       Span all = null;
@@ -186,7 +199,7 @@ public final class ObjectChannel<T> {
         }
       }
       Span own = ownBlock(staging, all, blocks);
-      group.run(new Op<Void>(new Call(Kind.SCATTER, all, own, null, root, 0, blocks, null)));
+      exchange.run(new Call(Kind.SCATTER, all, own, null, root, 0, blocks, null));
       return read(own);
     }
   }
@@ -218,6 +231,10 @@ public final class ObjectChannel<T> {
     } catch (IOException | RuntimeException e) {
       throw new TuttiException(group + ": the codec could not encode an object: " + e, e);
     }
+  }
+
+  private List<T> decodeAll(List<byte[]> objects) {
+    return objects.stream().map(this::decode).toList();
   }
 
   private T decode(byte[] bytes) {

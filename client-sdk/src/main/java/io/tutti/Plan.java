@@ -1,9 +1,8 @@
 package io.tutti;
 
 import io.tutti.internal.client.GroupSession;
+import io.tutti.internal.client.Guard.Kept;
 import io.tutti.internal.client.Program;
-import io.tutti.internal.client.UserFuture;
-import io.tutti.internal.spi.PlanBackend;
 import java.util.concurrent.CompletableFuture;
 
 /**
@@ -14,7 +13,7 @@ import java.util.concurrent.CompletableFuture;
 public final class Plan implements AutoCloseable {
   private final GroupSession group;
   private final Program program;
-  private final PlanBackend backend;
+  private final Kept kept;
   private final long timeoutNanos;
 
   // Guarded by this. The program's scratch memory must outlive every run.
@@ -24,7 +23,7 @@ public final class Plan implements AutoCloseable {
   Plan(GroupSession group, Program program, long timeoutNanos) {
     this.group = group;
     this.program = program;
-    this.backend = program.plan();
+    this.kept = program.keep();
     this.timeoutNanos = timeoutNanos;
   }
 
@@ -32,9 +31,7 @@ public final class Plan implements AutoCloseable {
   public void run(long times) {
     begin(times);
     try {
-      program.loadArrays();
-      backend.run(times, timeoutNanos);
-      program.storeArrays();
+      group.guard().run(timeoutNanos, exchange -> program.run(exchange, kept, times));
     } finally {
       end();
     }
@@ -43,15 +40,14 @@ public final class Plan implements AutoCloseable {
   /** Starts {@link #run}, and returns a future like that of {@link Group#submit}. */
   public CompletableFuture<Void> submit(long times) {
     begin(times);
-    CompletableFuture<?> started;
     try {
-      program.loadArrays();
-      started = backend.submit(times, timeoutNanos);
-    } catch (RuntimeException e) {
+      return group
+          .guard()
+          .call(timeoutNanos, exchange -> program.submit(exchange, kept, times, this::end));
+    } catch (Throwable thrown) {
       end();
-      throw e;
+      throw thrown;
     }
-    return UserFuture.of(started.thenRun(() -> {}), group, program::storeArrays, this::end);
   }
 
   /** Frees what the worker keeps for the plan, once the runs in progress have ended. */
@@ -81,7 +77,7 @@ public final class Plan implements AutoCloseable {
   private void releaseIfIdle() {
     if (closed && running == 0) {
       try (program) {
-        backend.close();
+        kept.close();
       }
     }
   }

@@ -5,8 +5,9 @@ import java.util.Collection;
 import java.util.Set;
 
 /**
- * A member died, froze, aborted the group, or closed it while others still needed it. The group
- * refuses further operations; {@code shrink} makes a new one of the survivors.
+ * A member died, froze, aborted the group, had a call fail on it alone, or closed it while others
+ * still needed it. The group refuses further operations; {@code shrink} makes a new one of the
+ * survivors.
  */
 public final class RankFailedException extends TuttiException {
   private static final long serialVersionUID = 1;

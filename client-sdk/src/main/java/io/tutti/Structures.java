@@ -5,6 +5,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import com.google.common.base.Splitter;
 import com.google.common.collect.Sets;
 import com.google.common.hash.Hashing;
+import io.tutti.internal.client.Guard.Exchange;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -20,19 +21,20 @@ final class Structures {
   /**
    * Compares hashes, and exchanges whole descriptions only to explain a difference.
    *
-   * @param paths what is at each path. No path holds a line break, and no value a tab.
+   * @param paths what is at each path. No path holds a line break or a lone surrogate, and no value
+   *     a tab.
    */
-  static void agree(Group group, String call, Map<String, String> paths) {
+  static void agree(Group group, Exchange exchange, String call, Map<String, String> paths) {
     String own =
         paths.entrySet().stream()
             .map(entry -> "\n" + entry.getKey() + SEPARATOR + entry.getValue())
             .collect(Collectors.joining("", CALL + SEPARATOR + call, ""));
     long hash = Hashing.farmHashFingerprint64().hashString(own, UTF_8).asLong();
     long[] extremes = {hash, ~hash};
-    group.allReduce(extremes, ReduceOp.MAX);
+    ArrayRange.of(extremes).allReduce(group.session(), exchange, ReduceOp.MAX);
     if (extremes[0] != ~extremes[1]) {
-      List<String> all = group.objects(Codec.strings()).allGather(own);
-      throw group.session().mismatch(call + ": " + firstDifference(all));
+      List<String> all = group.objects(Codec.strings()).allGather(exchange, own);
+      throw exchange.mismatch(call + ": " + firstDifference(all));
     }
   }
 

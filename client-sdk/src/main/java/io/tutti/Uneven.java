@@ -3,11 +3,11 @@ package io.tutti;
 import static io.tutti.Arguments.given;
 import static io.tutti.Tensor.spanOf;
 
+import io.tutti.internal.client.Guard.Exchange;
 import io.tutti.internal.spi.Blocks;
 import io.tutti.internal.spi.Call;
 import io.tutti.internal.spi.CallChecks;
 import io.tutti.internal.spi.Kind;
-import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -26,8 +26,7 @@ public final class Uneven {
 
   /** As {@link Group#gather}, where rank i gives {@code counts[i]} elements. */
   public static Op<Void> gather(Tensor in, @Nullable Tensor out, long[] counts, int root) {
-    return new Op<>(
-        new Call(Kind.GATHER, spanOf(in), spanOf(out), null, root, 0, null, blocks(counts)));
+    return new Op<>(gathering(Kind.GATHER, in, out, blocks(counts), root));
   }
 
   /**
@@ -38,12 +37,14 @@ public final class Uneven {
    */
   public static @Nullable Gathered gather(Group group, Tensor in, int root) {
     CallChecks.checkRank("gather", "root", root, given(group, "the group").size());
-    long[] counts = exchangeCounts(group, in);
-    if (group.rank() == root) {
-      return collect(group, in, counts, out -> gather(in, out, counts, root));
-    }
-    group.run(gather(in, null, counts, root));
-    return null;
+    return group.<@Nullable Gathered>call(
+        exchange -> {
+          if (group.rank() == root) {
+            return collect(group, exchange, Kind.GATHER, in, root);
+          }
+          exchange.run(gathering(Kind.GATHER, in, null, exchangeCounts(group, exchange, in), root));
+          return null;
+        });
   }
 
   /** As {@link Group#scatter}, where rank i gets {@code counts[i]} elements. */
@@ -54,14 +55,13 @@ public final class Uneven {
 
   /** As {@link Group#allGather(Tensor, Tensor)}, where rank i gives {@code counts[i]} elements. */
   public static Op<Void> allGather(Tensor in, Tensor out, long[] counts) {
-    return new Op<>(
-        new Call(Kind.ALL_GATHER, spanOf(in), spanOf(out), null, 0, 0, null, blocks(counts)));
+    return new Op<>(gathering(Kind.ALL_GATHER, in, out, blocks(counts), 0));
   }
 
   /** As {@link #gather(Group, Tensor, int)}, with the result on every rank. */
   public static Gathered allGather(Group group, Tensor in) {
-    long[] counts = exchangeCounts(given(group, "the group"), in);
-    return collect(group, in, counts, out -> allGather(in, out, counts));
+    return given(group, "the group")
+        .call(exchange -> collect(group, exchange, Kind.ALL_GATHER, in, 0));
   }
 
   /** As {@link Group#reduceScatter}, where rank i gets {@code counts[i]} elements. */
@@ -87,25 +87,29 @@ public final class Uneven {
             blocks(outCounts)));
   }
 
-  private static long[] exchangeCounts(Group group, Tensor in) {
+  private static Blocks exchangeCounts(Group group, Exchange exchange, Tensor in) {
     given(in, "the input").checkBelongsTo(group);
     long[] own = {in.count()};
     long[] counts = new long[group.size()];
-    group.allGather(ArrayRange.of(own), ArrayRange.of(counts));
-    return counts;
+    ArrayRange.of(own).allGather(group.session(), exchange, ArrayRange.of(counts));
+    return blocks(counts);
   }
 
-  private static Gathered collect(
-      Group group, Tensor in, long[] counts, Function<Tensor, Op<Void>> operation) {
-    Blocks blocks = blocks(counts);
-    Tensor out = group.midway(() -> group.allocate(in.device(), in.dtype(), blocks.total()));
+  private static Gathered collect(Group group, Exchange exchange, Kind kind, Tensor in, int root) {
+    Blocks blocks = exchangeCounts(group, exchange, in);
+    Tensor out = group.allocate(in.device(), in.dtype(), blocks.total());
     try {
-      group.run(operation.apply(out));
+      exchange.run(gathering(kind, in, out, blocks, root));
       return new Gathered(out, blocks);
-    } catch (RuntimeException e) {
+    } catch (Throwable thrown) {
       out.close();
-      throw e;
+      throw thrown;
     }
+  }
+
+  private static Call gathering(
+      Kind kind, Tensor in, @Nullable Tensor out, Blocks blocks, int root) {
+    return new Call(kind, spanOf(in), spanOf(out), null, root, 0, null, blocks);
   }
 
   private static Blocks blocks(long[] counts) {

@@ -1,21 +1,16 @@
 package io.tutti.internal.client;
 
 import com.google.common.primitives.Ints;
-import io.tutti.MismatchException;
-import io.tutti.OperationTimeoutException;
 import io.tutti.RankFailedException;
-import io.tutti.Receipt;
-import io.tutti.TuttiException;
 import io.tutti.internal.client.CoordinatorClient.RankZeroLost;
 import io.tutti.internal.client.CoordinatorClient.Request;
+import io.tutti.internal.client.Guard.Exchange;
 import io.tutti.internal.proto.BarrierRequest;
 import io.tutti.internal.proto.CloseGroupRequest;
 import io.tutti.internal.proto.CreateGroupRequest;
-import io.tutti.internal.proto.Failure;
 import io.tutti.internal.proto.Membership;
 import io.tutti.internal.spi.Call;
 import io.tutti.internal.spi.CallChecks;
-import io.tutti.internal.spi.Failures;
 import io.tutti.internal.spi.GroupBackend;
 import io.tutti.internal.spi.Kind;
 import java.time.Duration;
@@ -23,32 +18,30 @@ import java.util.HashSet;
 import java.util.List;
 import java.util.Objects;
 import java.util.Set;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.stream.IntStream;
-import org.jspecify.annotations.Nullable;
 
 /** One rank's end of a group: its calls to the worker and to the coordinator. */
 public final class GroupSession {
   private final RankSession owner;
-  private final GroupBackend backend;
   private final long id;
   private final String description;
   private final boolean world;
   private final int[] worldRanks;
   private final int rank;
   private final int size;
-  private final RecentCalls recentCalls;
+  private final Guard guard;
   private final Scratch scratch;
   private final ObjectMessages objectMessages;
-  private final Waits waits = new Waits();
   private final AtomicBoolean closed = new AtomicBoolean();
 
-  /** The back end cannot know of a mismatch that the SDK threw, and would throw it again. */
-  private volatile boolean mismatchReported;
+  /** The members of each subgroup that is being made, or none for a split or a duplicate. */
+  private final Set<List<Integer>> deriving = ConcurrentHashMap.newKeySet();
 
   GroupSession(RankSession owner, GroupBackend backend, Membership membership, boolean world) {
     this.owner = owner;
-    this.backend = backend;
     this.id = membership.getGroupId();
     this.description = "job \"%s\", group %s".formatted(membership.getJob(), membership.getName());
     this.world = world;
@@ -56,11 +49,10 @@ public final class GroupSession {
         membership.getMembersList().stream().mapToInt(Membership.Member::getWorldRank).toArray();
     this.rank = Ints.indexOf(worldRanks, owner.worldRank());
     this.size = worldRanks.length;
-    this.recentCalls = new RecentCalls(call -> backend.prepare(checked(call)));
     this.scratch = new Scratch(owner);
-    this.objectMessages = new ObjectMessages(owner.maxObjectBytes());
+    this.objectMessages = new ObjectMessages(rank, scratch, owner.maxObjectBytes());
     backend.bind(membership, rank);
-    var unused = backend.failure().thenAccept(waits::end);
+    this.guard = new Guard(backend, description, rank, this::checked, scratch);
   }
 
   public int rank() {
@@ -91,23 +83,19 @@ public final class GroupSession {
     return closed.get();
   }
 
-  /** Checks and runs one call. */
-  public @Nullable Receipt run(Call call, long timeoutNanos) {
-    return recentCalls.get(call).run(timeoutNanos);
+  public Guard guard() {
+    return guard;
   }
 
   /** Waits at the coordinator until every member has arrived under this name. */
   public void barrier(String name, Duration timeout) {
-    BarrierRequest.Builder request = BarrierRequest.newBuilder().setGroupId(id).setName(name);
-    owner.numbered(
-        caller ->
-            meet(
-                "barrier(\"" + name + "\")",
-                timeout,
-                attempt -> {
-                  request.setCaller(caller).setTimeoutMillis(attempt.millisLeft());
-                  return attempt.coordinator().barrier(request.build());
-                }));
+    guard.call(timeout.toNanos(), exchange -> exchange.meet(waits -> arrive(name, timeout, waits)));
+  }
+
+  /** Starts {@link #barrier}. Its result is null. */
+  public <R> CompletableFuture<R> submitBarrier(String name, Duration timeout) {
+    return guard.call(
+        timeout.toNanos(), exchange -> UserFuture.ofWait(() -> barrier(name, timeout), guard));
   }
 
   public GroupSession subgroup(int[] ranks, Duration timeout) {
@@ -141,30 +129,24 @@ public final class GroupSession {
 
   public GroupSession shrink(Duration timeout) {
     var how = CreateGroupRequest.Shrink.getDefaultInstance();
-    GroupSession shrunk = derive("shrink", CreateGroupRequest.newBuilder().setShrink(how), timeout);
+    CreateGroupRequest.Builder request = CreateGroupRequest.newBuilder().setShrink(how);
+    GroupSession shrunk =
+        guard.callEvenIfFailed(
+            timeout.toNanos(), exchange -> create(exchange, "shrink", request, timeout));
     Set<Integer> kept = Set.copyOf(Ints.asList(shrunk.worldRanks));
     List<Integer> leftOut =
         IntStream.range(0, size).filter(it -> !kept.contains(worldRanks[it])).boxed().toList();
     if (!leftOut.isEmpty()) {
       // If this group had not failed, a rank that was merely late would wait in it for the others.
       String message = "%s: a shrink left out ranks %s".formatted(description, leftOut);
-      fail(Failures.of(Failure.Kind.KIND_RANK_FAILED, message, leftOut));
+      guard.fail(new RankFailedException(message, leftOut));
     }
     return shrunk;
   }
 
   /** Fails the group on every member, blaming this rank. */
   public void abort(Throwable cause) {
-    String message = "%s: rank %s aborted the group: %s".formatted(description, rank, cause);
-    fail(Failures.of(Failure.Kind.KIND_RANK_FAILED, message, List.of(rank)));
-  }
-
-  /** Fails the group for a disagreement that the SDK found, and returns what to throw. */
-  public MismatchException mismatch(String problem) {
-    MismatchException mismatch = new MismatchException(description + ": " + problem);
-    mismatchReported = true;
-    fail(Failures.from(mismatch));
-    return mismatch;
+    guard.abort(cause);
   }
 
   /** Leaves the group. Leaving the world group ends the rank. May be repeated. */
@@ -172,13 +154,11 @@ public final class GroupSession {
     if (world) {
       owner.close();
     } else if (!isClosed()) {
-      CloseGroupRequest request =
-          CloseGroupRequest.newBuilder().setRankId(owner.id()).setGroupId(id).build();
       try {
         release();
       } finally {
         owner.forget(this);
-        owner.coordinator().tell(attempt -> attempt.coordinator().closeGroup(request));
+        tellLeft(id);
       }
     }
   }
@@ -186,10 +166,6 @@ public final class GroupSession {
   @Override
   public String toString() {
     return description + ", rank " + rank + " of " + size;
-  }
-
-  public GroupBackend backend() {
-    return backend;
   }
 
   /** Returns the call as this rank sends it, without a tensor that only the root uses. */
@@ -207,9 +183,9 @@ public final class GroupSession {
 
   void abort(RankSession.Abort cause) {
     if (cause.reportedMismatch()) {
-      mismatchReported = true;
+      guard.noteMismatchReported();
     }
-    fail(Failures.of(Failure.Kind.KIND_RANK_FAILED, cause.message(), ranksOf(cause.worldRanks())));
+    guard.fail(new RankFailedException(cause.message(), ranksOf(cause.worldRanks())));
   }
 
   /** Closes this rank's end, without telling the coordinator. */
@@ -217,13 +193,8 @@ public final class GroupSession {
     if (closed.getAndSet(true)) {
       return;
     }
-    waits.end(Failures.of(Failure.Kind.KIND_CLOSED, description + " is closed"));
     try {
-      backend.close();
-    } catch (MismatchException e) {
-      if (!mismatchReported) {
-        throw e;
-      }
+      guard.close();
     } finally {
       scratch.close();
     }
@@ -245,15 +216,42 @@ public final class GroupSession {
         call.outBlocks());
   }
 
-  private void fail(Failure failure) {
-    if (!isClosed()) {
-      backend.abort(failure);
-      // The group may have failed already, and then that cause stands.
-      waits.end(backend.failure().getNow(failure));
-    }
+  private Object arrive(String name, Duration timeout, Waits waits) {
+    BarrierRequest.Builder request = BarrierRequest.newBuilder().setGroupId(id).setName(name);
+    return owner.numbered(
+        caller ->
+            ask(
+                "barrier(\"" + name + "\")",
+                timeout,
+                waits,
+                attempt -> {
+                  request.setCaller(caller).setTimeoutMillis(attempt.millisLeft());
+                  return attempt.coordinator().barrier(request.build());
+                }));
   }
 
+  /** The coordinator pairs the members' requests for the same ranks by their order. */
   private GroupSession derive(String what, CreateGroupRequest.Builder request, Duration timeout) {
+    return guard.call(
+        timeout.toNanos(),
+        exchange -> {
+          List<Integer> members = List.copyOf(request.getSubgroup().getRanksList());
+          if (!deriving.add(members)) {
+            throw guard.clash(
+                what
+                    + ": two threads are deriving groups of the same ranks at once, which would"
+                    + " pair by chance: call duplicate() on one thread, and hand the groups out");
+          }
+          try {
+            return create(exchange, what, request, timeout);
+          } finally {
+            deriving.remove(members);
+          }
+        });
+  }
+
+  private GroupSession create(
+      Exchange exchange, String what, CreateGroupRequest.Builder request, Duration timeout) {
     try (Cleanup undo = new Cleanup()) {
       GroupBackend mailbox = owner.openGroup();
       undo.add(mailbox::close);
@@ -264,36 +262,27 @@ public final class GroupSession {
                   .coordinator()
                   .createGroup(request.setTimeoutMillis(attempt.millisLeft()).build());
       Membership membership =
-          owner.numbered(
-              caller -> {
-                request.setCaller(caller);
-                return request.hasShrink()
-                    ? ask(what, timeout, owner.waits(), create)
-                    : meet(what, timeout, create);
-              });
+          exchange.meet(
+              waits ->
+                  owner.numbered(
+                      caller -> {
+                        request.setCaller(caller);
+                        Waits endedBy = request.hasShrink() ? owner.waits() : waits;
+                        return ask(what, timeout, endedBy, create);
+                      }));
+      // The others have the group now, and must not wait in it for a rank that could not enter.
+      undo.add(() -> tellLeft(membership.getGroupId()));
       GroupSession group = owner.adopt(mailbox, membership, false);
+      group.guard.mirrors().joinRankOf(guard.mirrors());
       undo.transfer();
       return group;
     }
   }
 
-  /** Waits at the coordinator for other members, and shares its fate with the group. */
-  private <T> T meet(String what, Duration timeout, Request<T> request) {
-    try {
-      return ask(what, timeout, waits, request);
-    } catch (MismatchException e) {
-      mismatchReported = true;
-      fail(Failures.from(e));
-      throw e;
-    } catch (RankFailedException | OperationTimeoutException e) {
-      fail(Failures.from(e));
-      throw e;
-    } catch (TuttiException e) {
-      if (e.getCause() instanceof InterruptedException) {
-        abort(e);
-      }
-      throw e;
-    }
+  private void tellLeft(long groupId) {
+    CloseGroupRequest request =
+        CloseGroupRequest.newBuilder().setRankId(owner.id()).setGroupId(groupId).build();
+    owner.coordinator().tell(attempt -> attempt.coordinator().closeGroup(request));
   }
 
   private <T> T ask(String what, Duration timeout, Waits endedBy, Request<T> request) {

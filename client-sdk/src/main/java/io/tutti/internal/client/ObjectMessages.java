@@ -4,6 +4,7 @@ import io.tutti.DType;
 import io.tutti.Device;
 import io.tutti.Receipt;
 import io.tutti.TuttiException;
+import io.tutti.internal.client.Guard.Exchange;
 import io.tutti.internal.spi.Call;
 import io.tutti.internal.spi.Kind;
 import io.tutti.internal.spi.Span;
@@ -48,23 +49,26 @@ public final class ObjectMessages {
     }
   }
 
+  private final int rank;
+  private final Scratch scratch;
   private final int maxBytes;
   private final AtomicInteger sent = new AtomicInteger();
   private final Map<Key, Unfinished> unfinished = new HashMap<>();
 
-  ObjectMessages(int maxBytes) {
+  ObjectMessages(int rank, Scratch scratch, int maxBytes) {
+    this.rank = rank;
+    this.scratch = scratch;
     this.maxBytes = maxBytes;
   }
 
   /** Sends an object's bytes, or with null the news that there will be none. */
-  public void send(
-      GroupSession group, byte @Nullable [] encoded, int to, int tag, long timeoutNanos) {
+  public void send(Exchange exchange, byte @Nullable [] encoded, int to, int tag) {
     byte[] bytes = encoded == null ? new byte[0] : encoded;
     int magic = encoded == null ? MAGIC_OF_FAILURE : MAGIC;
-    long deadline = System.nanoTime() + timeoutNanos;
+    long deadline = System.nanoTime() + exchange.timeoutNanos();
     int number = sent.getAndIncrement();
     int largest = HEADER_BYTES + Math.min(bytes.length, PAYLOAD_BYTES);
-    Span staging = group.scratch().take(Device.cpu(), DType.UINT8, largest);
+    Span staging = scratch.take(Device.cpu(), DType.UINT8, largest);
     try {
       int offset = 0;
       do {
@@ -74,33 +78,33 @@ public final class ObjectMessages {
         staging.buffer().write(0, header.flip());
         staging.buffer().writeArray(HEADER_BYTES, bytes, offset, count);
         Span piece = new Span(staging.buffer(), DType.UINT8, 0, HEADER_BYTES + count);
-        group.run(new Call(Kind.SEND, piece, null, null, to, tag), remaining(deadline));
+        exchange.run(new Call(Kind.SEND, piece, null, null, to, tag), remaining(deadline));
         offset += count;
       } while (offset < bytes.length);
     } finally {
-      group.scratch().giveBack(staging);
+      scratch.giveBack(staging);
     }
   }
 
-  public Arrival receive(GroupSession group, int from, int tag, long timeoutNanos) {
-    long deadline = System.nanoTime() + timeoutNanos;
-    Span staging = group.scratch().take(Device.cpu(), DType.UINT8, PIECE_BYTES);
+  public Arrival receive(Exchange exchange, int from, int tag) {
+    long deadline = System.nanoTime() + exchange.timeoutNanos();
+    Span staging = scratch.take(Device.cpu(), DType.UINT8, PIECE_BYTES);
     try {
       Call call = new Call(Kind.RECV, null, staging, null, from, tag);
       while (true) {
-        Receipt receipt = Objects.requireNonNull(group.run(call, remaining(deadline)));
-        Arrival whole = accept(group, staging, receipt);
+        Receipt receipt = Objects.requireNonNull(exchange.run(call, remaining(deadline)));
+        Arrival whole = accept(exchange, staging, receipt);
         if (whole != null) {
           return whole;
         }
       }
     } finally {
-      group.scratch().giveBack(staging);
+      scratch.giveBack(staging);
     }
   }
 
   /** Files one piece, and returns its object if that is now whole. */
-  private synchronized @Nullable Arrival accept(GroupSession group, Span piece, Receipt receipt) {
+  private synchronized @Nullable Arrival accept(Exchange exchange, Span piece, Receipt receipt) {
     ByteBuffer header = ByteBuffer.allocate(HEADER_BYTES);
     piece.buffer().read(0, header);
     header.flip();
@@ -117,15 +121,13 @@ public final class ObjectMessages {
         || (count | length | offset) < 0
         || count > length - offset
         || (object != null && object.bytes.length != length)) {
-      throw group.mismatch(
+      throw exchange.mismatch(
           "rank %s receives an object, but rank %s sent a tensor (UINT8 x %s, tag %s)"
-              .formatted(group.rank(), receipt.source(), receipt.count(), receipt.tag()));
+              .formatted(rank, receipt.source(), receipt.count(), receipt.tag()));
     }
     if (length > maxBytes) {
-      TuttiException refusal = tooLarge(receipt.source(), length, maxBytes);
-      // The rest of the object would block its sender, and confuse the next receive.
-      group.abort(refusal);
-      throw refusal;
+      // The sender has not agreed: the rest would block it, and confuse the next receive.
+      throw tooLarge(receipt.source(), length, maxBytes);
     }
     if (object == null) {
       object = new Unfinished(length);

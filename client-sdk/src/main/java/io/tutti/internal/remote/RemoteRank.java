@@ -123,7 +123,7 @@ final class RemoteRank implements RankBackend, RankStream.Listener {
 
   /**
    * Counts an operation against the worker's limit. The worker checks too, but its refusal would
-   * come after the caller had started further collectives, out of step with the other ranks.
+   * come only in the future, and meanwhile the caller could queue commands without bound.
    */
   void startOperation() {
     if (operations.incrementAndGet() > stream.maxOperations()) {
