@@ -239,6 +239,10 @@
         <version>3.6.1</version>
         <configuration>
           <argLine>-XX:+UseSerialGC ${test.jvm.flags}</argLine>
+          <environmentVariables>
+            <!-- Tests make a secret of their own, and leave the user's alone. -->
+            <XDG_STATE_HOME>${project.build.directory}/state</XDG_STATE_HOME>
+          </environmentVariables>
           <properties>
             <configurationParameters>
               junit.jupiter.execution.timeout.default = 120 s

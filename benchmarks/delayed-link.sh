@@ -50,6 +50,7 @@ await grep -q listening "$work/iperf"
 ip netns exec "$near" iperf3 --client "$far_address" --time 5 --format M | grep receiver
 
 TUTTI_TOKEN=$(head -c 16 /dev/urandom | base64)
+export TUTTI_ENCRYPT=false # as iperf3 has it
 export TUTTI_TOKEN TUTTI_COORDINATOR=$near_address:29400
 ip netns exec "$near" ./tutti coordinator --listen "$TUTTI_COORDINATOR" --state memory >/dev/null &
 for host in "$near" "$far"; do

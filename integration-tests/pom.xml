@@ -46,6 +46,9 @@
             <version>3.6.1</version>
             <configuration>
               <argLine>${test.jvm.flags}</argLine>
+              <environmentVariables>
+                <XDG_STATE_HOME>${project.build.directory}/state</XDG_STATE_HOME>
+              </environmentVariables>
             </configuration>
             <executions>
               <execution>

@@ -27,7 +27,7 @@ make_class_archive() {
   local scratch=$installation/rehearsal
   needs_class_archive || return 0
   mkdir -p "$scratch"
-  if env -i timeout --foreground 90 "$jdk/bin/java" "@$installation/jvm.options" "@$installation/worker.options" \
+  if env -i "XDG_STATE_HOME=$scratch" timeout --foreground 90 "$jdk/bin/java" "@$installation/jvm.options" "@$installation/worker.options" \
     -XX:TieredStopAtLevel=1 "-XX:ArchiveClassesAtExit=$scratch/classes" -cp "$installation/lib/*" \
     io.tutti.internal.cli.Rehearsal "$scratch" >"$work/rehearsal.log" 2>&1 </dev/null &&
     [[ -f $scratch/classes ]]; then

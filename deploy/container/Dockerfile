@@ -12,7 +12,7 @@ RUN ln -s "tutti-${VERSION}" /opt/tutti \
     && tutti --version \
     && groupadd --gid 10001 tutti \
     && useradd --uid 10001 --gid 10001 --no-log-init --home-dir /var/lib/tutti tutti \
-    && install --directory --owner tutti --group tutti /var/lib/tutti
+    && install --directory --mode 700 --owner tutti --group tutti /var/lib/tutti
 
 # A number, so that Kubernetes can tell that it is not root.
 USER 10001:10001

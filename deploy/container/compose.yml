@@ -57,7 +57,8 @@ services:
     restart: unless-stopped
     environment:
       GF_AUTH_ANONYMOUS_ENABLED: "true"
-      GF_SECURITY_ADMIN_PASSWORD: ${TUTTI_METRICS_TOKEN}
+      # A reader's key must not make an administrator, and neither must Grafana's default password.
+      GF_SECURITY_DISABLE_INITIAL_ADMIN_CREATION: "true"
       GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/dashboards/tutti.json
     volumes:
       - ../grafana/datasource.yml:/etc/grafana/provisioning/datasources/tutti.yml:ro

@@ -8,7 +8,7 @@ rule_files:
 
 scrape_configs:
   - job_name: tutti-coordinator
-    authorization: {credentials_file: /run/secrets/metrics-token}
+    authorization: {type: Bearer, credentials_file: /run/secrets/metrics-token}
     static_configs:
       - targets: ["coordinator:29401"]
 
@@ -16,7 +16,7 @@ scrape_configs:
     http_sd_configs:
       - url: http://coordinator:29401/targets
         refresh_interval: 5s
-        authorization: {credentials_file: /run/secrets/metrics-token}
+        authorization: {type: Bearer, credentials_file: /run/secrets/metrics-token}
     relabel_configs:
       - source_labels: [__meta_tutti_worker]
         target_label: worker

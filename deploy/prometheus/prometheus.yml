@@ -1,6 +1,6 @@
 # Scrapes a coordinator that was started with --metrics 127.0.0.1:29401. For another address, change
-# both places below. With a token, add to the coordinator's job and to the discovery:
-#   authorization: {credentials_file: /path/to/the/metrics/token}
+# both places below. Jobs' series and workers' addresses need a key, in a file beside this one:
+#   tutti credentials reader > reader.key
 global:
   scrape_interval: 5s
   evaluation_interval: 5s
@@ -11,6 +11,7 @@ rule_files:
 scrape_configs:
   # The coordinator shows the whole cluster, embedded workers included.
   - job_name: tutti-coordinator
+    authorization: {type: Bearer, credentials_file: reader.key}
     static_configs:
       - targets: ["127.0.0.1:29401"]
 
@@ -20,6 +21,7 @@ scrape_configs:
     http_sd_configs:
       - url: http://127.0.0.1:29401/targets
         refresh_interval: 5s
+        authorization: {type: Bearer, credentials_file: reader.key}
     relabel_configs:
       - source_labels: [__meta_tutti_worker]
         target_label: worker

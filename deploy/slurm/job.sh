@@ -13,7 +13,7 @@ set -euo pipefail
 # Rank 0 publishes its address in a folder that all nodes share.
 meeting=$(mktemp --directory "$PWD/.tutti-$SLURM_JOB_ID.XXXXXX")
 trap 'rm -rf "$meeting"' EXIT
-TUTTI_TOKEN=${TUTTI_TOKEN:-$(head --bytes=32 /dev/urandom | base64)}
+TUTTI_TOKEN=${TUTTI_TOKEN:-$(od -An -v -N32 -tx1 /dev/urandom | tr -d ' \n')}
 export TUTTI_TOKEN TUTTI_RENDEZVOUS=file://$meeting
 unset TUTTI_COORDINATOR
 

@@ -36,6 +36,9 @@
         <include>scripts/jdk.sh</include>
         <include>scripts/launch.sh</include>
       </includes>
+      <excludes>
+        <exclude>**/*.key</exclude>
+      </excludes>
     </fileSet>
     <fileSet>
       <directory>../client-sdk/examples</directory>

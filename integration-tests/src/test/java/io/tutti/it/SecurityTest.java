@@ -6,9 +6,11 @@ import io.tutti.it.faults.Authority;
 import io.tutti.it.faults.Puppet;
 import io.tutti.it.faults.PuppetMain;
 import io.tutti.it.harness.Child;
+import io.tutti.it.harness.Daemons;
 import io.tutti.it.harness.Host;
 import io.tutti.it.harness.Launch;
 import io.tutti.it.harness.Rig;
+import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
 import org.junit.jupiter.api.Test;
@@ -32,6 +34,8 @@ final class SecurityTest {
         List.of(
             host.on(rig.tutti("coordinator", "--listen", outward)).start(),
             host.on(rig.worker(open, "w0")).start());
+    Child trusting = host.on(status(open)).env("TUTTI_INSECURE", "true").start();
+    Child wary = host.on(status(open)).start();
     Puppet embedded =
         new Puppet(
             host.on(rig.java25(PuppetMain.class))
@@ -43,6 +47,48 @@ final class SecurityTest {
       assertThat(service.exitCode()).isOne();
       assertThat(service.err()).contains("refusing to listen", "TUTTI_TOKEN", "TUTTI_INSECURE");
     }
+    assertThat(trusting.exitCode()).isZero();
+    assertThat(wary.exitCode()).isOne();
+    assertThat(wary.err()).contains("has no secret", "TUTTI_INSECURE");
+  }
+
+  @Test
+  void withNoSettingsAnotherUserIsRefusedAndLoopbackIsNotEncrypted() {
+    Daemons daemons = rig.daemons(2, "--transport", "tcp");
+    Child coordinator = daemons.coordinator();
+    Map<String, String> otherUser = Map.of("XDG_STATE_HOME", rig.folder() + "/other");
+    List<Child> refused =
+        List.of(
+            status(coordinator).env(otherUser).start(),
+            rig.worker(coordinator, "intruder").env(otherUser).start());
+    Puppet intruder = new Puppet(Puppet.client(rig, coordinator).env(otherUser));
+    List<Puppet> ranks = Puppet.start(2, Puppet.client(rig, coordinator));
+
+    assertThat(intruder.ask("join mine 1 2")).contains("TuttiException", "TUTTI_TOKEN");
+    Puppet.join(ranks, "mine");
+    Puppet.succeed(ranks, "sum 1000");
+    assertThat(daemons.worker(0).err()).contains("links to w1 by TCP\n");
+    for (Child stranger : refused) {
+      assertThat(stranger.exitCode()).isOne();
+      assertThat(stranger.err()).contains("TUTTI_TOKEN", "other/tutti/secret");
+    }
+  }
+
+  @Test
+  void runNeedsNoWritableHome() {
+    Path program = rig.write("Join.java", "void main() { io.tutti.Tutti.init().close(); }");
+
+    rig.tutti("run", "-n", "2", program.toString())
+        .env("XDG_STATE_HOME", program + "/is-no-folder")
+        .succeed();
+  }
+
+  @Test
+  void aPasswordIsRefusedInAFlag() {
+    Child coordinator = rig.tutti("coordinator", "--state", "redis://:hunter2@localhost:1/p").run();
+
+    assertThat(coordinator.exitCode()).isEqualTo(2);
+    assertThat(coordinator.err()).contains("TUTTI_STATE").doesNotContain("hunter2");
   }
 
   @Test

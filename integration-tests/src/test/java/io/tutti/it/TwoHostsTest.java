@@ -35,7 +35,8 @@ final class TwoHostsTest {
             .succeed();
 
     assertThat(client.out()).contains("rank-order", "random-program-7");
-    assertThat(workers.get(0).err()).contains("links to w1 by shared memory", "links to w2 by TCP");
+    assertThat(workers.get(0).err())
+        .contains("links to w1 by shared memory", "links to w2 by TCP with TLS");
     assertThat(workers.get(2).ready("data")).startsWith(near.address());
     assertThat(client.err())
         .containsPattern("rank 0: .* streamed")

@@ -11,7 +11,6 @@ import io.tutti.internal.metrics.MetricsServer;
 import io.tutti.internal.proto.ClusterStatus;
 import io.tutti.internal.proto.WorkerMetrics;
 import io.tutti.internal.rpc.HostPort;
-import io.tutti.internal.rpc.Security;
 import java.time.Duration;
 import java.util.Collections;
 import java.util.List;
@@ -44,11 +43,12 @@ final class ClusterMetrics {
             CENSUS_LIFETIME);
   }
 
-  static MetricsServer serve(HostPort address, Security security, EventLoop loop, Events events) {
+  static MetricsServer serve(
+      HostPort address, MetricsServer.Readers readers, EventLoop loop, Events events) {
     ClusterMetrics metrics = new ClusterMetrics(loop);
     MetricsServer server =
         MetricsServer.start(address, "--metrics", metrics::byWorkerName, loop::isServing);
-    security.metricsToken().ifPresent(server::requireToken);
+    server.admit(readers);
     server.showJobs(() -> metrics.status.get().orElse(ClusterStatus.getDefaultInstance()));
     StatusPages.addTo(server, metrics.status, () -> events.total(Events.Kind.WORKER_DEATHS));
     MeterRegistry registry = server.registry();

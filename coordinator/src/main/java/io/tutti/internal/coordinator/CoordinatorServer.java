@@ -6,7 +6,9 @@ import io.tutti.internal.metrics.MetricsServer;
 import io.tutti.internal.proto.Failure;
 import io.tutti.internal.rpc.FailureException;
 import io.tutti.internal.rpc.HostPort;
+import io.tutti.internal.rpc.Protocol;
 import io.tutti.internal.rpc.RpcServer;
+import io.tutti.internal.rpc.Security;
 import java.time.Duration;
 import java.util.Optional;
 
@@ -17,8 +19,11 @@ public final class CoordinatorServer implements AutoCloseable {
   private final EventLoop loop;
   private final RpcServer rpc;
   private final Optional<MetricsServer> metrics;
+  private final String linkKey;
 
-  private CoordinatorServer(EventLoop loop, RpcServer rpc, Optional<MetricsServer> metrics) {
+  private CoordinatorServer(
+      EventLoop loop, RpcServer rpc, Optional<MetricsServer> metrics, String linkKey) {
+    this.linkKey = linkKey;
     this.loop = loop;
     this.rpc = rpc;
     this.metrics = metrics;
@@ -41,11 +46,13 @@ public final class CoordinatorServer implements AutoCloseable {
     EventLoop loop = load(settings, events);
     loop.start();
     Optional<MetricsServer> metrics = Optional.empty();
+    String linkKey = "%016x%016x".formatted(Protocol.randomId(), Protocol.randomId());
+    MetricsServer.Readers readers =
+        (key, onThisHost) ->
+            Security.matches(key, linkKey) || settings.security().admitsReader(key, onThisHost);
     try {
       metrics =
-          settings
-              .metrics()
-              .map(address -> ClusterMetrics.serve(address, settings.security(), loop, events));
+          settings.metrics().map(address -> ClusterMetrics.serve(address, readers, loop, events));
       Services services = new Services(loop);
       RpcServer rpc =
           RpcServer.start(
@@ -55,7 +62,7 @@ public final class CoordinatorServer implements AutoCloseable {
               services.coordinator(),
               services.store());
       loop.onServingChange(rpc::setServing);
-      return new CoordinatorServer(loop, rpc, metrics);
+      return new CoordinatorServer(loop, rpc, metrics, linkKey);
     } catch (RuntimeException e) {
       metrics.ifPresent(MetricsServer::close);
       loop.close();
@@ -69,6 +76,14 @@ public final class CoordinatorServer implements AutoCloseable {
 
   public Optional<HostPort> metricsAddress() {
     return metrics.map(MetricsServer::address);
+  }
+
+  /**
+   * Returns a link that opens the status page. Links end up in logs, so its key permits only
+   * reading, and ends with this coordinator. A browser sends no fragment to any server.
+   */
+  public Optional<String> pageLink() {
+    return metricsAddress().map(address -> "http://" + address + "/#key=" + linkKey);
   }
 
   /**

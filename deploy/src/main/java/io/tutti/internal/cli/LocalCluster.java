@@ -26,14 +26,15 @@ final class LocalCluster implements AutoCloseable {
   private final Daemons daemons = new Daemons();
   private @Nullable CoordinatorServer coordinator;
 
-  /** Returns the coordinator's address, once every daemon is ready. */
-  HostPort start(int workers, Values values, LogLevel workerLogLevel)
+  /** Returns the coordinator, once every daemon is ready. */
+  CoordinatorServer start(int workers, Values values, LogLevel workerLogLevel)
       throws IOException, InterruptedException {
     Map<String, String> variables = workerVariables(values, workerLogLevel);
-    coordinator = CoordinatorServer.start(CoordinatorOptions.embedded(ANY_LOOPBACK_PORT, values));
-    HostPort address = coordinator.address();
-    daemons.start(workers, address, variables);
-    return address;
+    coordinator =
+        CoordinatorServer.start(
+            CoordinatorOptions.embedded(ANY_LOOPBACK_PORT, values).withMetrics(ANY_LOOPBACK_PORT));
+    daemons.start(workers, coordinator.address(), variables);
+    return coordinator;
   }
 
   @Override
@@ -44,12 +45,15 @@ final class LocalCluster implements AutoCloseable {
     }
   }
 
-  /** Returns the variables that hand the user's settings to workers in other processes. */
+  /**
+   * Returns the variables that hand the user's settings and secret to workers in other processes.
+   */
   static Map<String, String> workerVariables(Values values, LogLevel defaultLogLevel) {
     Map<String, String> variables = new HashMap<>(values.asVariables(WorkerOptions.TUNING));
     LogLevel level = values.get(LogLevel.SETTING).orElse(defaultLogLevel);
     variables.put(LogLevel.SETTING.variable(), level.name());
     variables.putAll(values.asVariables(List.of(LogFormat.SETTING)));
+    variables.putAll(values.security().forChildren());
     return variables;
   }
 

@@ -50,6 +50,7 @@ import picocli.CommandLine.UnmatchedArgumentException;
       CoordinatorCommand.class,
       WorkerCommand.class,
       StatusCommand.class,
+      CredentialsCommand.class,
       ClasspathCommand.class,
       CompletionCommand.class
     })
@@ -80,6 +81,7 @@ public final class Main {
     registerChoice(line, DType.class);
     registerChoice(line, Operation.class);
     registerChoice(line, Format.class);
+    registerChoice(line, CredentialsCommand.Kind.class);
     registerChoice(line, Cell.Mode.class);
     return line;
   }

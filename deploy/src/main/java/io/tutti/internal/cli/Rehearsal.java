@@ -43,7 +43,7 @@ final class Rehearsal {
     Path folder = Files.createDirectories(Path.of(arguments[0]));
     Program.prepare(Files.writeString(folder.resolve("Program.java"), PROGRAM), "", folder);
 
-    Values anyPort = new Values(Map.of(), Map.of("--listen", "127.0.0.1:0"));
+    Values anyPort = new Values(System.getenv(), Map.of("--listen", "127.0.0.1:0"));
     try (var coordinator = CoordinatorServer.start(CoordinatorOptions.temporary(anyPort))) {
       String address = coordinator.address().toString();
       try (Worker _ = daemon("w0", address);
@@ -60,7 +60,8 @@ final class Rehearsal {
   }
 
   private static Worker daemon(String name, String coordinator) {
-    Values values = new Values(Map.of(), Map.of("--name", name, "--coordinator", coordinator));
+    Values values =
+        new Values(System.getenv(), Map.of("--name", name, "--coordinator", coordinator));
     return Worker.start(WorkerOptions.daemon(values));
   }
 

@@ -2,9 +2,11 @@ package io.tutti.internal.cli;
 
 import com.google.common.io.MoreFiles;
 import com.google.common.io.RecursiveDeleteOption;
+import io.tutti.internal.coordinator.CoordinatorServer;
 import io.tutti.internal.launch.Program;
 import io.tutti.internal.launch.Ranks;
 import io.tutti.internal.rpc.HostPort;
+import io.tutti.internal.settings.LogFormat;
 import io.tutti.internal.settings.LogLevel;
 import io.tutti.internal.settings.Values;
 import io.tutti.internal.settings.WorkerOptions;
@@ -94,12 +96,10 @@ final class RunCommand extends SettingsCommand {
         LocalCluster cluster = new LocalCluster();
         Ranks ranks = new Ranks()) {
       Future<Program> program = compiler.submit(() -> Program.prepare(file, libraries, scratch));
-      HostPort address =
-          coordinator != null
-              ? coordinator
-              : cluster.start(embedded ? 0 : size, values, LogLevel.INFO);
+      String job = LocalCluster.jobName("run");
+      HostPort address = coordinator != null ? coordinator : start(cluster, job, values);
       variables.put(WorkerOptions.COORDINATOR.variable(), address.toString());
-      variables.put("TUTTI_JOB", LocalCluster.jobName("run"));
+      variables.put("TUTTI_JOB", job);
       if (embedded) {
         variables.put("TUTTI_WORKER", "embedded");
       }
@@ -108,6 +108,17 @@ final class RunCommand extends SettingsCommand {
     } finally {
       MoreFiles.deleteRecursively(scratch, RecursiveDeleteOption.ALLOW_INSECURE);
     }
+  }
+
+  private HostPort start(LocalCluster cluster, String job, Values values)
+      throws IOException, InterruptedException {
+    CoordinatorServer started = cluster.start(embedded ? 0 : size, values, LogLevel.INFO);
+    if (values.get(LogFormat.SETTING).orElse(LogFormat.TEXT) == LogFormat.TEXT) {
+      System.err.printf(
+          "tutti run: job %s, coordinator %s, status page %s%n",
+          job, started.address(), started.pageLink().orElseThrow());
+    }
+    return started.address();
   }
 
   private List<String> rankOptions(Values values) {

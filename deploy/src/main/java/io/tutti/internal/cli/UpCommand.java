@@ -19,8 +19,8 @@ import picocli.CommandLine.Option;
     name = "up",
     description = {
       "Runs a coordinator and worker daemons on this machine, until interrupted.",
-      "Prints their ready lines, and then 'cluster ready grpc=HOST:PORT workers=N'. --listen and"
-          + " --metrics are the coordinator's."
+      "Prints their ready lines, a link to the status page, and then 'cluster ready grpc=HOST:PORT"
+          + " workers=N'. --listen and --metrics are the coordinator's."
     },
     footer = {
       "  tutti up --workers 4",
@@ -52,6 +52,7 @@ final class UpCommand extends SettingsCommand {
       System.out.println(CoordinatorCommand.readyLine(coordinator));
       HostPort address = coordinator.address();
       daemons.start(workers, address, variables).forEach(System.out::println);
+      System.out.println("status page " + coordinator.pageLink().orElseThrow());
       System.out.println("cluster ready grpc=" + address + " workers=" + workers);
       for (int alive = workers; alive > 0; alive--) {
         String end = daemons.awaitEnd();

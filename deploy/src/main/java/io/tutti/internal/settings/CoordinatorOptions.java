@@ -6,6 +6,7 @@ import io.tutti.internal.rpc.HostPort;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
+import java.util.regex.Pattern;
 
 /** A coordinator's settings, standalone or embedded. */
 public final class CoordinatorOptions {
@@ -51,6 +52,8 @@ public final class CoordinatorOptions {
           MAX_VALUE_SIZE,
           MAX_NAME_LENGTH);
 
+  private static final Pattern PASSWORD = Pattern.compile("(?i)^rediss?://.*@");
+
   private CoordinatorOptions() {}
 
   /** Returns the settings of a service that by default carries on from where its last run ended. */
@@ -60,12 +63,16 @@ public final class CoordinatorOptions {
     if (values.get(STATE).isPresent() || listen.port() == 0) {
       return settings; // nobody could find a free port again, so there is nothing to carry on
     }
-    Path folder = values.stateHome().resolve("tutti").resolve(listen.host() + "-" + listen.port());
+    Path folder = values.stateFolder().resolve(listen.host() + "-" + listen.port());
     return settings.withState("file:" + folder);
   }
 
   /** Returns the settings of a service that by default keeps its state in memory. */
   public static CoordinatorSettings temporary(Values values) {
+    if (values.hasFlag(STATE) && PASSWORD.matcher(values.get(STATE).orElse("")).find()) {
+      throw new IllegalArgumentException(
+          "--state: a password is never in a flag, which others could see: set TUTTI_STATE");
+    }
     HostPort listen = values.get(LISTEN).orElse(DEFAULT_LISTEN);
     CoordinatorSettings settings =
         embedded(listen, values)

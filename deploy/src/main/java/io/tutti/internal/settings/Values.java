@@ -1,5 +1,6 @@
 package io.tutti.internal.settings;
 
+import io.tutti.internal.rpc.PrivateFiles;
 import io.tutti.internal.rpc.Security;
 import java.nio.file.Path;
 import java.util.HashMap;
@@ -55,12 +56,9 @@ public final class Values {
     return variables;
   }
 
-  /** Returns the folder in which this user's programs keep their state. */
-  Path stateHome() {
-    return variable("XDG_STATE_HOME")
-        .map(Path::of)
-        .filter(Path::isAbsolute)
-        .orElse(Path.of(variable("HOME").orElse(System.getProperty("user.home")), ".local/state"));
+  /** Returns the folder in which Tutti keeps this user's state. */
+  Path stateFolder() {
+    return PrivateFiles.stateFolder(environment);
   }
 
   private Optional<String> variable(String name) {

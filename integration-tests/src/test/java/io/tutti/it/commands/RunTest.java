@@ -86,7 +86,8 @@ final class RunTest {
 
     assertThat(run.exitCode()).isZero();
     assertThat(run.out().lines()).hasSize(400).containsOnly("0".repeat(100), "1".repeat(100));
-    assertThat(run.err().lines()).containsExactlyInAnyOrder("0 read this", "1 read null");
+    assertThat(run.err()).startsWith("tutti run: job run-");
+    assertThat(run.err().lines().skip(1)).containsExactlyInAnyOrder("0 read this", "1 read null");
   }
 
   @Test

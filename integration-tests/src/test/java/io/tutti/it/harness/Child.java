@@ -4,6 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.awaitility.Awaitility.await;
 
+import io.tutti.internal.rpc.Security;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.net.URI;
@@ -11,6 +12,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
+import java.util.Map;
 import java.util.concurrent.Callable;
 import java.util.function.Supplier;
 import java.util.regex.MatchResult;
@@ -108,8 +110,22 @@ public final class Child {
 
   /** Returns the page that a service's metrics port serves at a path such as {@code /metrics}. */
   public String get(String path) {
-    try (var page = URI.create("http://" + ready("metrics") + path).toURL().openStream()) {
-      return new String(page.readAllBytes(), UTF_8);
+    return get(path, Map.of());
+  }
+
+  /** Returns a page as a reader sees it who has the key of a cluster with no token. */
+  public String getWithKey(String path) {
+    String key = Security.fromEnvironment(Map.of()).readerKey();
+    return get(path, Map.of("Authorization", "Bearer " + key));
+  }
+
+  private String get(String path, Map<String, String> headers) {
+    try {
+      var request = URI.create("http://" + ready("metrics") + path).toURL().openConnection();
+      headers.forEach(request::setRequestProperty);
+      try (var page = request.getInputStream()) {
+        return new String(page.readAllBytes(), UTF_8);
+      }
     } catch (IOException e) {
       throw new UncheckedIOException(e);
     }

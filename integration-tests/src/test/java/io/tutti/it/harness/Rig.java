@@ -1,7 +1,11 @@
 package io.tutti.it.harness;
 
+import static java.nio.file.StandardCopyOption.COPY_ATTRIBUTES;
+
 import com.google.common.io.MoreFiles;
 import com.google.common.io.RecursiveDeleteOption;
+import io.tutti.internal.rpc.PrivateFiles;
+import io.tutti.internal.rpc.Security;
 import io.tutti.internal.worker.memory.SharedFolder;
 import java.io.IOException;
 import java.io.UncheckedIOException;
@@ -47,9 +51,12 @@ public final class Rig implements BeforeAllCallback, AfterEachCallback, AfterAll
     environment = Map.of("LD_LIBRARY_PATH", Project.standInDriver());
   }
 
-  /** Prepares a command. It inherits no variable that Tutti reads. */
+  /** Prepares a command. It inherits no variable that Tutti reads, and has this JVM's secret. */
   public Launch command(String... words) {
-    return new Launch(this).env(environment).args(words);
+    return new Launch(this)
+        .env("XDG_STATE_HOME", stateHome().toString())
+        .env(environment)
+        .args(words);
   }
 
   /** Prepares {@code ./tutti} with these arguments. */
@@ -57,8 +64,7 @@ public final class Rig implements BeforeAllCallback, AfterEachCallback, AfterAll
     return command(Project.launcher().toString())
         .args(arguments)
         .env("TUTTI_JAVA_HOME", Project.java25Home().toString())
-        .env("TUTTI_SKIP_BUILD", "1")
-        .env("XDG_STATE_HOME", folder().resolve("state").toString());
+        .env("TUTTI_SKIP_BUILD", "1");
   }
 
   /** Starts a coordinator, on a free port unless the flags name one, and waits until it serves. */
@@ -143,6 +149,21 @@ public final class Rig implements BeforeAllCallback, AfterEachCallback, AfterAll
         folder = Files.createTempDirectory("tutti-test-");
       }
       return folder;
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
+  }
+
+  private synchronized Path stateHome() {
+    Path home = folder().resolve("state");
+    Path secret = home.resolve("tutti/secret");
+    try {
+      if (!Files.exists(secret)) {
+        var _ = Security.fromEnvironment(Map.of()); // makes this JVM's, if it has none yet
+        Files.createDirectories(secret.getParent());
+        Files.copy(PrivateFiles.stateFolder(Map.of()).resolve("secret"), secret, COPY_ATTRIBUTES);
+      }
+      return home;
     } catch (IOException e) {
       throw new UncheckedIOException(e);
     }

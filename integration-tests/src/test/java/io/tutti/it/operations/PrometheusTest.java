@@ -23,12 +23,14 @@ import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.api.extension.RegisterExtension;
 
 final class PrometheusTest {
+  private static final String CONFIGURATION = "deploy/prometheus/prometheus.yml";
+
   @RegisterExtension final Rig rig = new Rig();
   private String prometheus;
 
   @Test
   void theShippedFilesPassPromtool() throws IOException {
-    promtool("check", "config", "--lint-fatal", "deploy/prometheus/prometheus.yml").succeed();
+    promtool("check", "config", "--lint-fatal", install(read(CONFIGURATION))).succeed();
     promtool("check", "config", "--syntax-only", "deploy/container/prometheus.yml").succeed();
     promtool("test", "rules", "deploy/prometheus/rules.test.yml").succeed();
 
@@ -54,13 +56,13 @@ final class PrometheusTest {
         "topk(1, rate(tutti_rank_awaited_seconds_total[10s])) and"
             + " tutti_rank_awaited_seconds_total{rank='1'}");
     shippedQueries().forEach(this::holds);
-    metricsAreAsDocumented(coordinator.get("/metrics"));
+    metricsAreAsDocumented(coordinator.getWithKey("/metrics"));
     assertThat(daemons.worker(0).get("/readyz")).isEqualTo("ready\n");
 
     job.send("end");
     assertThat(job.exitCode()).isZero();
     eventually("the end of the job's series")
-        .until(() -> !coordinator.get("/metrics").contains("train"));
+        .until(() -> !coordinator.getWithKey("/metrics").contains("train"));
 
     daemons.worker(0).terminate();
     holds("tutti_coordinator_workers{state='live'} == 2 and on () count(tutti_ranks) == 2");
@@ -69,24 +71,32 @@ final class PrometheusTest {
 
     daemons.worker(2).kill();
     holds("ALERTS{alertname='TuttiWorkerLost', alertstate='firing'}");
-    assertThat(coordinator.get("/targets")).contains("\"w1\"").doesNotContain("\"w0\"", "\"w2\"");
+    assertThat(coordinator.getWithKey("/targets"))
+        .contains("\"w1\"")
+        .doesNotContain("\"w0\"", "\"w2\"");
   }
 
   /** Only the address and the pace differ from what is shipped. */
   private void startPrometheus(Child coordinator) throws IOException {
     String configuration =
-        read("deploy/prometheus/prometheus.yml")
+        read(CONFIGURATION)
             .replace("127.0.0.1:29401", coordinator.ready("metrics"))
             .replace("interval: 5s", "interval: 2s");
-    rig.write("rules.yml", read("deploy/prometheus/rules.yml"));
     Child server =
         rig.command(Project.tool("prometheus", "prometheus").toString())
-            .args("--config.file=" + rig.write("prometheus.yml", configuration))
+            .args("--config.file=" + install(configuration))
             .args("--storage.tsdb.path=" + rig.folder().resolve("series"))
             .args("--web.listen-address=127.0.0.1:0")
             .start();
     prometheus = server.awaitErr("\"Listening on\" address=(\\S+)\n").group(1);
     server.awaitErr("Server is ready");
+  }
+
+  /** Writes a configuration beside the files that it names, and returns its path. */
+  private String install(String configuration) throws IOException {
+    rig.write("rules.yml", read("deploy/prometheus/rules.yml"));
+    rig.write("reader.key", rig.tutti("credentials", "reader").succeed().out());
+    return rig.write("prometheus.yml", configuration).toString();
   }
 
   /** Returns the dashboard's queries, and what each rule compares with its threshold. */

@@ -9,6 +9,7 @@ import io.tutti.it.harness.Rig;
 import java.io.IOException;
 import java.util.List;
 import java.util.Map;
+import java.util.regex.MatchResult;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
@@ -39,9 +40,9 @@ final class StatusPageTest {
     jobsAreHiddenWithoutTheToken(address);
 
     browser.open("http://" + address + "/");
-    shows("#login", "This cluster needs a token.*");
+    shows("#login", "This page needs a key.*");
     browser.submit("#token", "a guess");
-    shows("#refused", "That token was refused.");
+    shows("#refused", "That key was refused.");
     assertThat(browser.evaluate("document.body.textContent")).doesNotContain("train", "w0");
     browser.submit("#token", "reader-secret");
 
@@ -70,6 +71,24 @@ final class StatusPageTest {
 
     coordinator.kill();
     shows("#verdict", "The coordinator does not answer");
+  }
+
+  @Test
+  void withNoSettingsOnlyThePrintedLinkOpensThePage() throws IOException {
+    Child up = rig.tutti("up", "--workers", "1", "--listen", "127.0.0.1:0").start();
+    browser = new Browser(rig);
+    MatchResult link = up.awaitOut("^status page (http://(\\S+)/#key=(\\w+))\n");
+
+    for (String page : List.of("/status.json", "/targets")) {
+      assertThat(get(link.group(2) + page).statusCode()).isEqualTo(401);
+    }
+    assertThat(get(link.group(2) + "/metrics").body()).contains("tutti_coordinator_workers");
+    browser.open(link.group(1));
+    shows("#live-workers b", "1");
+    assertThat(browser.evaluate("location.href")).doesNotContain(link.group(3));
+    Child reader =
+        rig.tutti("status", "--coordinator", up.grpc()).env("TUTTI_TOKEN", link.group(3)).run();
+    assertThat(reader.err()).contains("has another TUTTI_TOKEN");
   }
 
   private static void jobsAreHiddenWithoutTheToken(String address) {

@@ -12,11 +12,11 @@ import io.micrometer.prometheusmetrics.PrometheusMeterRegistry;
 import io.tutti.internal.proto.ClusterStatus;
 import io.tutti.internal.proto.WorkerMetrics;
 import io.tutti.internal.rpc.HostPort;
+import io.tutti.internal.rpc.Hosts;
 import io.tutti.internal.rpc.ListenErrors;
 import io.tutti.internal.rpc.Protocol;
 import java.io.IOException;
 import java.net.HttpURLConnection;
-import java.security.MessageDigest;
 import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.ArrayBlockingQueue;
@@ -28,17 +28,17 @@ import java.util.concurrent.TimeUnit;
 import java.util.function.BooleanSupplier;
 import java.util.function.Function;
 import java.util.function.Supplier;
-import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
  * Serves /metrics, /healthz and /readyz over HTTP, and changes nothing. Probes and totals are open
- * to all. Whatever names a job or an address needs the token, if there is one.
+ * to all. Whatever names a job or an address needs a key.
  */
 public final class MetricsServer implements AutoCloseable {
   private static final Logger LOG = LoggerFactory.getLogger(MetricsServer.class);
   private static final String PROMETHEUS_TEXT = "text/plain; version=0.0.4; charset=utf-8";
+  private static final String SCHEME = "Bearer ";
   private static final int THREADS = 8;
   private static final int MAX_QUEUED_REQUESTS = 64;
   private static final long REQUEST_LIMIT_SECONDS = 30;
@@ -48,17 +48,22 @@ public final class MetricsServer implements AutoCloseable {
 
   private static final Response NOT_READY =
       new Response(HttpURLConnection.HTTP_UNAVAILABLE, "not ready");
-  private static final Response NEEDS_TOKEN =
+  private static final Response NEEDS_KEY =
       new Response(
           HttpURLConnection.HTTP_UNAUTHORIZED,
-          "send 'Authorization: Bearer TOKEN', with the coordinator's TUTTI_METRICS_TOKEN, or its"
-              + " TUTTI_TOKEN if it has none");
+          "send 'Authorization: Bearer KEY', with what `tutti credentials reader` prints, or the"
+              + " coordinator's TUTTI_METRICS_TOKEN");
 
-  /** What a request has shown. Without a token to ask for, every request is trusted. */
+  /** Judges the key that a request shows. */
+  public interface Readers {
+    boolean admits(String key, boolean onThisHost);
+  }
+
+  /** What a request has shown. */
   private enum Access {
     TRUSTED,
     ANONYMOUS,
-    WRONG_TOKEN
+    WRONG_KEY
   }
 
   private record Response(int status, String contentType, String body) {
@@ -82,7 +87,8 @@ public final class MetricsServer implements AutoCloseable {
           new ThreadFactoryBuilder().setNameFormat("tutti-metrics-%d").setDaemon(true).build());
   private final HttpServer server;
   private final HostPort address;
-  private volatile @Nullable String token;
+  private volatile Readers readers = (key, onThisHost) -> false;
+  private volatile boolean showsJobs;
 
   private MetricsServer(HttpServer server, HostPort address) {
     this.server = server;
@@ -135,14 +141,15 @@ public final class MetricsServer implements AutoCloseable {
     return registry;
   }
 
-  /** Sets the token that guards what is added afterwards. */
-  public void requireToken(String secret) {
-    token = secret;
+  /** Says whose keys open the guarded pages. Until then, nobody's does. */
+  public void admit(Readers admitted) {
+    readers = admitted;
   }
 
-  /** Adds each job's series to /metrics, for the requests that have the token. */
+  /** Adds each job's series to /metrics, for the requests that have a key. */
   public void showJobs(Supplier<ClusterStatus> status) {
     jobRegistry.getPrometheusRegistry().register(new JobCollector(status));
+    showsJobs = true;
   }
 
   /** Adds a page that is open to all. */
@@ -150,13 +157,13 @@ public final class MetricsServer implements AutoCloseable {
     pages.put(path, access -> new Response(HttpURLConnection.HTTP_OK, contentType, body));
   }
 
-  /** Adds a page that needs the token. While it has no body, it answers that it is not ready. */
+  /** Adds a page that needs a key. While it has no body, it answers that it is not ready. */
   public void serveGuarded(String path, String contentType, Supplier<Optional<String>> body) {
     pages.put(
         path,
         access ->
             access != Access.TRUSTED
-                ? NEEDS_TOKEN
+                ? NEEDS_KEY
                 : body.get()
                     .map(text -> new Response(HttpURLConnection.HTTP_OK, contentType, text))
                     .orElse(NOT_READY));
@@ -179,33 +186,31 @@ public final class MetricsServer implements AutoCloseable {
   }
 
   private Response scrape(Access access) {
-    if (access == Access.WRONG_TOKEN) {
-      return NEEDS_TOKEN;
+    if (access == Access.WRONG_KEY && showsJobs) {
+      return NEEDS_KEY;
     }
     String jobs = access == Access.TRUSTED ? jobRegistry.scrape() : "";
     return new Response(HttpURLConnection.HTTP_OK, PROMETHEUS_TEXT, registry.scrape() + jobs);
   }
 
-  private Access access(@Nullable String authorization) {
-    String secret = token;
-    if (secret == null) {
-      return Access.TRUSTED;
-    } else if (authorization == null) {
+  private Access access(HttpExchange exchange) {
+    String authorization = exchange.getRequestHeaders().getFirst("Authorization");
+    if (authorization == null) {
       return Access.ANONYMOUS;
     }
-    // The comparison's time depends on the length of its first argument alone.
-    return MessageDigest.isEqual(
-            authorization.getBytes(UTF_8), ("Bearer " + secret).getBytes(UTF_8))
+    boolean onThisHost = Hosts.areOne(exchange.getLocalAddress(), exchange.getRemoteAddress());
+    return authorization.startsWith(SCHEME)
+            && readers.admits(authorization.substring(SCHEME.length()), onThisHost)
         ? Access.TRUSTED
-        : Access.WRONG_TOKEN;
+        : Access.WRONG_KEY;
   }
 
   private void handle(HttpExchange exchange) throws IOException {
     try (exchange) {
-      Access access = access(exchange.getRequestHeaders().getFirst("Authorization"));
+      Access access = access(exchange);
       Response response =
           respond(exchange.getRequestMethod(), exchange.getRequestURI().getPath(), access);
-      if (response.equals(NEEDS_TOKEN)) {
+      if (response.equals(NEEDS_KEY)) {
         exchange.getResponseHeaders().set("WWW-Authenticate", "Bearer");
       }
       exchange.getResponseHeaders().set("Cache-Control", "no-store");

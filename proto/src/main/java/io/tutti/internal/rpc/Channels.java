@@ -2,7 +2,6 @@ package io.tutti.internal.rpc;
 
 import io.grpc.ManagedChannel;
 import io.grpc.netty.shaded.io.grpc.netty.NettyChannelBuilder;
-import io.grpc.stub.MetadataUtils;
 import java.util.concurrent.TimeUnit;
 
 /** Opens and closes gRPC channels to Tutti's services. */
@@ -19,23 +18,21 @@ public final class Channels {
 
   /**
    * Returns a channel that connects on first use, and never through a proxy. After a failed attempt
-   * it waits a second or more, unless {@link ManagedChannel#resetConnectBackoff} is called.
+   * it waits a second or more, unless {@link ManagedChannel#resetConnectBackoff} is called. Each of
+   * its connections begins with an {@link Introduction}.
    */
   public static ManagedChannel open(HostPort target, Security security) {
-    NettyChannelBuilder builder =
-        NettyChannelBuilder.forAddress(target.host(), target.port(), security.channelCredentials())
-            .proxyDetector(address -> null)
-            .disableServiceConfigLookUp()
-            .disableRetry()
-            .keepAliveTime(KEEPALIVE_SECONDS, TimeUnit.SECONDS)
-            .keepAliveTimeout(KEEPALIVE_TIMEOUT_SECONDS, TimeUnit.SECONDS)
-            .maxInboundMessageSize(Protocol.MAX_MESSAGE_BYTES)
-            .maxInboundMetadataSize(MAX_METADATA_BYTES);
-    security
-        .token()
-        .map(token -> MetadataUtils.newAttachHeadersInterceptor(TokenCheck.headers(token)))
-        .ifPresent(builder::intercept);
-    return builder.build();
+    Dialer dialer = new Dialer(target, security);
+    return NettyChannelBuilder.forAddress(target.host(), target.port(), dialer.credentials())
+        .intercept(dialer)
+        .proxyDetector(address -> null)
+        .disableServiceConfigLookUp()
+        .disableRetry()
+        .keepAliveTime(KEEPALIVE_SECONDS, TimeUnit.SECONDS)
+        .keepAliveTimeout(KEEPALIVE_TIMEOUT_SECONDS, TimeUnit.SECONDS)
+        .maxInboundMessageSize(Protocol.MAX_MESSAGE_BYTES)
+        .maxInboundMetadataSize(MAX_METADATA_BYTES)
+        .build();
   }
 
   /** Cancels the channel's calls, and waits briefly for its connection to close. */

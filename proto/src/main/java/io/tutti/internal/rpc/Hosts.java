@@ -16,6 +16,7 @@ import java.nio.file.attribute.BasicFileAttributes;
 /** Facts about the machine that this process runs on. */
 public final class Hosts {
   private static final Path BOOT_ID = Path.of("/proc/sys/kernel/random/boot_id");
+  private static final Path NETWORK_NAMESPACE = Path.of("/proc/self/ns/net");
   private static final Path DEFAULT_SHARED_MEMORY = Path.of("/dev/shm");
 
   private Hosts() {}
@@ -65,6 +66,21 @@ public final class Hosts {
     } catch (IOException | UncheckedIOException e) {
       throw new FailureException(
           Failure.Kind.KIND_OTHER, "no route to " + peer + ": " + e.getMessage(), e);
+    }
+  }
+
+  /** Tells whether a connection between these two ends stays on this machine. */
+  public static boolean areOne(InetSocketAddress one, InetSocketAddress other) {
+    return one.getAddress().equals(other.getAddress())
+        || (one.getAddress().isLoopbackAddress() && other.getAddress().isLoopbackAddress());
+  }
+
+  /** Returns a text that is equal for processes to which 127.0.0.1 means the same. */
+  static String network() {
+    try {
+      return Files.readString(BOOT_ID) + Files.readSymbolicLink(NETWORK_NAMESPACE);
+    } catch (IOException e) {
+      return "";
     }
   }
 

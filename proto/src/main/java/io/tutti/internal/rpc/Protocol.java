@@ -9,8 +9,8 @@ import java.security.SecureRandom;
 
 /** What identifies this build, and the things it names, to other processes. */
 public final class Protocol {
-  /** Processes whose versions differ refuse each other. */
-  public static final int VERSION = 1;
+  /** Processes whose versions differ refuse each other. Stored state has a number of its own. */
+  public static final int VERSION = 2;
 
   /** The most that one gRPC message may hold. */
   public static final int MAX_MESSAGE_BYTES = 16 << 20;

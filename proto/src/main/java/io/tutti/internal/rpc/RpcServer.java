@@ -13,7 +13,7 @@ import java.util.List;
 import java.util.concurrent.TimeUnit;
 
 /**
- * A gRPC server with health, reflection and the token check. Health alone needs no token.
+ * A gRPC server with health, reflection and the token check. Health alone is open to anyone.
  *
  * <p>Handlers run on the network's threads, so they must never block.
  */
@@ -41,7 +41,7 @@ public final class RpcServer implements AutoCloseable {
     security.checkListen(listen, flag);
     HealthStatusManager health = new HealthStatusManager();
     NettyServerBuilder builder =
-        NettyServerBuilder.forAddress(listen.resolve(), security.serverCredentials())
+        NettyServerBuilder.forAddress(listen.resolve(), Doorkeeper.credentials(security))
             .directExecutor()
             .keepAliveTime(2 * Channels.KEEPALIVE_SECONDS, TimeUnit.SECONDS)
             .keepAliveTimeout(Channels.KEEPALIVE_TIMEOUT_SECONDS, TimeUnit.SECONDS)
@@ -51,9 +51,9 @@ public final class RpcServer implements AutoCloseable {
             .addService(health.getHealthService());
     List<BindableService> guarded = new ArrayList<>(List.of(services));
     guarded.add(ProtoReflectionServiceV1.newInstance());
-    List<TokenCheck> checks = security.token().map(TokenCheck::new).stream().toList();
+    TokenCheck check = new TokenCheck(security);
     for (BindableService service : guarded) {
-      builder.addService(ServerInterceptors.intercept(service, checks));
+      builder.addService(ServerInterceptors.intercept(service, check));
     }
     Server server = builder.build();
     try {

@@ -1,114 +1,208 @@
 package io.tutti.internal.rpc;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import com.google.common.base.CharMatcher;
-import io.grpc.ChannelCredentials;
-import io.grpc.InsecureChannelCredentials;
-import io.grpc.InsecureServerCredentials;
-import io.grpc.ServerCredentials;
+import com.google.common.base.Suppliers;
 import io.tutti.internal.proto.Failure;
 import java.nio.file.Path;
+import java.security.GeneralSecurityException;
+import java.security.MessageDigest;
+import java.util.HexFormat;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Optional;
-import javax.net.ssl.SSLContext;
+import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
-/** A process's credentials: the cluster's token, and its TLS certificates. */
+/** A process's credentials: the secret that it shares with its peers, and its TLS certificates. */
 public final class Security {
-  /** No token and no TLS, which serves on loopback only. */
-  public static final Security NONE = new Security(null, null, false, null);
+  /** Asks nobody for a secret, and serves on loopback only. No setting leads here: tests do. */
+  public static final Security NONE =
+      new Security(Map.of(), null, new OwnSecret(OwnSecret.OF_THIS_PROCESS, "no secret"), true);
+
+  private static final String TOKEN = "TUTTI_TOKEN";
+  private static final String INSECURE = "TUTTI_INSECURE";
+  private static final String INHERITED = "TUTTI_INHERITED_SECRET";
 
   private final @Nullable String token;
   private final @Nullable String metricsToken;
-  private final boolean insecure;
-  private final @Nullable Tls tls;
+  private final Secret secret;
+  private final String origin;
+  private final boolean open;
+  private final boolean mayLeaveLoopback;
+  private final boolean encrypts;
+  private final @Nullable Tls files;
+
+  /** Lazy, because a process whose peers are all on its host never needs it. */
+  private final Supplier<Tls> derived;
 
   private Security(
-      @Nullable String token, @Nullable String metricsToken, boolean insecure, @Nullable Tls tls) {
+      Map<String, String> environment, @Nullable String token, OwnSecret found, boolean open) {
     this.token = token;
-    this.metricsToken = metricsToken;
-    this.insecure = insecure;
-    this.tls = tls;
+    this.open = open;
+    metricsToken = printable(environment, "TUTTI_METRICS_TOKEN");
+    secret = found.secret();
+    origin = found.origin();
+    mayLeaveLoopback = isOn(environment, INSECURE, false) || token != null;
+    encrypts = isOn(environment, "TUTTI_ENCRYPT", true) && !open;
+    files = readFiles(environment);
+    derived = Suppliers.memoize(() -> Tls.fromSecret(found.secret()));
   }
 
   /**
    * Reads {@code TUTTI_TOKEN}, {@code TUTTI_METRICS_TOKEN}, {@code TUTTI_INSECURE}, {@code
-   * TUTTI_TLS_CERT}, {@code TUTTI_TLS_KEY}, {@code TUTTI_TLS_CA} and {@code TUTTI_TLS_MUTUAL}. A
-   * blank one counts as unset.
+   * TUTTI_ENCRYPT} and {@code TUTTI_TLS_*}. A blank one counts as unset. With no token, takes the
+   * user's own secret.
    *
-   * @throws IllegalArgumentException naming the variable that is wrong
+   * @throws IllegalArgumentException naming the variable or file that is wrong
    */
   public static Security fromEnvironment(Map<String, String> environment) {
-    Path certificate = text(environment, Tls.CERTIFICATE).map(Path::of).orElse(null);
-    Path key = text(environment, Tls.KEY).map(Path::of).orElse(null);
-    Path authority = text(environment, Tls.AUTHORITY).map(Path::of).orElse(null);
-    boolean mutual = isOn(environment, Tls.MUTUAL);
-    boolean encrypted = certificate != null || key != null || authority != null || mutual;
-    return new Security(
-        secret(environment, "TUTTI_TOKEN"),
-        secret(environment, "TUTTI_METRICS_TOKEN"),
-        isOn(environment, "TUTTI_INSECURE"),
-        encrypted ? new Tls(certificate, key, authority, mutual) : null);
+    String token = printable(environment, TOKEN);
+    OwnSecret found =
+        inherited(environment, token)
+            .map(secret -> new OwnSecret(secret, "the secret of the command that started it"))
+            .orElseGet(
+                () ->
+                    token == null
+                        ? OwnSecret.find(environment)
+                        : new OwnSecret(Secret.of(token), TOKEN));
+    boolean open = token == null && isOn(environment, INSECURE, false);
+    return new Security(environment, token, found, open);
   }
 
-  /** Returns the cluster's shared secret, which must never be logged. */
-  public Optional<String> token() {
-    return Optional.ofNullable(token);
+  /** Returns a new secret, for parts of this process that talk to each other on loopback. */
+  public static Security random() {
+    return new Security(Map.of(), null, new OwnSecret(Secret.random(), "a new secret"), false);
   }
 
-  /** Returns what a reader of the metrics port must give to see jobs. It permits nothing else. */
-  public Optional<String> metricsToken() {
-    return Optional.ofNullable(metricsToken).or(this::token);
+  /** Returns the variables that spare a child process finding the secret, or stretching it. */
+  public Map<String, String> forChildren() {
+    return Map.of(INHERITED, bequest(secret, token));
   }
 
-  /** Returns the context for encrypting a connection, if TLS is on. */
-  public Optional<SSLContext> tls() {
-    return Optional.ofNullable(tls).map(Tls::context);
-  }
-
-  /** Tells whether a listener demands a certificate of whoever connects. */
-  public boolean mutualTls() {
-    return tls != null && tls.isMutual();
+  /** Returns a lasting key to the status page and the jobs' metrics. It permits nothing else. */
+  public String readerKey() {
+    return HexFormat.of().formatHex(secret.derive("reader"), 0, 16);
   }
 
   /**
-   * Refuses to listen where strangers could connect, unless they would be turned away or the user
-   * has opted out; and to listen with TLS but no certificate.
+   * Tells whether a key opens the status page. The cluster's token does only on this host, so that
+   * nobody comes to rely on sending it over a network in the clear.
+   */
+  public boolean admitsReader(String key, boolean onThisHost) {
+    return matches(key, readerKey())
+        || (metricsToken != null ? matches(key, metricsToken) : onThisHost && isToken(key));
+  }
+
+  /** Returns, as PEM, a new key and certificate that the cluster accepts, and its authority. */
+  public String issuePem() {
+    if (files != null || open) {
+      throw new IllegalArgumentException(
+          "with %s, the cluster takes no certificate that is derived from its secret"
+              .formatted(open ? INSECURE + " and no " + TOKEN : "TUTTI_TLS_* files"));
+    }
+    try {
+      return DerivedIdentity.of(secret).pem();
+    } catch (GeneralSecurityException e) {
+      throw new IllegalStateException("this JVM cannot make a certificate: " + e, e);
+    }
+  }
+
+  /**
+   * Refuses to listen where other machines could connect, unless the user has set a token for them
+   * or has opted out; and to listen with TLS files but no certificate.
    *
    * @param flag the setting that chose the address
    */
   public void checkListen(HostPort address, String flag) {
-    if (tls != null && !tls.hasCertificate()) {
+    if (files != null && !files.hasCertificate()) {
       throw new FailureException(
           Failure.Kind.KIND_OTHER,
           "listening on %s (%s) with TLS needs a certificate: set %s and %s"
               .formatted(address, flag, Tls.CERTIFICATE, Tls.KEY));
     }
-    if (token == null && !insecure && !address.resolve().getAddress().isLoopbackAddress()) {
+    if (!mayLeaveLoopback && !address.resolve().getAddress().isLoopbackAddress()) {
       throw new FailureException(
           Failure.Kind.KIND_OTHER,
           ("refusing to listen on %s (%s) without a token, as other machines could connect: set"
                   + " TUTTI_TOKEN to one secret on every service and client, or set"
-                  + " TUTTI_INSECURE=true if the network is trusted")
+                  + " TUTTI_INSECURE=true on them all if everyone who can connect is trusted")
               .formatted(address, flag));
     }
   }
 
-  ChannelCredentials channelCredentials() {
-    return tls == null ? InsecureChannelCredentials.create() : tls.channelCredentials();
+  /** Compares keys in a time that depends on the length of the offered one alone. */
+  public static boolean matches(String offered, String expected) {
+    return MessageDigest.isEqual(offered.getBytes(UTF_8), expected.getBytes(UTF_8));
   }
 
-  ServerCredentials serverCredentials() {
-    return tls == null ? InsecureServerCredentials.create() : tls.serverCredentials();
+  /** Tells whether the user has opted out of secrets, so that anyone is admitted. */
+  boolean isOpen() {
+    return open;
+  }
+
+  /** Tells whether what leaves the host must be encrypted. */
+  boolean encrypts() {
+    return encrypts;
+  }
+
+  boolean hasTlsFiles() {
+    return files != null;
+  }
+
+  Tls tls() {
+    return files != null ? files : derived.get();
+  }
+
+  Secret secret() {
+    return secret;
+  }
+
+  boolean isToken(String offered) {
+    return matches(offered, token != null ? token : secret.hex());
+  }
+
+  /** Says what to do about a peer that has another secret. */
+  String advice() {
+    return token != null
+        ? "set the same TUTTI_TOKEN on every service and client"
+        : "this process has none and uses %s, so set TUTTI_TOKEN to the cluster's"
+            .formatted(open ? "TUTTI_INSECURE" : origin);
   }
 
   @Override
   public String toString() {
-    return "Security[token=%s, tls=%s]"
-        .formatted(token == null ? "none" : "set", tls == null ? "off" : "on");
+    return "Security[token=%s, tls files=%s]"
+        .formatted(token == null ? "none" : "set", files == null ? "none" : "set");
   }
 
-  private static @Nullable String secret(Map<String, String> environment, String name) {
+  /** It names its token by a digest, and so is void for a descendant that is given another. */
+  private static String bequest(Secret secret, @Nullable String token) {
+    byte[] digest = secret.derive("child", (token == null ? "" : token).getBytes(UTF_8));
+    return secret.hex() + ":" + HexFormat.of().formatHex(digest);
+  }
+
+  private static Optional<Secret> inherited(
+      Map<String, String> environment, @Nullable String token) {
+    return text(environment, INHERITED)
+        .flatMap(
+            given ->
+                Secret.parse(given.replaceFirst(":.*", ""))
+                    .filter(secret -> given.equals(bequest(secret, token))));
+  }
+
+  private static @Nullable Tls readFiles(Map<String, String> environment) {
+    Path certificate = text(environment, Tls.CERTIFICATE).map(Path::of).orElse(null);
+    Path key = text(environment, Tls.KEY).map(Path::of).orElse(null);
+    Path authority = text(environment, Tls.AUTHORITY).map(Path::of).orElse(null);
+    boolean mutual = isOn(environment, Tls.MUTUAL, false);
+    return certificate != null || key != null || authority != null || mutual
+        ? Tls.fromFiles(certificate, key, authority, mutual)
+        : null;
+  }
+
+  private static @Nullable String printable(Map<String, String> environment, String name) {
     String secret = text(environment, name).orElse(null);
     if (secret != null && !CharMatcher.inRange(' ', '~').matchesAllOf(secret)) {
       throw new IllegalArgumentException(name + " may hold printable ASCII characters only");
@@ -120,8 +214,8 @@ public final class Security {
     return Optional.ofNullable(environment.get(name)).map(String::strip).filter(s -> !s.isEmpty());
   }
 
-  private static boolean isOn(Map<String, String> environment, String name) {
-    String value = text(environment, name).orElse("false");
+  private static boolean isOn(Map<String, String> environment, String name, boolean usual) {
+    String value = text(environment, name).orElse(String.valueOf(usual));
     return switch (value.toLowerCase(Locale.ROOT)) {
       case "true", "1", "yes", "on" -> true;
       case "false", "0", "no", "off" -> false;

@@ -2,10 +2,6 @@ package io.tutti.internal.rpc;
 
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 
-import io.grpc.ChannelCredentials;
-import io.grpc.ServerCredentials;
-import io.grpc.TlsChannelCredentials;
-import io.grpc.TlsServerCredentials;
 import java.io.IOException;
 import java.io.InputStream;
 import java.nio.file.Files;
@@ -25,11 +21,13 @@ import java.util.regex.Pattern;
 import javax.net.ssl.KeyManager;
 import javax.net.ssl.KeyManagerFactory;
 import javax.net.ssl.SSLContext;
+import javax.net.ssl.SSLEngine;
+import javax.net.ssl.SSLParameters;
 import javax.net.ssl.TrustManager;
 import javax.net.ssl.TrustManagerFactory;
 import org.jspecify.annotations.Nullable;
 
-/** Certificates read from PEM files, in the forms that gRPC and plain sockets need. */
+/** A process's certificates, from the user's PEM files or from the secret, and engines for them. */
 final class Tls {
   static final String CERTIFICATE = "TUTTI_TLS_CERT";
   static final String KEY = "TUTTI_TLS_KEY";
@@ -39,13 +37,28 @@ final class Tls {
   private static final Pattern PKCS8 =
       Pattern.compile("-----BEGIN PRIVATE KEY-----([^-]+)-----END PRIVATE KEY-----");
 
-  private final KeyManager[] identity;
-  private final TrustManager[] trust;
+  private static final String[] PROTOCOLS = {"TLSv1.3"};
+
+  /** The quickest first. Every TLS 1.3 has it; the other serves a JVM whose policy forbids it. */
+  private static final String[] CIPHERS = {"TLS_AES_128_GCM_SHA256", "TLS_AES_256_GCM_SHA384"};
+
   private final SSLContext context;
+  private final boolean hasCertificate;
   private final boolean mutual;
+  private final boolean namesHosts;
+
+  private Tls(KeyManager[] identity, TrustManager[] trust, boolean mutual, boolean namesHosts)
+      throws GeneralSecurityException {
+    context = SSLContext.getInstance("TLS");
+    context.init(identity, trust, null);
+    hasCertificate = identity.length > 0;
+    this.mutual = mutual;
+    this.namesHosts = namesHosts;
+  }
 
   /** Without an authority, the JVM's own are trusted. */
-  Tls(@Nullable Path certificate, @Nullable Path key, @Nullable Path authority, boolean mutual) {
+  static Tls fromFiles(
+      @Nullable Path certificate, @Nullable Path key, @Nullable Path authority, boolean mutual) {
     if ((certificate == null) != (key == null)) {
       throw new IllegalArgumentException(
           "set both " + CERTIFICATE + " and " + KEY + ", or neither");
@@ -54,75 +67,86 @@ final class Tls {
       throw new IllegalArgumentException(
           "%s needs %s, %s and %s".formatted(MUTUAL, CERTIFICATE, KEY, AUTHORITY));
     }
-    this.mutual = mutual;
     try {
-      identity =
-          certificate == null || key == null ? new KeyManager[0] : identity(certificate, key);
-      trust = trust(authority);
-      context = SSLContext.getInstance("TLS");
-      context.init(identity, trust, null);
+      KeyManager[] identity = {};
+      if (certificate != null && key != null) {
+        Certificate[] chain = readCertificates(certificate, CERTIFICATE);
+        identity = identity(readKey(key, chain[0].getPublicKey().getAlgorithm()), chain);
+      }
+      KeyStore trusted = authority == null ? null : store(readCertificates(authority, AUTHORITY));
+      return new Tls(identity, trust(trusted), mutual, true);
     } catch (GeneralSecurityException | IOException e) {
       throw new IllegalArgumentException("cannot set up TLS from the TUTTI_TLS_* files: " + e, e);
     }
   }
 
-  SSLContext context() {
-    return context;
-  }
-
-  boolean isMutual() {
-    return mutual;
+  /** Returns mutual TLS among those who know the secret, whatever their hosts are called. */
+  static Tls fromSecret(Secret secret) {
+    try {
+      DerivedIdentity own = DerivedIdentity.of(secret);
+      return new Tls(
+          identity(own.key(), own.certificate()), trust(store(own.authority())), true, false);
+    } catch (GeneralSecurityException | IOException e) {
+      throw new IllegalStateException("this JVM cannot set up TLS from TUTTI_TOKEN: " + e, e);
+    }
   }
 
   boolean hasCertificate() {
-    return identity.length > 0;
+    return hasCertificate;
   }
 
-  ChannelCredentials channelCredentials() {
-    TlsChannelCredentials.Builder builder = TlsChannelCredentials.newBuilder().trustManager(trust);
-    return (hasCertificate() ? builder.keyManager(identity) : builder).build();
+  SSLEngine dialing(HostPort peer) {
+    SSLEngine engine =
+        namesHosts ? context.createSSLEngine(peer.host(), peer.port()) : context.createSSLEngine();
+    engine.setUseClientMode(true);
+    SSLParameters parameters = engine.getSSLParameters();
+    parameters.setProtocols(PROTOCOLS);
+    parameters.setCipherSuites(CIPHERS);
+    if (namesHosts) {
+      parameters.setEndpointIdentificationAlgorithm("HTTPS");
+    }
+    engine.setSSLParameters(parameters);
+    return engine;
   }
 
-  ServerCredentials serverCredentials() {
-    return TlsServerCredentials.newBuilder()
-        .keyManager(identity)
-        .trustManager(trust)
-        .clientAuth(
-            mutual ? TlsServerCredentials.ClientAuth.REQUIRE : TlsServerCredentials.ClientAuth.NONE)
-        .build();
+  /** Takes the JVM's versions and ciphers, since a client in another language may be dialing. */
+  SSLEngine accepting() {
+    SSLEngine engine = context.createSSLEngine();
+    engine.setUseClientMode(false);
+    SSLParameters parameters = engine.getSSLParameters();
+    parameters.setNeedClientAuth(mutual);
+    parameters.setApplicationProtocols(new String[] {"h2"});
+    engine.setSSLParameters(parameters);
+    return engine;
   }
 
-  private static KeyManager[] identity(Path certificate, Path key)
+  private static KeyManager[] identity(PrivateKey key, Certificate... chain)
       throws GeneralSecurityException, IOException {
-    Certificate[] chain = readCertificates(certificate, CERTIFICATE);
     char[] noPassword = {};
-    KeyStore store = emptyStore();
-    store.setKeyEntry(
-        "identity", readKey(key, chain[0].getPublicKey().getAlgorithm()), noPassword, chain);
+    KeyStore store = store();
+    store.setKeyEntry("identity", key, noPassword, chain);
     KeyManagerFactory factory =
         KeyManagerFactory.getInstance(KeyManagerFactory.getDefaultAlgorithm());
     factory.init(store, noPassword);
     return factory.getKeyManagers();
   }
 
-  private static TrustManager[] trust(@Nullable Path authority)
-      throws GeneralSecurityException, IOException {
-    KeyStore store = null;
-    if (authority != null) {
-      store = emptyStore();
-      for (Certificate certificate : readCertificates(authority, AUTHORITY)) {
-        store.setCertificateEntry("authority " + store.size(), certificate);
-      }
-    }
+  private static TrustManager[] trust(@Nullable KeyStore authorities)
+      throws GeneralSecurityException {
     TrustManagerFactory factory =
         TrustManagerFactory.getInstance(TrustManagerFactory.getDefaultAlgorithm());
-    factory.init(store);
+    factory.init(authorities);
     return factory.getTrustManagers();
   }
 
-  private static KeyStore emptyStore() throws GeneralSecurityException, IOException {
-    KeyStore store = KeyStore.getInstance("PKCS12");
+  /** It never leaves memory, so PKCS#12 would stretch its empty password for nothing. */
+  private static KeyStore store(Certificate... authorities)
+      throws GeneralSecurityException, IOException {
+    KeyStore store = KeyStore.getInstance("JKS");
     store.load(null, null);
+    for (Certificate authority : authorities) {
+      store.setCertificateEntry("authority " + store.size(), authority);
+    }
     return store;
   }
 

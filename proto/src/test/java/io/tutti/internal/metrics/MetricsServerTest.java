@@ -11,6 +11,7 @@ import java.net.http.HttpRequest;
 import java.net.http.HttpResponse;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicBoolean;
 import org.junit.jupiter.api.AfterEach;
@@ -84,6 +85,13 @@ final class MetricsServerTest {
     assertThat(send("GET", "/readyz").statusCode()).isEqualTo(200);
     assertThat(send("POST", "/metrics").statusCode()).isEqualTo(405);
     assertThat(send("GET", "/other").statusCode()).isEqualTo(404);
+  }
+
+  @Test
+  void aGuardedPageIsShutUntilReadersAreAdmitted() throws Exception {
+    server.serveGuarded("/jobs", "text/plain", () -> Optional.of("train"));
+
+    assertThat(send("GET", "/jobs").statusCode()).isEqualTo(401);
   }
 
   private HttpResponse<String> send(String method, String path) throws Exception {

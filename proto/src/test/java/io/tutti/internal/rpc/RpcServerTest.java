@@ -7,14 +7,18 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.assertj.core.api.Assertions.catchThrowable;
 
 import io.grpc.ManagedChannel;
+import io.grpc.Metadata;
 import io.grpc.Status;
 import io.grpc.StatusRuntimeException;
+import io.grpc.TlsChannelCredentials;
 import io.grpc.health.v1.HealthCheckRequest;
 import io.grpc.health.v1.HealthCheckResponse.ServingStatus;
 import io.grpc.health.v1.HealthGrpc;
+import io.grpc.netty.shaded.io.grpc.netty.NettyChannelBuilder;
 import io.grpc.reflection.v1.ServerReflectionGrpc;
 import io.grpc.reflection.v1.ServerReflectionRequest;
 import io.grpc.reflection.v1.ServiceResponse;
+import io.grpc.stub.MetadataUtils;
 import io.grpc.stub.StreamObserver;
 import io.tutti.internal.proto.BarrierRequest;
 import io.tutti.internal.proto.BarrierResponse;
@@ -119,7 +123,7 @@ final class RpcServerTest {
   void listeningBeyondLoopbackNeedsATokenOrAnOptOut() {
     HostPort everywhere = HostPort.parse("0.0.0.0:0");
 
-    assertThatThrownBy(() -> start(everywhere, Security.NONE).close())
+    assertThatThrownBy(() -> start(everywhere, Security.fromEnvironment(Map.of())).close())
         .hasMessageContainingAll("--listen", "TUTTI_TOKEN", "TUTTI_INSECURE");
     Security.fromEnvironment(Map.of("TUTTI_TOKEN", "secret")).checkListen(everywhere, "--listen");
     Security.fromEnvironment(Map.of("TUTTI_INSECURE", "True")).checkListen(everywhere, "--listen");
@@ -129,8 +133,32 @@ final class RpcServerTest {
   void tlsServesOnlyClientsThatTrustIt() {
     try (RpcServer server = start(LOOPBACK, tls("ours", "ours", false))) {
       assertServes(server, tls(null, "ours", false));
-      assertRefuses(server, tls(null, "theirs", false));
-      assertRefuses(server, Security.NONE);
+      assertThatThrownBy(() -> assertServes(server, tls(null, "theirs", false)))
+          .hasMessageContainingAll("UNAUTHENTICATED", "certificate", "TUTTI_TLS_CA");
+      assertThatThrownBy(() -> assertServes(server, Security.fromEnvironment(Map.of())))
+          .hasMessageContainingAll("UNAUTHENTICATED", "has TLS files", "TUTTI_TLS_CA");
+      assertThat(health(server)).isEqualTo(ServingStatus.SERVING);
+    }
+  }
+
+  @Test
+  void underTheUsersCertificatesAnotherLanguagesClientSendsTheToken() throws IOException {
+    Security security = tls("ours", "ours", false);
+    try (RpcServer server = start(LOOPBACK, security)) {
+      var trust = TlsChannelCredentials.newBuilder().trustManager(pem.resolve("ours.crt").toFile());
+      ManagedChannel channel =
+          NettyChannelBuilder.forAddress(server.address().resolve(), trust.build()).build();
+      channels.add(channel);
+      Metadata headers = new Metadata();
+      headers.put(
+          Metadata.Key.of("authorization", Metadata.ASCII_STRING_MARSHALLER),
+          "Bearer " + security.secret().hex());
+      var stub = CoordinatorGrpc.newBlockingStub(channel);
+      var bearer = stub.withInterceptors(MetadataUtils.newAttachHeadersInterceptor(headers));
+
+      assertThat(bearer.getStatus(GetStatusRequest.getDefaultInstance()).getJobsList()).isEmpty();
+      assertThatThrownBy(() -> stub.getStatus(GetStatusRequest.getDefaultInstance()))
+          .hasMessageContaining("needs a token");
     }
   }
 
@@ -148,6 +176,7 @@ final class RpcServerTest {
     String certificate = pem.resolve("ours.crt").toString();
     Map.of(
             Map.of("TUTTI_INSECURE", "maybe"), "TUTTI_INSECURE",
+            Map.of("TUTTI_ENCRYPT", "maybe"), "TUTTI_ENCRYPT",
             Map.of("TUTTI_TOKEN", "a\nb"), "TUTTI_TOKEN",
             Map.of("TUTTI_TLS_CERT", certificate), "TUTTI_TLS_KEY",
             Map.of("TUTTI_TLS_CERT", certificate, "TUTTI_TLS_KEY", certificate), "PKCS#8",
@@ -208,8 +237,12 @@ final class RpcServerTest {
         .isInstanceOf(StatusRuntimeException.class);
   }
 
+  /** Asks as a scheduler's probe does, with no introduction and no TLS. */
   private ServingStatus health(RpcServer server) {
-    var stub = HealthGrpc.newBlockingStub(open(server, Security.NONE));
+    ManagedChannel probe =
+        NettyChannelBuilder.forAddress(server.address().resolve()).usePlaintext().build();
+    channels.add(probe);
+    var stub = HealthGrpc.newBlockingStub(probe);
     return stub.check(HealthCheckRequest.getDefaultInstance()).getStatus();
   }
 

@@ -27,7 +27,6 @@ import java.nio.channels.ServerSocketChannel;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
-import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.locks.LockSupport;
@@ -103,8 +102,7 @@ final class WarmUp {
   /** Returns the metrics of one of the two engines. */
   @CanIgnoreReturnValue
   static WorkerMetrics practise(boolean tcpOnly, int rounds) throws IOException {
-    Security secret =
-        Security.fromEnvironment(Map.of("TUTTI_TOKEN", Long.toHexString(Protocol.randomId())));
+    Security secret = Security.random();
     try (Side first = new Side(0, tcpOnly, secret);
         Side second = new Side(1, tcpOnly, secret)) {
       Membership membership = membership(List.of(first, second));

@@ -16,7 +16,7 @@ import java.util.Optional;
 import java.util.function.LongSupplier;
 import java.util.function.Supplier;
 
-/** The pages. Their files hold nothing about the cluster, so only the data needs the token. */
+/** The pages. Their files hold nothing about the cluster, so only the data needs a key. */
 public final class StatusPages {
   private static final String JSON = "application/json";
 

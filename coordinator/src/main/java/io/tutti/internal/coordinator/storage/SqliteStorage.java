@@ -3,11 +3,11 @@ package io.tutti.internal.coordinator.storage;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import com.google.protobuf.ByteString;
+import io.tutti.internal.rpc.PrivateFiles;
 import java.io.IOException;
 import java.nio.file.FileAlreadyExistsException;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.nio.file.attribute.PosixFilePermissions;
 import java.sql.Connection;
 import java.sql.PreparedStatement;
 import java.sql.ResultSet;
@@ -111,13 +111,15 @@ final class SqliteStorage implements StateStorage {
 
   /** Creates the database for its owner's eyes only, because it holds the ranks' secrets. */
   private static Path createFile(Path folder) throws IOException {
-    Path file = Files.createDirectories(folder).resolve("state.db");
+    Path file = PrivateFiles.createFolder(folder).resolve("state.db");
     try {
-      return Files.createFile(
-          file, PosixFilePermissions.asFileAttribute(PosixFilePermissions.fromString("rw-------")));
+      Files.createFile(file, PrivateFiles.FILE_MODE);
     } catch (FileAlreadyExistsException fromAnEarlierRun) {
-      return file;
+      // A copy from a backup may be open to all. SQLite gives a new log the database's mode.
+      PrivateFiles.restrict(file);
+      PrivateFiles.restrict(folder.resolve("state.db-wal"));
     }
+    return file;
   }
 
   private void execute(String sql) throws SQLException {

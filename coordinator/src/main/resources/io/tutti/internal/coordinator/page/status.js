@@ -219,6 +219,17 @@ find("#login").addEventListener("submit", (event) => {
   find("#token").value = "";
 });
 
+// The key leaves the address bar, where it would be seen and bookmarked.
+function takeKeyFromLink() {
+  const key = new URLSearchParams(location.hash.slice(1)).get("key");
+  if (!key) return;
+  sessionStorage.setItem(TOKEN_KEY, key);
+  history.replaceState(null, "", location.pathname);
+}
+
+takeKeyFromLink();
+addEventListener("hashchange", takeKeyFromLink);
+
 for (;;) {
   await refresh().catch((error) => {
     console.warn(error);

@@ -30,6 +30,19 @@ final class SqliteStorageTest extends StorageContract.Durable {
       assertThat(Files.getPosixFilePermissions(folder.resolve(AWKWARD_NAME).resolve(file)))
           .isEqualTo(PosixFilePermissions.fromString("rw-------"));
     }
+    assertThat(Files.getPosixFilePermissions(folder.resolve(AWKWARD_NAME)))
+        .isEqualTo(PosixFilePermissions.fromString("rwx------"));
+  }
+
+  @Test
+  void aCopyThatOthersCouldReadIsClosedToThem() throws IOException {
+    Path file = Files.createFile(folder.resolve("state.db"));
+    Files.setPosixFilePermissions(file, PosixFilePermissions.fromString("rw-r--r--"));
+
+    StorageSpec.parse("file:" + folder).open().close();
+
+    assertThat(Files.getPosixFilePermissions(file))
+        .isEqualTo(PosixFilePermissions.fromString("rw-------"));
   }
 
   @Test

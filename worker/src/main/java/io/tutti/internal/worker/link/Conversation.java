@@ -25,11 +25,16 @@ final class Conversation {
     }
   }
 
-  private final Wire wire;
+  private volatile Wire wire;
   private CompletableFuture<Boolean> inTime = CompletableFuture.completedFuture(true);
 
   Conversation(Wire wire) {
     this.wire = wire;
+  }
+
+  /** Goes on over another wire on the same socket, under the same deadline. */
+  void moveTo(Wire next) {
+    wire = next;
   }
 
   /** Replaces the deadline, at which the wire is closed. */

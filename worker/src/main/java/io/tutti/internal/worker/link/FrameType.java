@@ -14,10 +14,7 @@ public enum FrameType {
    * Returns {@code count} bytes of credit: for sends if the sequence is 1, else for collectives.
    */
   CREDIT,
-  /**
-   * Asks for outflow {@code sequence} up to byte {@code count}, for inflow {@code signature}. The
-   * source is 1 if the sender knows {@link #LOAN}, which the first release does not.
-   */
+  /** Asks for outflow {@code sequence} up to byte {@code count}, for inflow {@code signature}. */
   PULL,
   /** The next bytes of inflow {@code sequence}. */
   DATA,

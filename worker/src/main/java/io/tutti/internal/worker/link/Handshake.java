@@ -2,170 +2,154 @@ package io.tutti.internal.worker.link;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import com.google.common.hash.Hashing;
+import com.google.common.primitives.Bytes;
 import io.tutti.internal.rpc.HostPort;
+import io.tutti.internal.rpc.Introduction;
+import io.tutti.internal.rpc.Introduction.Port;
 import io.tutti.internal.rpc.Protocol;
+import io.tutti.internal.rpc.Refusal;
 import io.tutti.internal.worker.memory.Region;
 import io.tutti.internal.worker.memory.SharedFolder;
 import java.io.IOException;
+import java.net.InetSocketAddress;
 import java.net.StandardSocketOptions;
 import java.nio.ByteBuffer;
 import java.nio.channels.SocketChannel;
 import java.nio.file.Files;
-import java.security.MessageDigest;
 import java.time.Duration;
 import java.util.Optional;
 import java.util.function.LongPredicate;
+import javax.net.ssl.SSLEngine;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The blocking exchange that starts a link, inside TLS if that is on.
+ * The blocking exchange that starts a link.
  *
  * <ol>
- *   <li>Each side greets with its version, its id and a nonce, the dialer first.
- *   <li>The dialer proves that it knows the token, by an HMAC of both greetings. The acceptor gives
- *       its verdict and its own proof. The token itself never crosses.
- *   <li>Each side names a ring file, and says whether it could map the other's and found the nonce
+ *   <li>The sides make their {@link Introduction}, which may start TLS.
+ *   <li>Each gives its id and a nonce, the acceptor first. The acceptor admits the dialer, or not.
+ *   <li>Each names a ring file, and says whether it could map the other's and found the nonce
  *       there. That alone proves a shared host.
  * </ol>
  */
 final class Handshake {
-  private static final long MAGIC = 0x5475_7474_694c_6e6bL; // "TuttiLnk"
-  private static final int PROOF_BYTES = 32;
   private static final Duration STRANGER_LIMIT = Duration.ofSeconds(5);
 
-  private static final int ACCEPTED = 1;
-  private static final int CROSSED = 2;
-  private static final int WRONG_TOKEN = 3;
-
-  /** A failure that trying again will not mend. The message completes "its worker ...". */
-  static final class Refusal extends IOException {
-    private static final long serialVersionUID = 1;
-
-    Refusal(String message) {
-      super(message);
-    }
-  }
-
-  private record Greeting(int version, long id, long nonceHigh, long nonceLow) {}
+  private record Greeting(long id, long nonce) {}
 
   private final LinkSettings settings;
   private final SocketChannel socket;
-  private final Wire wire;
   private final Conversation conversation;
   private final Greeting own;
+  private @Nullable TlsWire encrypted;
 
-  private Handshake(LinkSettings settings, SocketChannel socket, Optional<Wire> encrypted)
-      throws IOException {
+  private Handshake(LinkSettings settings, SocketChannel socket) throws IOException {
     this.settings = settings;
     this.socket = socket;
     socket.setOption(StandardSocketOptions.TCP_NODELAY, true);
-    wire = encrypted.orElseGet(() -> new PlainWire(socket));
-    conversation = new Conversation(wire);
-    own =
-        new Greeting(
-            Protocol.VERSION, settings.workerId(), Protocol.randomId(), Protocol.randomId());
+    conversation = new Conversation(new PlainWire(socket));
+    own = new Greeting(settings.workerId(), Protocol.randomId());
   }
 
-  /** Returns null if the peer is dialing this worker, and keeps its own connection. */
+  /**
+   * Returns null if the peer is dialing this worker, and keeps its own connection.
+   *
+   * @throws Refusal if trying again will not help
+   */
   static @Nullable Connection dial(
       LinkSettings settings, SocketChannel socket, HostPort address, long peerId)
       throws IOException {
-    Optional<Wire> encrypted =
-        settings.security().tls().map(context -> TlsWire.dialing(socket, context, address));
-    return new Handshake(settings, socket, encrypted).asDialer(peerId);
+    Introduction introduction =
+        Introduction.dialing(
+            Port.DATA, settings.security(), address, local(socket), remote(socket));
+    try {
+      return new Handshake(settings, socket).asDialer(introduction, peerId);
+    } catch (Conversation.HangUp e) {
+      throw introduction.explain(e).map(IOException.class::cast).orElse(e);
+    }
   }
 
   /** Returns null if {@code admit} declines the peer's id. */
   static @Nullable Connection accept(
       LinkSettings settings, SocketChannel socket, LongPredicate admit) throws IOException {
-    boolean mutual = settings.security().mutualTls();
-    Optional<Wire> encrypted =
-        settings.security().tls().map(context -> TlsWire.accepting(socket, context, mutual));
-    return new Handshake(settings, socket, encrypted).asAcceptor(admit);
+    Introduction introduction =
+        Introduction.accepting(Port.DATA, settings.security(), local(socket), remote(socket));
+    return new Handshake(settings, socket).asAcceptor(introduction, admit);
   }
 
-  private @Nullable Connection asDialer(long peerId) throws IOException {
+  private @Nullable Connection asDialer(Introduction introduction, long peerId) throws IOException {
     conversation.allow(settings.liveness().get());
-    greet();
+    exchangeHellos(introduction);
+    conversation.say(out -> out.write(introduction.proof()));
+    if (!introduction.isProof(hear(Introduction.PROOF_BYTES))) {
+      throw introduction.anotherSecret();
+    }
     Greeting peer = readGreeting();
-    checkVersion(peer);
     if (peer.id() != peerId) {
       throw new Refusal("is gone: another worker answers at its address");
     }
-    conversation.say(out -> out.write(proof(own, peer)));
-    int verdict = conversation.hear(1).get();
-    if (verdict == WRONG_TOKEN || !isProven(peer)) {
-      throw new Refusal("has another TUTTI_TOKEN");
-    }
-    return verdict == ACCEPTED ? finish(peer) : null;
+    greet();
+    return hearYes() ? finish(peer) : null;
   }
 
-  private @Nullable Connection asAcceptor(LongPredicate admit) throws IOException {
+  private @Nullable Connection asAcceptor(Introduction introduction, LongPredicate admit)
+      throws IOException {
     conversation.allow(STRANGER_LIMIT);
-    Greeting peer = readGreeting();
-    greet();
-    checkVersion(peer);
-    if (!isProven(peer) || peer.id() == own.id()) {
-      conversation.say(out -> out.write(WRONG_TOKEN));
-      throw new Refusal("has another TUTTI_TOKEN");
+    exchangeHellos(introduction);
+    if (!introduction.isProof(hear(Introduction.PROOF_BYTES))) {
+      conversation.say(out -> out.write(Introduction.noProof()));
+      throw introduction.anotherSecret();
     }
     conversation.allow(settings.liveness().get());
-    boolean admitted = admit.test(peer.id());
-    conversation.say(
-        out -> {
-          out.write(admitted ? ACCEPTED : CROSSED);
-          out.write(proof(own, peer));
-        });
+    conversation.say(out -> out.write(introduction.proof()));
+    greet();
+    Greeting peer = readGreeting();
+    boolean admitted = peer.id() != own.id() && admit.test(peer.id());
+    conversation.say(out -> out.writeBoolean(admitted));
     return admitted ? finish(peer) : null;
+  }
+
+  private void exchangeHellos(Introduction introduction) throws IOException {
+    conversation.say(out -> out.write(introduction.hello()));
+    byte[] opening = hear(Introduction.OPENING_BYTES);
+    if (!Port.DATA.isNamedBy(opening)) {
+      throw new Refusal("is gone: something else answers at its address");
+    }
+    Introduction.checkVersion(opening);
+    byte[] hello = Bytes.concat(opening, hear(Introduction.HELLO_BYTES - opening.length));
+    Optional<SSLEngine> engine = introduction.hear(hello);
+    if (engine.isPresent()) {
+      encrypted = new TlsWire(socket, engine.get());
+      conversation.moveTo(encrypted);
+    }
   }
 
   private void greet() throws IOException {
     conversation.say(
         out -> {
-          out.writeLong(MAGIC);
-          out.writeInt(own.version());
           out.writeLong(own.id());
-          out.writeLong(own.nonceHigh());
-          out.writeLong(own.nonceLow());
+          out.writeLong(own.nonce());
         });
   }
 
-  /** Its layout is the same in every version, so that versions can refuse each other by name. */
   private Greeting readGreeting() throws IOException {
-    if (conversation.hear(Long.BYTES).getLong() != MAGIC) {
-      throw new Refusal("is gone: something else answers at its address");
-    }
-    ByteBuffer in = conversation.hear(Integer.BYTES + 3 * Long.BYTES);
-    return new Greeting(in.getInt(), in.getLong(), in.getLong(), in.getLong());
+    ByteBuffer in = conversation.hear(2 * Long.BYTES);
+    return new Greeting(in.getLong(), in.getLong());
   }
 
-  private static void checkVersion(Greeting peer) throws Refusal {
-    if (peer.version() != Protocol.VERSION) {
-      throw new Refusal(
-          "speaks protocol version %d, and this one %d; run one release of Tutti on all workers"
-              .formatted(peer.version(), Protocol.VERSION));
-    }
+  private byte[] hear(int count) throws IOException {
+    byte[] bytes = new byte[count];
+    conversation.hear(count).get(bytes);
+    return bytes;
   }
 
-  private boolean isProven(Greeting peer) throws IOException {
-    byte[] given = new byte[PROOF_BYTES];
-    conversation.hear(PROOF_BYTES).get(given);
-    return MessageDigest.isEqual(given, proof(peer, own));
-  }
-
-  private byte[] proof(Greeting prover, Greeting verifier) {
-    String key = "link:" + settings.security().token().orElse("");
-    var hasher = Hashing.hmacSha256(key.getBytes(UTF_8)).newHasher();
-    for (Greeting greeting : new Greeting[] {prover, verifier}) {
-      hasher.putLong(greeting.id()).putLong(greeting.nonceHigh()).putLong(greeting.nonceLow());
-    }
-    return hasher.hash().asBytes();
+  private boolean hearYes() throws IOException {
+    return conversation.hear(1).get() != 0;
   }
 
   private Connection finish(Greeting peer) throws IOException {
     boolean near = !settings.tcpOnly() && Files.isDirectory(SharedFolder.of(peer.id()));
-    LinkFiles files = near ? LinkFiles.create(settings.folder(), own.nonceLow()) : null;
+    LinkFiles files = near ? LinkFiles.create(settings.folder(), own.nonce()) : null;
     boolean shared = false;
     try {
       byte[] ownName = settings.workerName().getBytes(UTF_8);
@@ -178,10 +162,9 @@ final class Handshake {
       int nameBytes = conversation.hear(Character.BYTES).getChar();
       String name = UTF_8.decode(conversation.hear(nameBytes)).toString();
       long peerRingId = conversation.hear(Long.BYTES).getLong();
-      int mapped =
-          files == null ? LinkFiles.NOTHING : files.mapPeer(peer.id(), peerRingId, peer.nonceLow());
-      conversation.say(out -> out.write(mapped));
-      int mappedByPeer = conversation.hear(1).get();
+      boolean mapped = files != null && files.mapPeer(peer.id(), peerRingId, peer.nonce());
+      conversation.say(out -> out.writeBoolean(mapped));
+      boolean mappedByPeer = hearYes();
       conversation.end();
       socket.configureBlocking(false);
       shared = files != null && files.agree(mappedByPeer);
@@ -197,6 +180,18 @@ final class Handshake {
   }
 
   private Wire dataWire() {
-    return wire instanceof PlainWire ? new PlainWire(socket, NativeSocket.find(socket)) : wire;
+    if (encrypted == null) {
+      return new PlainWire(socket, NativeSocket.find(socket));
+    }
+    encrypted.startBatching();
+    return encrypted;
+  }
+
+  private static InetSocketAddress local(SocketChannel socket) throws IOException {
+    return (InetSocketAddress) socket.getLocalAddress();
+  }
+
+  private static InetSocketAddress remote(SocketChannel socket) throws IOException {
+    return (InetSocketAddress) socket.getRemoteAddress();
   }
 }

@@ -25,9 +25,6 @@ public final class Link {
   /** Far more than correct peers leave unread, whose operations in flight bound their frames. */
   private static final int MOST_BACKLOG_FRAMES = 1 << 22;
 
-  /** See {@link FrameType#PULL}. */
-  private static final int KNOWS_LOANS = 1;
-
   private final Links links;
   private final long peerId;
   private final ArrayDeque<Frame> backlog = new ArrayDeque<>();
@@ -140,7 +137,7 @@ public final class Link {
   }
 
   void sendPull(long outflowId, long inflowId, long upToBytes) {
-    send(control.set(FrameType.PULL, KNOWS_LOANS, 0, outflowId, inflowId, upToBytes));
+    send(control.set(FrameType.PULL, 0, 0, outflowId, inflowId, upToBytes));
   }
 
   public boolean isConnecting() {
@@ -292,8 +289,7 @@ public final class Link {
 
     private void pull(Frame frame) {
       Outflow outflow = outflows.get(frame.sequence);
-      boolean knowsLoans = frame.source == KNOWS_LOANS;
-      if (outflow != null && outflow.grant(frame.signature, frame.count, knowsLoans)) {
+      if (outflow != null && outflow.grant(frame.signature, frame.count)) {
         pulled.add(outflow);
       }
     }

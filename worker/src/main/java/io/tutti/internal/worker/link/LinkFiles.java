@@ -1,5 +1,7 @@
 package io.tutti.internal.worker.link;
 
+import static java.util.Objects.requireNonNull;
+
 import io.tutti.internal.worker.memory.Mapping;
 import io.tutti.internal.worker.memory.Raw;
 import io.tutti.internal.worker.memory.Region;
@@ -10,16 +12,9 @@ import org.jspecify.annotations.Nullable;
 /**
  * The shared memory of one end of a link: its own ring and tray, and its mappings of the peer's.
  *
- * <p>A ring's file starts with the handshake's nonce, and then the id of its tray. That is 0 from a
- * worker with no room for one, or of a release before trays, and the link then does without.
+ * <p>A ring's file starts with the handshake's nonce, and then the id of its tray.
  */
 final class LinkFiles {
-  /** What each side tells the other that it has mapped. Older releases take all but 0 as a ring. */
-  static final int NOTHING = 0;
-
-  static final int RING = 1;
-  static final int RING_AND_TRAY = 2;
-
   private static final int NONCE = 0;
   private static final int TRAY_ID = 8;
 
@@ -40,7 +35,11 @@ final class LinkFiles {
       return null;
     }
     Region tray = folder.create(Trays.BYTES, Trays.RESERVED_BYTES);
-    Raw.putLong(ring.address() + TRAY_ID, tray == null ? Region.PRIVATE : tray.id());
+    if (tray == null) {
+      ring.close();
+      return null;
+    }
+    Raw.putLong(ring.address() + TRAY_ID, tray.id());
     Raw.putLongRelease(ring.address() + NONCE, nonce);
     LinkFiles files = new LinkFiles(ring);
     files.tray = tray;
@@ -51,20 +50,18 @@ final class LinkFiles {
     return ring;
   }
 
-  /** Maps the peer's files if they hold its nonce, and returns what to tell it. */
-  int mapPeer(long peerId, long ringId, long nonce) {
+  /** Maps the peer's files if they hold its nonce, and returns whether it could. */
+  boolean mapPeer(long peerId, long ringId, long nonce) {
     Mapping mapped = map(peerId, ringId, RingTransport.FILE_BYTES);
     if (mapped == null) {
-      return NOTHING;
+      return false;
     } else if (Raw.getLongAcquire(mapped.address() + NONCE) != nonce) {
       mapped.unmap();
-      return NOTHING;
+      return false;
     }
     peerRing = mapped;
-    if (tray != null) {
-      peerTray = map(peerId, Raw.getLong(mapped.address() + TRAY_ID), Trays.BYTES);
-    }
-    return peerTray == null ? RING : RING_AND_TRAY;
+    peerTray = map(peerId, Raw.getLong(mapped.address() + TRAY_ID), Trays.BYTES);
+    return peerTray != null;
   }
 
   private static @Nullable Mapping map(long workerId, long regionId, long bytes) {
@@ -80,15 +77,11 @@ final class LinkFiles {
     }
   }
 
-  /** Keeps what both sides have mapped, and returns whether that is enough for a link. */
-  boolean agree(int mappedByPeer) {
+  /** Drops the files' names, and returns whether each side has mapped the other's. */
+  boolean agree(boolean mappedByPeer) {
     ring.unlink();
-    if (tray != null && peerTray != null && mappedByPeer >= RING_AND_TRAY) {
-      tray.unlink();
-    } else {
-      closeTrays();
-    }
-    return peerRing != null && mappedByPeer != NOTHING;
+    requireNonNull(tray).unlink();
+    return peerTray != null && mappedByPeer;
   }
 
   /** Returns whether the ring leads to another worker. */
@@ -101,7 +94,7 @@ final class LinkFiles {
     return peerRing == null ? ring.address() : peerRing.address();
   }
 
-  /** Returns the link's trays, if it has any, for the caller to close. */
+  /** Returns the link's trays for the caller to close. A worker's link to itself has none. */
   @Nullable Trays takeTrays() {
     Trays trays = tray == null || peerTray == null ? null : new Trays(tray.mapping(), peerTray);
     tray = null;
@@ -109,7 +102,7 @@ final class LinkFiles {
     return trays;
   }
 
-  private void closeTrays() {
+  void close() {
     if (tray != null) {
       tray.close();
       tray = null;
@@ -118,10 +111,6 @@ final class LinkFiles {
       peerTray.unmap();
       peerTray = null;
     }
-  }
-
-  void close() {
-    closeTrays();
     ring.close();
     if (peerRing != null) {
       peerRing.unmap();

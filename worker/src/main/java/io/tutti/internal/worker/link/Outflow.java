@@ -105,12 +105,12 @@ public final class Outflow {
   }
 
   /** Takes a pull, and returns whether it restarts sending. */
-  boolean grant(long inflowId, long upToBytes, boolean knowsLoans) {
+  boolean grant(long inflowId, long upToBytes) {
     if (upToBytes <= grantedBytes || upToBytes > bytes) {
       throw new ProtocolException("a pull up to byte " + upToBytes + " of " + bytes);
     }
     if (grantedBytes == 0) {
-      lendable = region != null && knowsLoans && requireNonNull(link).suitsLoan(bytes);
+      lendable = region != null && requireNonNull(link).suitsLoan(bytes);
     }
     boolean wasIdle = !hasGrant();
     this.inflowId = inflowId;

@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNullElse;
 
 import com.google.common.base.Throwables;
 import io.tutti.internal.rpc.HostPort;
+import io.tutti.internal.rpc.Refusal;
 import java.io.IOException;
 import java.net.ConnectException;
 import java.nio.channels.ServerSocketChannel;
@@ -77,7 +78,7 @@ public final class SocketConnector implements Connector {
         if (dialOnce(link.peerId(), HostPort.parse(address))) {
           return;
         }
-      } catch (Handshake.Refusal e) {
+      } catch (Refusal e) {
         listener().unreachable(link, String.valueOf(e.getMessage()));
       } catch (ConnectException | IllegalArgumentException e) {
         listener().unreachable(link, "cannot be reached at " + address + ": " + e.getMessage());
@@ -85,7 +86,7 @@ public final class SocketConnector implements Connector {
         Throwable cause = Throwables.getRootCause(e);
         link.dialProblem = address + ": " + requireNonNullElse(cause.getMessage(), "it hung up");
         if (e instanceof Conversation.HangUp && ++hangUps == MOST_HANG_UPS) {
-          String advice = "; check TUTTI_TLS_CERT and TUTTI_TLS_CA on both workers";
+          String advice = "; check TUTTI_TOKEN, and any TUTTI_TLS_CERT and TUTTI_TLS_CA, on both";
           listener().unreachable(link, "failed the handshake at " + link.dialProblem + advice);
         }
       }

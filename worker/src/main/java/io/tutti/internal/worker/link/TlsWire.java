@@ -1,12 +1,10 @@
 package io.tutti.internal.worker.link;
 
-import io.tutti.internal.rpc.HostPort;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.channels.SocketChannel;
 import javax.net.ssl.SSLContext;
 import javax.net.ssl.SSLEngine;
-import javax.net.ssl.SSLParameters;
 import tlschannel.ClientTlsChannel;
 import tlschannel.HeapBufferAllocator;
 import tlschannel.NeedsReadException;
@@ -15,57 +13,63 @@ import tlschannel.TlsChannel;
 import tlschannel.TlsChannelBuilder;
 import tlschannel.WouldBlockException;
 
-/** TLS 1.3 over a socket. Its own handshake happens with the first read or write. */
+/** TLS over a socket. Its own handshake happens with the first read or write. */
 final class TlsWire implements Wire {
-  private static final String[] PROTOCOLS = {"TLSv1.3"};
-
   private final SocketChannel socket;
+  private final Batches batches;
   private final TlsChannel channel;
   private final ByteBuffer[] single = new ByteBuffer[1];
-  private boolean holdsUnsent;
+  private boolean libraryHoldsUnsent;
   private boolean mayHoldUnread = true;
 
-  private TlsWire(SocketChannel socket, TlsChannel channel) {
+  TlsWire(SocketChannel socket, SSLEngine engine) {
     this.socket = socket;
-    this.channel = channel;
+    batches = new Batches(socket);
+    // The library wants a context only to hand it to the factory.
+    channel =
+        engine.getUseClientMode()
+            ? buffered(ClientTlsChannel.newBuilder(batches, engine)).build()
+            : buffered(ServerTlsChannel.newBuilder(batches, (SSLContext) null))
+                .withEngineFactory(_ -> engine)
+                .build();
   }
 
-  /** Demands a trusted certificate that names the host dialed, as gRPC does. */
-  static TlsWire dialing(SocketChannel socket, SSLContext context, HostPort peer) {
-    SSLEngine engine = context.createSSLEngine(peer.host(), peer.port());
-    engine.setUseClientMode(true);
-    SSLParameters parameters = engine.getSSLParameters();
-    parameters.setProtocols(PROTOCOLS);
-    parameters.setEndpointIdentificationAlgorithm("HTTPS");
-    engine.setSSLParameters(parameters);
-    return new TlsWire(socket, buffered(ClientTlsChannel.newBuilder(socket, engine)).build());
-  }
-
-  static TlsWire accepting(SocketChannel socket, SSLContext context, boolean mutual) {
-    SSLEngine engine = context.createSSLEngine();
-    engine.setUseClientMode(false);
-    engine.setEnabledProtocols(PROTOCOLS);
-    engine.setNeedClientAuth(mutual);
-    var builder = ServerTlsChannel.newBuilder(socket, context).withEngineFactory(_ -> engine);
-    return new TlsWire(socket, buffered(builder).build());
-  }
-
-  /** Buffers are kept, and on the heap: the library frees direct ones by way of Unsafe. */
+  /** Buffers are kept, and on the heap, where the JDK's AES-GCM works in place. */
   private static <B extends TlsChannelBuilder<B>> B buffered(B builder) {
     return builder
         .withEncryptedBufferAllocator(new HeapBufferAllocator())
         .withReleaseBuffers(false);
   }
 
+  /** Called once the peer is known and the socket no longer blocks. A stranger gets no buffers. */
+  void startBatching() {
+    batches.start();
+  }
+
   @Override
   public int read(ByteBuffer target) throws IOException {
+    int start = target.position();
     try {
+      if (!mayHoldUnread && batches.fill() == 0) {
+        return 0; // Most polls end here, without the exception by which the library would say so.
+      }
       mayHoldUnread = true;
-      return channel.read(target);
+      // The library yields one record at a time.
+      while (channel.read(target) >= 0) {
+        if (!target.hasRemaining() || !batches.holdsUnread()) {
+          return target.position() - start;
+        }
+      }
+      return target.position() > start ? target.position() - start : -1;
     } catch (WouldBlockException e) {
-      // Only an empty socket shows that no whole record is left in the library's buffers.
+      // Only an empty socket shows that no whole record is left in the buffers.
       mayHoldUnread = !(e instanceof NeedsReadException);
-      return 0;
+      return target.position() - start;
+    } catch (IOException e) {
+      if (target.position() == start) {
+        throw e;
+      }
+      return target.position() - start; // The peer's last words come first. The error recurs.
     }
   }
 
@@ -79,15 +83,16 @@ final class TlsWire implements Wire {
   public void write(ByteBuffer[] sources) throws IOException {
     try {
       channel.write(sources);
-      holdsUnsent = false;
+      libraryHoldsUnsent = false;
+      batches.flush();
     } catch (WouldBlockException e) {
-      holdsUnsent = true;
+      libraryHoldsUnsent = true;
     }
   }
 
   @Override
   public boolean holdsUnsent() {
-    return holdsUnsent;
+    return libraryHoldsUnsent || batches.holdsUnsent();
   }
 
   @Override

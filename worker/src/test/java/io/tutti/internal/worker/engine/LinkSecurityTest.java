@@ -73,7 +73,8 @@ class LinkSecurityTest {
     expectRefusal(tls("good", "good", false), tls("other", "good", false), "TUTTI_TLS_CA");
     expectRefusal(tls("good", "misnamed", false), tls("misnamed", "good", false), "127.0.0.1");
     expectRefusal(tls("other", "good", true), tls("good", "good", true), "TUTTI_TLS_CERT");
-    expectRefusal(Security.NONE, tls("good", "good", false), "TUTTI_TLS_CERT");
+    expectRefusal(Security.random(), tls("good", "good", false), "has TLS files");
+    expectRefusal(token("one"), Security.NONE, "has no secret");
   }
 
   private static void expectRefusal(Security dialer, Security acceptor, String named)

@@ -67,8 +67,8 @@ class RingTransportTest {
   }
 
   private void connect() {
-    int mappedByFirst = first.files.mapPeer(second.id, second.files.ring().id(), second.id);
-    int mappedBySecond = second.files.mapPeer(first.id, first.files.ring().id(), first.id);
+    boolean mappedByFirst = first.files.mapPeer(second.id, second.files.ring().id(), second.id);
+    boolean mappedBySecond = second.files.mapPeer(first.id, first.files.ring().id(), first.id);
     assertThat(first.files.agree(mappedBySecond)).isTrue();
     assertThat(second.files.agree(mappedByFirst)).isTrue();
     first.ring = new RingTransport(first.files, null);
@@ -88,15 +88,11 @@ class RingTransportTest {
     arena.close();
   }
 
-  @ParameterizedTest
-  @ValueSource(booleans = {true, false})
-  void anyMixOfStreamsAndAnswersArrivesWhole(boolean trays) {
-    if (!trays) {
-      Raw.putLong(second.files.ring().address() + TRAY_ID, 0);
-    }
+  @Test
+  void anyMixOfStreamsAndAnswersArrivesWhole() {
     connect();
     assertThat(List.of(first.ring.reserveTray(100), second.ring.reserveTray(100)))
-        .containsOnly(trays);
+        .containsOnly(true);
     for (int burst = 0; burst < 1500; burst++) {
       End end = random.nextBoolean() ? first : second;
       boolean sends = random.nextBoolean();
@@ -180,12 +176,10 @@ class RingTransportTest {
   }
 
   @Test
-  void aPeerWithoutTraysMayLeaveAnythingAfterAHeader() {
-    Raw.putLong(first.files.ring().address() + TRAY_ID, 0);
-    connect();
-    first.send(100);
-    Raw.putInt(first.files.ring().address() + FIRST_SLOT + Frame.HEADER_BYTES, 1);
-    assertThat(second.receive(first)).isPositive();
+  void aPeerWhoseTrayCannotBeMappedSharesNoMemory() {
+    Raw.putLong(second.files.ring().address() + TRAY_ID, 0);
+    assertThat(first.files.mapPeer(second.id, second.files.ring().id(), second.id)).isFalse();
+    assertThat(first.files.agree(true)).isFalse();
   }
 
   @Test
@@ -198,8 +192,7 @@ class RingTransportTest {
 
   @Test
   void aFileWithAnotherNonceIsNotThePeers() {
-    int mapped = first.files.mapPeer(second.id, second.files.ring().id(), second.id + 1);
-    assertThat(mapped).isEqualTo(LinkFiles.NOTHING);
-    assertThat(first.files.agree(LinkFiles.RING_AND_TRAY)).isFalse();
+    assertThat(first.files.mapPeer(second.id, second.files.ring().id(), second.id + 1)).isFalse();
+    assertThat(first.files.agree(true)).isFalse();
   }
 }

@@ -11,7 +11,6 @@ import java.util.random.RandomGenerator;
  */
 public final class SimulatedNetwork {
   private static final double PROMPT_SHARE = 0.7;
-  private static final double TRAY_SHARE = 0.75;
   private static final int CHATTER_BYTES = 256;
 
   private record Dial(Host from, Link link) {}
@@ -81,9 +80,8 @@ public final class SimulatedNetwork {
     if (shared) {
       fromFiles.mapPeer(to.id(), toFiles.ring().id(), to.id());
       toFiles.mapPeer(from.id(), fromFiles.ring().id(), from.id());
-      int mapped = random.nextDouble() < TRAY_SHARE ? LinkFiles.RING_AND_TRAY : LinkFiles.RING;
-      fromFiles.agree(mapped);
-      toFiles.agree(mapped);
+      fromFiles.agree(true);
+      toFiles.agree(true);
     }
     var outward = new Connection(to.id(), "", wire, fromFiles);
     var inward = new Connection(from.id(), "", otherEnd, toFiles);
