@@ -12,7 +12,7 @@ fi
 
 PATH=$PATH:/usr/sbin:/sbin
 bulk_bytes=$((32 << 20))
-bulk_calls=100
+bulk_calls=50
 mount -t tmpfs tmpfs /dev/shm
 work=/dev/shm
 TUTTI_TOKEN=$(od -An -v -N32 -tx1 /dev/urandom | tr -d ' \n')
@@ -70,7 +70,7 @@ for encrypt in false true; do
 
   # The first of each leaves the code compiled.
   bench seconds --ops sendrecv --sizes "$bulk_bytes" --calls 20 >/dev/null
-  bench seconds --ops allreduce --sizes 8 --calls 50000 >/dev/null
+  bench seconds --ops allreduce --sizes 8 --calls 30000 >/dev/null
   millis=$(bench ms_per_call --ops allreduce --sizes 8)
   ticks_before=$(ticks "${workers[@]}")
   bytes_before=$(carried)

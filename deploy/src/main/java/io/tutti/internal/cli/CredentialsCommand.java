@@ -33,6 +33,7 @@ final class CredentialsCommand implements Callable<Integer> {
   @Override
   public Integer call() throws IOException {
     Security security = Security.fromEnvironment(System.getenv());
+    security.checkShared();
     String text = kind == Kind.PEM ? security.issuePem() : security.readerKey() + "\n";
     PrivateFiles.restrict(Path.of("/dev/stdout"));
     System.out.print(text);

@@ -132,6 +132,13 @@ public final class Security {
     }
   }
 
+  /** Refuses a secret that no other process can know, so that nothing derived from it is of use. */
+  public void checkShared() {
+    if (secret.equals(OwnSecret.OF_THIS_PROCESS)) {
+      throw new IllegalArgumentException("set TUTTI_TOKEN: this process has only " + origin);
+    }
+  }
+
   /** Compares keys in a time that depends on the length of the offered one alone. */
   public static boolean matches(String offered, String expected) {
     return MessageDigest.isEqual(offered.getBytes(UTF_8), expected.getBytes(UTF_8));

@@ -73,6 +73,7 @@ final class OwnSecretTest {
 
     assertThat(user(noFolder).readerKey()).isEqualTo(user(noFolder).readerKey());
     assertThat(user(noFolder).advice()).contains("cannot keep one", "TUTTI_TOKEN");
+    assertThatIllegalArgumentException().isThrownBy(user(noFolder)::checkShared);
   }
 
   @Test
