@@ -84,10 +84,23 @@ public final class ArrayRange {
   }
 
   void allReduce(GroupSession group, ReduceOp op, long timeoutNanos) {
+    allReduce(group, array, type, offset, count, op, timeoutNanos);
+  }
+
+  /** Makes no range unless the array must be staged, so that a small call allocates nothing. */
+  static void allReduce(
+      GroupSession group,
+      Object array,
+      DType type,
+      int offset,
+      int count,
+      ReduceOp op,
+      long timeoutNanos) {
     CallChecks.checkReduction("allReduce", type, op);
     if (type == DType.BOOL
         || !group.guard().tryAllReduce(array, offset, count, type, op, timeoutNanos)) {
-      group.guard().run(timeoutNanos, exchange -> allReduceStaged(group, exchange, op));
+      ArrayRange range = new ArrayRange(array, type, offset, count);
+      group.guard().run(timeoutNanos, exchange -> range.allReduceStaged(group, exchange, op));
     }
   }
 

@@ -158,22 +158,22 @@ public final class Group implements AutoCloseable {
 
   /** As {@link #allReduce(Tensor, ReduceOp)} of a FLOAT32 tensor. */
   public void allReduce(float[] values, ReduceOp op) {
-    allReduce(ArrayRange.of(values), op);
+    allReduceWhole(values, DType.FLOAT32, given(values, "the array").length, op);
   }
 
   /** As {@link #allReduce(Tensor, ReduceOp)} of a FLOAT64 tensor. */
   public void allReduce(double[] values, ReduceOp op) {
-    allReduce(ArrayRange.of(values), op);
+    allReduceWhole(values, DType.FLOAT64, given(values, "the array").length, op);
   }
 
   /** As {@link #allReduce(Tensor, ReduceOp)} of an INT32 tensor. */
   public void allReduce(int[] values, ReduceOp op) {
-    allReduce(ArrayRange.of(values), op);
+    allReduceWhole(values, DType.INT32, given(values, "the array").length, op);
   }
 
   /** As {@link #allReduce(Tensor, ReduceOp)} of an INT64 tensor. */
   public void allReduce(long[] values, ReduceOp op) {
-    allReduce(ArrayRange.of(values), op);
+    allReduceWhole(values, DType.INT64, given(values, "the array").length, op);
   }
 
   /**
@@ -350,6 +350,10 @@ public final class Group implements AutoCloseable {
   /** As {@link #call}, without a result. */
   void perform(Consumer<Exchange> body) {
     session().guard().run(timeoutNanos, body);
+  }
+
+  private void allReduceWhole(Object array, DType type, int count, ReduceOp op) {
+    ArrayRange.allReduce(session(), array, type, 0, count, op, timeoutNanos);
   }
 
   private void runSteps(Op<?> op) {

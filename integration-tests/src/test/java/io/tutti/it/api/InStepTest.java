@@ -163,7 +163,9 @@ final class InStepTest extends OnBothClusters {
           .map(each -> each.getClass().getSimpleName())
           .containsExactlyInAnyOrder("IllegalStateException", "RankFailedException");
     }
-    assertThatExceptionOfType(RankFailedException.class).isThrownBy(groups.get(1)::barrier);
+    // A collective could meet the first thread's before the abort arrives.
+    assertThatExceptionOfType(RankFailedException.class)
+        .isThrownBy(() -> groups.get(1).barrier("never"));
   }
 
   @Test
