@@ -1,11 +1,11 @@
 package io.tutti.internal.worker.cuda;
 
 import io.tutti.TuttiException;
-import io.tutti.internal.worker.memory.DeviceMemory;
+import io.tutti.internal.worker.memory.Memory;
 import java.util.ArrayDeque;
 
 /** Reads a GPU's memory through pinned chunks, of which the next fills while one is used. */
-final class Download implements DeviceMemory.Reader {
+final class Download implements Memory.Reader {
   private record Chunk(long pinned, long start, long end, long ticket) {}
 
   private final Gpu gpu;

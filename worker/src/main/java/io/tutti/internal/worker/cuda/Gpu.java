@@ -1,11 +1,13 @@
 package io.tutti.internal.worker.cuda;
 
+import io.tutti.internal.worker.memory.Memory;
+import io.tutti.internal.worker.memory.Mover;
+import io.tutti.internal.worker.memory.Storage;
 import io.tutti.Device;
 import io.tutti.TuttiException;
 import io.tutti.internal.rpc.Units;
 import io.tutti.internal.worker.memory.Block;
 import io.tutti.internal.worker.memory.Budget;
-import io.tutti.internal.worker.memory.DeviceMemory;
 import java.time.Duration;
 import java.util.concurrent.locks.LockSupport;
 import java.util.concurrent.locks.ReadWriteLock;
@@ -19,7 +21,7 @@ import org.jspecify.annotations.Nullable;
  * <p>Methods that wait are for callers' own threads, and return with their work done. The executor
  * uses a {@link Pipeline} or a {@link Reader} instead.
  */
-public final class Gpu implements DeviceMemory {
+public final class Gpu implements Memory, Storage {
   /** The longest that any one chunk may take, before the GPU is given up. */
   private static final Duration PATIENCE = Duration.ofSeconds(60);
 
@@ -27,13 +29,6 @@ public final class Gpu implements DeviceMemory {
   private static final long SPIN_NANOS = 50_000;
 
   private static final long PAUSE_NANOS = 100_000;
-
-  /** Moves one part of a range to or from host memory that is lent for the call. */
-  @FunctionalInterface
-  public interface HostCopy {
-    /** Every part but the last is a multiple of any element's size. */
-    void copy(long hostAddress, long position, long bytes);
-  }
 
   final Context context;
   final PinnedChunks pinned;
@@ -67,27 +62,28 @@ public final class Gpu implements DeviceMemory {
     pool = new DevicePool(context, name, budget, drainAll);
   }
 
-  /** Returns the block's GPU, or null if it is the host's. */
-  public static @Nullable Gpu of(Block block) {
-    return (Gpu) block.device();
+  @Override
+  public Mover newMover() {
+    return new Pipeline();
   }
 
+  @Override
   public Device device() {
     return device;
   }
 
-  /** Throws if the GPU has failed. */
+  @Override
   public void check() {
     context.check();
   }
 
-  /** Returns memory with any contents. */
+  @Override
   public Block borrow(long bytes) {
     long padded = DevicePool.padded(bytes);
     return new Block(this, pool.take(padded), padded);
   }
 
-  /** Returns zeroed memory. Waits. */
+  @Override
   public Block allocate(long bytes) {
     Block block = borrow(bytes);
     try {
@@ -99,12 +95,12 @@ public final class Gpu implements DeviceMemory {
     }
   }
 
-  /** Never throws. May wait. */
+  @Override
   public void free(Block block) {
     pool.give(block.address(), block.bytes());
   }
 
-  /** Writes the pattern's low {@code width} bytes {@code count} times. Waits. */
+  @Override
   public void fill(long target, long count, int width, long pattern) {
     if (count > 0) {
       Launcher.fill(context, target, count, width, pattern);
@@ -112,12 +108,12 @@ public final class Gpu implements DeviceMemory {
     finish();
   }
 
-  /** Writes what the source puts into host memory. Waits. */
-  public void write(long target, long bytes, HostCopy source) {
+  @Override
+  public void write(long target, long bytes, Copier source) {
     usingPinned(() -> upload(target, bytes, source));
   }
 
-  private void upload(long target, long bytes, HostCopy source) {
+  private void upload(long target, long bytes, Copier source) {
     long previous = 0;
     for (long position = 0; position < bytes; position += PinnedChunks.CHUNK_BYTES) {
       long length = Math.min(bytes - position, PinnedChunks.CHUNK_BYTES);
@@ -137,12 +133,12 @@ public final class Gpu implements DeviceMemory {
     awaitTicket(previous);
   }
 
-  /** Shows the target a range in host memory. Waits. */
-  public void read(long source, long bytes, HostCopy target) {
+  @Override
+  public void read(long source, long bytes, Copier target) {
     usingPinned(() -> download(source, bytes, target));
   }
 
-  private void download(long source, long bytes, HostCopy target) {
+  private void download(long source, long bytes, Copier target) {
     try (Reader reader = read(source)) {
       for (long position = 0; position < bytes; ) {
         await(() -> reader.readable(bytes) > 0);

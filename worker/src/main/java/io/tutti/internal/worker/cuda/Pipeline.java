@@ -1,5 +1,8 @@
 package io.tutti.internal.worker.cuda;
 
+import java.util.Arrays;
+import io.tutti.internal.worker.memory.Memory;
+import io.tutti.internal.worker.memory.Mover;
 import static io.tutti.internal.worker.cuda.Launcher.WIDE_BYTES;
 import static io.tutti.internal.worker.cuda.PinnedChunks.CHUNK_BYTES;
 import static java.util.Objects.requireNonNull;
@@ -13,11 +16,7 @@ import java.util.ArrayDeque;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Copies and folds, step by step and without waiting, where at least one operand is on a GPU. An
- * operand is a GPU, or null for the host, and an address.
- *
- * <p>Each method queues a step if there is room, and returns how many elements it covers. Host
- * sources have been read by then. The rest belong to the step until {@link #isIdle}. A step runs on
+ * Copies and folds where at least one operand is on a GPU, and the others are the host's. A step runs on
  * the target's GPU, or else on the first source's, and brings what is elsewhere to its workspace:
  *
  * <pre>
@@ -27,7 +26,7 @@ import org.jspecify.annotations.Nullable;
  *
  * <p>Reusable. All pipelines of a worker are used under one lock, which keeps each step together.
  */
-public final class Pipeline {
+public final class Pipeline implements Mover {
   private static final long PEER_AREA_BYTES = 16 << 20;
   static final long WORKSPACE_BYTES = 2L * CHUNK_BYTES + PEER_AREA_BYTES;
 
@@ -39,8 +38,10 @@ public final class Pipeline {
 
   private final ArrayDeque<Step> steps = new ArrayDeque<>(PinnedChunks.DEPTH);
 
-  /** Copies bytes. */
-  public long copy(@Nullable Gpu to, long target, @Nullable Gpu from, long source, long bytes) {
+  @Override
+  public long copy(@Nullable Memory into, long target, @Nullable Memory outOf, long source, long bytes) {
+    Gpu to = (Gpu) into;
+    Gpu from = (Gpu) outOf;
     Gpu gpu = to != null ? to : requireNonNull(from);
     if (!hasRoom() || !isReadable(from, gpu)) {
       return 0;
@@ -71,23 +72,25 @@ public final class Pipeline {
     return length;
   }
 
-  /** Writes the left fold of the first {@code sourceCount} sources. The target may be one. */
+  @Override
   public long fold(
       DType type,
       ReduceOp op,
-      @Nullable Gpu to,
+      @Nullable Memory to,
       long target,
-      @Nullable Gpu[] from,
+      @Nullable Memory[] from,
       long[] sources,
       int sourceCount,
       long count) {
     Formula formula = new Formula(type, type, op, op == ReduceOp.AVG ? sourceCount : 1);
-    return compute(formula, to, target, from, sources, sourceCount, count);
+    @Nullable Gpu[] homes = Arrays.copyOf(from, sourceCount, Gpu[].class);
+    return compute(formula, (Gpu) to, target, homes, sources, sourceCount, count);
   }
 
-  /** Writes {@code source / divisor} in another type, on one GPU. */
+  @Override
   public long convert(
-      DType from, DType to, Gpu gpu, long target, long source, long count, int divisor) {
+      DType from, DType to, @Nullable Memory memory, long target, long source, long count, int divisor) {
+    Gpu gpu = (Gpu) memory;
     Formula formula = new Formula(from, to, ReduceOp.AVG, divisor);
     return compute(formula, gpu, target, new Gpu[] {gpu}, new long[] {source}, 1, count);
   }
@@ -213,7 +216,7 @@ public final class Pipeline {
     return isIdle() || steps.size() < PinnedChunks.DEPTH;
   }
 
-  /** Completes the steps that the GPU has done, and returns whether none is left. */
+  @Override
   public boolean isIdle() {
     while (!steps.isEmpty() && steps.element().gpu.context.hasReached(steps.element().ticket)) {
       Step step = steps.remove();
@@ -229,6 +232,7 @@ public final class Pipeline {
    * Drops all steps, without waiting. Nothing more reaches a host target, and whatever next looks
    * at a target on a GPU, or reuses its memory, queues behind them.
    */
+  @Override
   public void cancel() {
     for (Step step : steps) {
       step.gpu.abandon(step.ticket);

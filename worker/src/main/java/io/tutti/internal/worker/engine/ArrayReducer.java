@@ -1,5 +1,14 @@
 package io.tutti.internal.worker.engine;
 
+import io.tutti.internal.worker.tensor.Allocation;
+import io.tutti.internal.worker.operation.ArrayWindow;
+import io.tutti.internal.worker.operation.BoundCall;
+import io.tutti.internal.worker.operation.CompiledSchedule;
+import java.util.function.Function;
+import io.tutti.internal.worker.meter.Meters;
+import io.tutti.internal.worker.tensor.RankMemory;
+import io.tutti.internal.worker.operation.ScheduleCache;
+import static java.util.Objects.requireNonNull;
 import io.tutti.DType;
 import io.tutti.Device;
 import io.tutti.ReduceOp;
@@ -34,16 +43,20 @@ final class ArrayReducer {
       long address,
       @Nullable PreparedCall call) {}
 
-  private final Group group;
-  private final Routines routines;
+  private final RankMemory memory;
+  private final ScheduleCache schedules;
+  private final Meters meters;
+  private final Function<BoundCall, PreparedCall> blocking;
   private final AtomicBoolean busy = new AtomicBoolean();
   private @Nullable Shape[] shapes = new Shape[1 << INDEX_BITS];
   private volatile @Nullable Buffer buffer;
   private volatile boolean closed;
 
-  ArrayReducer(Group group, Routines routines) {
-    this.group = group;
-    this.routines = routines;
+  ArrayReducer(RankMemory memory, ScheduleCache schedules, Meters meters, Function<BoundCall, PreparedCall> blocking) {
+    this.memory = memory;
+    this.schedules = schedules;
+    this.meters = meters;
+    this.blocking = blocking;
   }
 
   /** As {@link io.tutti.internal.spi.GroupBackend#tryAllReduce}. */
@@ -56,7 +69,7 @@ final class ArrayReducer {
       int index = (hash * 0x9e3779b9) >>> (Integer.SIZE - INDEX_BITS);
       Shape shape = shapes[index];
       if (shape == null || shape.count != count || shape.type != type || shape.op != op) {
-        shape = prepare(Allocation.element(array), count, type, op);
+        shape = prepare(element(array), count, type, op);
         shapes[index] = shape;
       }
       return run(shape, array, from, timeoutNanos);
@@ -79,14 +92,26 @@ final class ArrayReducer {
   }
 
   private Shape prepare(ValueLayout element, int count, DType type, ReduceOp op) {
-    Routine routine = routines.ofCollective(call(buffer(0), count, type, op));
-    ArrayWindow window = new ArrayWindow(routine, (long) count * type.bytes(), type.bytes());
+    CompiledSchedule schedule = schedules.of(call(buffer(0), count, type, op));
+    ArrayWindow window = new ArrayWindow(schedule, (long) count * type.bytes(), type.bytes());
     if (window.windowBytes() > LARGEST_WINDOW_BYTES) {
       return new Shape(type, count, op, element, window, 0, null);
     }
-    ReadyCall ready =
-        new ReadyCall(group, call(buffer(window.windowBytes()), count, type, op), routine, window);
-    return new Shape(type, count, op, element, window, ready.out, new BlockingCall(group, ready));
+    Call call = call(buffer(window.windowBytes()), count, type, op);
+    long address = Allocation.of(requireNonNull(call.out())).block().address();
+    PreparedCall prepared = blocking.apply(new BoundCall(call, schedule, window, meters));
+    return new Shape(type, count, op, element, window, address, prepared);
+  }
+
+  private static ValueLayout element(Object array) {
+    return switch (array) {
+      case float[] _ -> ValueLayout.JAVA_FLOAT_UNALIGNED;
+      case double[] _ -> ValueLayout.JAVA_DOUBLE_UNALIGNED;
+      case int[] _ -> ValueLayout.JAVA_INT_UNALIGNED;
+      case long[] _ -> ValueLayout.JAVA_LONG_UNALIGNED;
+      case short[] _ -> ValueLayout.JAVA_SHORT_UNALIGNED;
+      default -> ValueLayout.JAVA_BYTE;
+    };
   }
 
   /** Its span is longer than the buffer, which only the window makes right. */
@@ -100,7 +125,7 @@ final class ArrayReducer {
       return old;
     }
     long rounded = Long.highestOneBit(Math.max(bytes, SMALLEST_WINDOW_BYTES) * 2 - 1);
-    Buffer larger = group.owner.allocate(Device.cpu(), rounded);
+    Buffer larger = memory.allocate(Device.cpu(), rounded);
     buffer = larger;
     shapes = new Shape[1 << INDEX_BITS];
     if (old != null) {

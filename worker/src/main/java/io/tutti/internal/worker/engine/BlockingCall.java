@@ -1,59 +1,69 @@
 package io.tutti.internal.worker.engine;
 
-import io.tutti.Receipt;
-import io.tutti.internal.spi.PreparedCall;
+import io.tutti.internal.worker.operation.BoundCall;
+import io.tutti.internal.worker.executor.Executor;
+import io.tutti.internal.worker.operation.InlineRunner;
 import org.jspecify.annotations.Nullable;
+import io.tutti.internal.spi.PreparedCall;
+import io.tutti.Receipt;
 
 /**
- * A call that its caller runs: by {@link Express} if it can, or else as a {@link Program}.
+ * A call that its caller runs: by the short path if it can, or else as a {@link CallSequence}.
  *
  * <p>A small call spends most of its time following references, so the classes on its path keep
  * what they need in fields of their own.
  */
 final class BlockingCall implements PreparedCall {
-  private final Group group;
-  private final Rank owner;
+  private final BoundCall call;
+  private final Mailbox mailbox;
+  private final CallList calls;
+  private final InlineRunner inline;
+  private final CallStarter starter;
+  private final InFlightLimit limit;
   private final Executor executor;
-  private final Express express;
-  private final ReadyCall call;
-  private final ReadyCall[] script;
 
-  BlockingCall(Group group, ReadyCall call) {
-    this.group = group;
+  /** Made when the short path first fails it. */
+  private @Nullable Script script;
+
+  BlockingCall(
+      BoundCall call,
+      Mailbox mailbox,
+      InlineRunner inline,
+      CallStarter starter,
+      InFlightLimit limit,
+      Executor executor) {
     this.call = call;
-    owner = group.owner;
-    executor = group.machinery.executor();
-    express = group.express;
-    script = new ReadyCall[] {call};
+    this.mailbox = mailbox;
+    this.inline = inline;
+    this.starter = starter;
+    this.limit = limit;
+    this.executor = executor;
+    calls = mailbox.calls;
   }
 
   @Override
   public @Nullable Receipt run(long timeoutNanos) {
     executor.lock();
     try {
-      group.checkUsable();
-      owner.checkRoom();
-      call.checkOpen();
+      mailbox.checkUsable();
+      limit.checkRoom();
       executor.noteBlockingCall();
-      Program program;
+      boolean tries =
+          call.inlinable && call.isFree() && (!call.isCollective() || calls.holderOfTurn() == null);
+      Script general;
       try {
-        if (call.express && runExpress()) {
-          return express.receipt(call);
+        if (tries && inline.run(call, executor.hasOnly(0))) {
+          return inline.receipt(call);
         }
-        program = group.takeProgram();
+        general = script = script != null ? script : starter.script(call);
       } catch (RuntimeException | Error e) {
         // Part of the call may have been sent, so no other may follow it.
-        group.failOwnRank("aborted the group: " + e);
+        mailbox.failOwnRank("aborted the group: " + e);
         throw e;
       }
-      return program.run(script, 1, timeoutNanos);
+      return starter.run(general, 1, timeoutNanos, tries);
     } finally {
       executor.unlock();
     }
-  }
-
-  private boolean runExpress() {
-    boolean hasTurn = call.routine == null || group.turns.isEmpty();
-    return hasTurn && express.run(call, executor.hasOnly(0));
   }
 }

@@ -1,13 +1,25 @@
 package io.tutti.internal.worker.engine;
 
-import com.google.common.cache.CacheBuilder;
-import com.google.common.cache.CacheLoader;
-import com.google.common.cache.LoadingCache;
-import io.tutti.TuttiException;
 import io.tutti.internal.proto.Stall;
 import io.tutti.internal.proto.WorkerMetrics;
 import io.tutti.internal.proto.WorkerNotice;
 import io.tutti.internal.proto.WorkerReport;
+import io.tutti.internal.worker.link.Receiver.Ending;
+import io.tutti.internal.worker.executor.Executor;
+import io.tutti.internal.worker.link.Frame;
+import io.tutti.internal.worker.link.Link;
+import io.tutti.internal.worker.group.Members;
+import io.tutti.internal.worker.meter.Meters;
+import io.tutti.internal.worker.memory.Pool;
+import io.tutti.internal.worker.executor.ProgressThread;
+import io.tutti.internal.worker.tensor.RankMemory;
+import io.tutti.internal.worker.link.Receiver;
+import io.tutti.internal.worker.tensor.RegionDisposal;
+import io.tutti.internal.worker.meter.WaitSampler;
+import com.google.common.cache.CacheBuilder;
+import com.google.common.cache.CacheLoader;
+import com.google.common.cache.LoadingCache;
+import io.tutti.TuttiException;
 import io.tutti.internal.spi.RankBackend;
 import io.tutti.internal.worker.cuda.Gpus;
 import io.tutti.internal.worker.link.Connector;
@@ -38,7 +50,11 @@ public final class Engine implements AutoCloseable {
   private final EngineSettings settings;
   private final LinkSettings linkSettings;
   private final Consumer<WorkerReport.Departure> onDeparture;
-  private final Machinery machinery;
+  private final Pool pool = new Pool();
+  private final Meters meters = new Meters();
+  private final WaitSampler sampler = new WaitSampler(Executor.TICK_NANOS);
+  private final Gpus gpus;
+  private final Mailboxes mailboxes;
   private final Executor executor;
   private final Links links;
   private final ProgressThread progress;
@@ -81,17 +97,28 @@ public final class Engine implements AutoCloseable {
     String worker = "worker " + linkSettings.workerName();
     budget = new Budget(worker, "--memory-limit", settings.memoryLimitBytes(), null);
     jobBudgets = CacheBuilder.newBuilder().weakValues().build(CacheLoader.from(this::newJobBudget));
-    machinery =
-        new Machinery(
-            linkSettings, connector, clock, new Gpus(worker, settings.deviceMemoryLimitBytes()));
-    executor = machinery.executor();
-    links = machinery.links();
+    gpus = new Gpus(worker, settings.deviceMemoryLimitBytes());
+    links = new Links(linkSettings, connector, pool, new Router(), this::locked);
+    executor = new Executor(links, clock);
+    mailboxes = new Mailboxes(links, executor, pool, meters, sampler, settings.selection());
     progress = new ProgressThread(executor, links, linkSettings.workerName());
     links.start();
   }
 
-  Machinery machinery() {
-    return machinery;
+  private void locked(Runnable action) {
+    executor.locked(action);
+  }
+
+  Executor executor() {
+    return executor;
+  }
+
+  Links links() {
+    return links;
+  }
+
+  Mailboxes mailboxes() {
+    return mailboxes;
   }
 
   private Budget newJobBudget(String job) {
@@ -100,8 +127,15 @@ public final class Engine implements AutoCloseable {
   }
 
   public RankBackend attach(String job, int worldRank, long rankId) {
-    Heap heap = new Heap(linkSettings.folder(), jobBudgets.getUnchecked(job), this::regionClosed);
-    Rank rank = new Rank(job, worldRank, rankId, machinery, settings, heap, this::rankEnded);
+    String name = "rank " + worldRank + " of job '" + job + "'";
+    Heap heap =
+        new Heap(
+            linkSettings.folder(),
+            jobBudgets.getUnchecked(job),
+            region -> RegionDisposal.start(region, links, executor));
+    RankMemory memory = new RankMemory(name, heap, gpus, executor);
+    InFlightLimit limit = new InFlightLimit(name, settings.maxOperationsInFlight());
+    Rank rank = new Rank(job, name, rankId, memory, limit, mailboxes, executor, this::rankEnded);
     String worker = "worker " + linkSettings.workerName();
     synchronized (ranks) {
       if (draining) {
@@ -115,11 +149,8 @@ public final class Engine implements AutoCloseable {
     return rank;
   }
 
-  private void regionClosed(long regionId) {
-    executor.locked(() -> links.regionClosed(regionId));
-  }
-
   private void rankEnded(Rank rank, String failure) {
+    executor.locked(() -> sampler.forget(rank.id()));
     onDeparture.accept(
         WorkerReport.Departure.newBuilder().setRankId(rank.id()).setFailure(failure).build());
     synchronized (ranks) {
@@ -127,7 +158,7 @@ public final class Engine implements AutoCloseable {
       ranks.notifyAll();
     }
     if (ranks().isEmpty()) {
-      machinery.gpus.trim();
+      gpus.trim();
     }
   }
 
@@ -139,7 +170,7 @@ public final class Engine implements AutoCloseable {
 
   /** Describes the GPUs, by ordinal. */
   public List<String> devices() {
-    return machinery.gpus.descriptions();
+    return gpus.descriptions();
   }
 
   public List<Long> rankIds() {
@@ -155,23 +186,19 @@ public final class Engine implements AutoCloseable {
           if (!closed.get()) {
             executor.pass(true);
           }
-          for (Group group : machinery.mailboxes.values()) {
-            if (group.membership().getAttemptId() == notice.getAttemptId()) {
-              group.failMembers(rank -> failed.contains(group.worldRank(rank)), notice.getReason());
+          for (Inbound inbound : mailboxes.all()) {
+            Members members = inbound.mailbox.members;
+            if (members.membership().getAttemptId() == notice.getAttemptId()) {
+              inbound.mailbox.failMembers(
+                  rank -> failed.contains(members.worldRank(rank)), notice.getReason());
             }
           }
         });
   }
 
   public WorkerMetrics metrics() {
-    WorkerMetrics.Builder metrics;
-    executor.lock();
-    try {
-      metrics = machinery.meters.snapshot();
-    } finally {
-      executor.unlock();
-    }
-    machinery.gpus.forEachBudget(
+    WorkerMetrics.Builder metrics = executor.lockedGet(() -> meters.snapshot(links.loans()));
+    gpus.forEachBudget(
         (device, memory) ->
             metrics
                 .putMemoryBytes(device.toString(), memory.usedBytes())
@@ -185,27 +212,15 @@ public final class Engine implements AutoCloseable {
 
   /** Returns the calls that have waited noticeably long. */
   public List<Stall> stalls() {
-    List<Stall> stalls = new ArrayList<>();
-    executor.locked(
-        () -> {
-          long now = machinery.clock.getAsLong();
-          for (Task task : executor.tasks()) {
-            if (stalls.size() < MOST_STALLS
-                && task instanceof Program program
-                && program.operation() != null
-                && program.waitedNanos(now) >= STALL_NANOS) {
-              stalls.add(program.group.watch.stall(program, program.waitedNanos(now)));
-            }
-          }
-        });
-    return stalls;
+    return executor.lockedGet(mailboxes::all).stream()
+        .flatMap(it -> executor.lockedGet(() -> it.detector.stalls(STALL_NANOS)).stream())
+        .limit(MOST_STALLS)
+        .toList();
   }
 
   /** Returns who has waited for whom since the last time of asking. */
   public List<WorkerReport.Wait> takeWaits() {
-    List<WorkerReport.Wait> waits = new ArrayList<>();
-    executor.locked(() -> waits.addAll(machinery.meters.waits.take()));
-    return waits;
+    return executor.lockedGet(sampler::take).toList();
   }
 
   /** Refuses new ranks, and waits for the present ones to end, up to the limit. */
@@ -241,22 +256,35 @@ public final class Engine implements AutoCloseable {
     executor.locked(
         () -> {
           // A rank that was closing may still wait for its leave to be seen.
-          executor.tasks().forEach(executor::finish);
+          executor.stopAll();
           links.close();
-          machinery.pool.close();
+          pool.close();
         });
-    machinery.gpus.close();
+    gpus.close();
   }
 
   private void flush(Duration limit) {
     long deadline = System.nanoTime() + limit.toNanos();
-    AtomicBoolean flushed = new AtomicBoolean();
-    while (true) {
-      executor.locked(() -> flushed.set(links.isFlushed()));
-      if (flushed.get() || System.nanoTime() - deadline > 0) {
-        return;
-      }
+    while (!executor.lockedGet(links::isFlushed) && System.nanoTime() - deadline < 0) {
       LockSupport.parkNanos(FLUSH_PAUSE.toNanos());
+    }
+  }
+
+  /** Passes on what the links report. */
+  private final class Router implements Receiver {
+    @Override
+    public void receive(Link link, Frame frame) {
+      mailboxes.receive(link, frame);
+    }
+
+    @Override
+    public boolean wantsMore() {
+      return !executor.takeStopDelivering();
+    }
+
+    @Override
+    public void ended(Link link, Ending ending, String reason) {
+      mailboxes.all().forEach(inbound -> inbound.linkEnded(link, ending, reason));
     }
   }
 }

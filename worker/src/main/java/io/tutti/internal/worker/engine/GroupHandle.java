@@ -1,98 +1,136 @@
 package io.tutti.internal.worker.engine;
 
-import static com.google.common.base.Preconditions.checkArgument;
 import static com.google.common.base.Preconditions.checkState;
-
-import io.tutti.DType;
-import io.tutti.Receipt;
-import io.tutti.ReduceOp;
 import io.tutti.internal.proto.Failure;
 import io.tutti.internal.proto.Membership;
 import io.tutti.internal.proto.WorkerInfo;
-import io.tutti.internal.spi.Call;
+import java.util.Arrays;
+import io.tutti.internal.worker.operation.BoundCall;
+import java.util.concurrent.CompletableFuture;
+import io.tutti.internal.worker.executor.Executor;
+import java.util.function.Function;
 import io.tutti.internal.spi.GroupBackend;
+import java.util.stream.IntStream;
+import com.google.common.collect.Interner;
+import com.google.common.collect.Interners;
+import java.util.List;
+import io.tutti.internal.worker.meter.Meters;
+import org.jspecify.annotations.Nullable;
+import io.tutti.internal.worker.schedule.Placement;
 import io.tutti.internal.spi.PlanBackend;
 import io.tutti.internal.spi.PreparedCall;
-import io.tutti.internal.worker.schedule.Placement;
+import io.tutti.internal.worker.tensor.RankMemory;
+import io.tutti.internal.worker.operation.ScheduleCache;
 import io.tutti.internal.worker.schedule.Selection;
-import java.util.Arrays;
-import java.util.List;
-import java.util.concurrent.CompletableFuture;
-import org.jspecify.annotations.Nullable;
+import static com.google.common.base.Preconditions.checkArgument;
+import io.tutti.DType;
+import io.tutti.Receipt;
+import io.tutti.ReduceOp;
+import io.tutti.internal.spi.Call;
 
 /** A group as its rank's threads call it: it takes the lock for whatever runs. */
 final class GroupHandle implements GroupBackend {
-  private final Group group;
-  private final Executor executor;
+  /** The ranks of a group on one worker share its membership, which is as long as the group. */
+  private static final Interner<Membership> MEMBERSHIPS = Interners.newWeakInterner();
+
+  private final long address;
+  private final Inbound inbound;
+  private final Mailbox mailbox;
+  private final CallStarter starter;
+  private final Function<BoundCall, PreparedCall> blocking;
+  private final RankMemory memory;
   private final Selection selection;
-  private volatile @Nullable Routines routines;
+  private final Executor executor;
+  private final Meters meters;
+  private final Runnable leave;
+  private volatile @Nullable ScheduleCache schedules;
   private volatile @Nullable ArrayReducer arrays;
 
-  GroupHandle(Group group, Selection selection) {
-    this.group = group;
+  GroupHandle(
+      long address,
+      Inbound inbound,
+      CallStarter starter,
+      Function<BoundCall, PreparedCall> blocking,
+      RankMemory memory,
+      Selection selection,
+      Executor executor,
+      Meters meters,
+      Runnable leave) {
+    this.address = address;
+    this.inbound = inbound;
+    this.starter = starter;
+    this.blocking = blocking;
+    this.memory = memory;
     this.selection = selection;
-    executor = group.machinery.executor();
+    this.executor = executor;
+    this.meters = meters;
+    this.leave = leave;
+    mailbox = inbound.mailbox;
   }
 
   @Override
   public long mailbox() {
-    return group.mailbox;
+    return address;
   }
 
   @Override
-  public void bind(Membership membership, int rank) {
+  public void bind(Membership given, int rank) {
+    Membership membership = MEMBERSHIPS.intern(given);
     int size = membership.getMembersCount();
     checkArgument(
         rank >= 0 && rank < size && membership.getMembers(rank).getMailbox() == mailbox(),
         "rank %s of this membership is not this mailbox's",
         rank);
+    List<WorkerInfo> workers = membership.getWorkersList();
+    int[] ranksOn = new int[workers.size()];
     for (Membership.Member member : membership.getMembersList()) {
       checkArgument(
-          member.getWorker() >= 0 && member.getWorker() < membership.getWorkersCount(),
+          member.getWorker() >= 0 && member.getWorker() < workers.size(),
           "a member's worker is missing from the membership");
+      ranksOn[member.getWorker()]++;
     }
-    List<WorkerInfo> workers = membership.getWorkersList();
+    String host = workers.get(membership.getMembers(rank).getWorker()).getHostId();
+    int onHost =
+        IntStream.range(0, workers.size())
+            .map(worker -> workers.get(worker).getHostId().equals(host) ? ranksOn[worker] : 0)
+            .sum();
+    boolean maySpin = onHost <= Runtime.getRuntime().availableProcessors();
     boolean oneHost =
-        workers.size() == 1
-            || (workers.stream().noneMatch(WorkerInfo::getTcpOnly)
-                && workers.stream().map(WorkerInfo::getHostId).distinct().count() == 1);
+        workers.size() == 1 || (onHost == size && workers.stream().noneMatch(WorkerInfo::getTcpOnly));
     if (!oneHost) {
-      group.owner.expectLoans();
+      memory.expectLoans();
     }
+    ScheduleCache made = new ScheduleCache(rank, size, selection, new Placement(oneHost));
     executor.locked(
         () -> {
-          checkState(!group.isBound(), "the group is bound already");
-          group.checkUsable();
-          Routines made = new Routines(rank, size, selection, new Placement(oneHost));
-          routines = made;
-          arrays = new ArrayReducer(group, made);
-          group.bind(membership, rank);
+          checkState(!mailbox.members.isBound(), "the group is bound already");
+          mailbox.checkUsable();
+          mailbox.members.bind(membership, rank, maySpin);
+          inbound.replay();
+          arrays = new ArrayReducer(memory, made, meters, blocking);
+          schedules = made;
         });
   }
 
-  private Routines routines() {
-    Routines bound = routines;
-    if (bound == null) {
+  private BoundCall bind(Call call) {
+    ScheduleCache cache = schedules;
+    if (cache == null) {
       throw new IllegalStateException("the group has no members yet");
     }
-    return bound;
+    memory.checkOwns(call.in());
+    memory.checkOwns(call.out());
+    return new BoundCall(call, call.kind().collective() ? cache.of(call) : null, null, meters);
   }
 
-  private ReadyCall ready(Call call) {
-    group.owner.checkOwns(call.in());
-    group.owner.checkOwns(call.out());
-    return new ReadyCall(group, call, routines().of(call), null);
-  }
-
-  private ReadyCall[] ready(List<Call> calls) {
-    ReadyCall[] script = new ReadyCall[calls.size()];
-    Arrays.setAll(script, index -> ready(calls.get(index)));
-    return script;
+  private Script script(List<Call> calls) {
+    BoundCall[] bound = new BoundCall[calls.size()];
+    Arrays.setAll(bound, index -> bind(calls.get(index)));
+    return starter.script(bound);
   }
 
   @Override
   public PreparedCall prepare(Call call) {
-    return new BlockingCall(group, ready(call));
+    return blocking.apply(bind(call));
   }
 
   @Override
@@ -104,51 +142,31 @@ final class GroupHandle implements GroupBackend {
 
   @Override
   public CompletableFuture<@Nullable Receipt> submit(List<Call> calls, long timeoutNanos) {
-    return submit(ready(calls), 1, timeoutNanos);
-  }
-
-  private CompletableFuture<@Nullable Receipt> submit(
-      ReadyCall[] script, long times, long timeout) {
-    CompletableFuture<@Nullable Receipt> future = new CompletableFuture<>();
-    if (script.length == 0 || times <= 0) {
-      executor.locked(group::checkUsable);
-      future.complete(null);
-      return future;
-    }
-    Program program = new Program(group);
-    executor.locked(
-        () -> {
-          program.admit(script, times, timeout, future);
-          executor.submit(program);
-        });
-    return future;
+    return starter.submit(script(calls), 1, timeoutNanos);
   }
 
   @Override
   public PlanBackend plan(List<Call> calls) {
-    ReadyCall[] script = ready(calls);
-    executor.locked(
-        () -> {
-          group.checkUsable();
-          Arrays.stream(script).forEach(ReadyCall::checkOpen);
-        });
-    return new Plan(script);
+    Script script = script(calls);
+    executor.locked(mailbox::checkUsable);
+    script.checkOpen();
+    return new ScriptPlan(script);
   }
 
   @Override
   public void abort(Failure failure) {
-    executor.locked(() -> group.fail(failure, Group.Spread.TO_ALL));
+    executor.locked(() -> mailbox.fail(failure, Mailbox.Spread.TO_ALL));
   }
 
   @Override
   public CompletableFuture<Failure> failure() {
-    return group.failed;
+    return mailbox.failed;
   }
 
   @Override
   public void close() {
     try {
-      group.owner.closeGroups(List.of(group));
+      leave.run();
     } finally {
       ArrayReducer bound = arrays;
       if (bound != null) {
@@ -158,10 +176,10 @@ final class GroupHandle implements GroupBackend {
   }
 
   /** Calls whose schedules stay ready. It holds nothing else, so closing frees nothing. */
-  private final class Plan implements PlanBackend {
-    private final ReadyCall[] script;
+  private final class ScriptPlan implements PlanBackend {
+    private final Script script;
 
-    Plan(ReadyCall[] script) {
+    ScriptPlan(Script script) {
       this.script = script;
     }
 
@@ -169,9 +187,9 @@ final class GroupHandle implements GroupBackend {
     public void run(long times, long timeoutNanos) {
       executor.lock();
       try {
-        group.checkUsable();
-        if (script.length > 0 && times > 0) {
-          group.takeProgram().run(script, times, timeoutNanos);
+        mailbox.checkUsable();
+        if (script.calls.length > 0 && times > 0) {
+          starter.run(script, times, timeoutNanos, false);
         }
       } finally {
         executor.unlock();
@@ -180,7 +198,7 @@ final class GroupHandle implements GroupBackend {
 
     @Override
     public CompletableFuture<?> submit(long times, long timeoutNanos) {
-      return GroupHandle.this.submit(script, times, timeoutNanos);
+      return starter.submit(script, times, timeoutNanos);
     }
 
     @Override

@@ -1,96 +1,126 @@
 package io.tutti.internal.worker.engine;
 
-import com.google.protobuf.InvalidProtocolBufferException;
+import java.util.function.IntPredicate;
 import io.tutti.internal.proto.Failure;
+import java.util.ArrayList;
 import io.tutti.internal.rpc.FailureException;
 import io.tutti.internal.worker.link.Frame;
 import io.tutti.internal.worker.link.FrameType;
+import io.tutti.internal.worker.group.Inbox;
+import com.google.common.math.IntMath;
+import com.google.protobuf.InvalidProtocolBufferException;
 import io.tutti.internal.worker.link.Link;
-import io.tutti.internal.worker.link.ProtocolException;
-import io.tutti.internal.worker.link.Receiver.Ending;
-import io.tutti.internal.worker.memory.Raw;
-import java.util.ArrayList;
 import java.util.List;
-import java.util.function.IntPredicate;
+import io.tutti.internal.worker.group.Members;
+import io.tutti.internal.worker.group.Message;
+import io.tutti.internal.worker.group.Peer;
+import io.tutti.internal.worker.memory.Pool;
+import io.tutti.internal.worker.link.ProtocolException;
+import io.tutti.internal.worker.group.Question;
+import io.tutti.internal.worker.memory.Raw;
+import io.tutti.internal.worker.link.Receiver.Ending;
 
 /** Applies what the links bring to one group. */
 final class Inbound {
   private record Early(Link link, Frame frame) {}
 
-  /** More messages than credit lets one member send ahead of their use. */
-  private static final int MOST_UNUSED_MESSAGES = 16_384;
-
   private static final int MOST_EARLY_FRAMES = 1 << 20;
 
-  private final Group group;
+  final Mailbox mailbox;
+  final StallDetector detector;
+
+  private final Members members;
+  private final Message.Recycler messages;
+  private final Pool pool;
+  private final int mostUnmatchedSends;
 
   /** From members that were bound sooner. Their credits bound it. */
   private final List<Early> early = new ArrayList<>();
 
-  Inbound(Group group) {
-    this.group = group;
+  /** Takes the most operations that a rank may have in flight. */
+  Inbound(
+      Mailbox mailbox,
+      StallDetector detector,
+      Message.Recycler messages,
+      Pool pool,
+      int mostInFlight) {
+    this.mailbox = mailbox;
+    this.detector = detector;
+    this.messages = messages;
+    this.pool = pool;
+    members = mailbox.members;
+    mostUnmatchedSends = IntMath.saturatedAdd(mostInFlight, Inbox.MOST_UNUSED_MESSAGES);
   }
 
   void receive(Link link, Frame frame) {
-    if (!group.isBound()) {
+    if (!members.isBound()) {
       if (early.size() >= MOST_EARLY_FRAMES) {
         throw new ProtocolException("it sent too much to a group that has not formed");
       } else if (frame.type != FrameType.PROBE) {
-        early.add(new Early(link, frame.copy(group.machinery.pool)));
+        early.add(new Early(link, frame.copy(pool)));
       }
       return;
     }
-    if (frame.source < 0 || frame.source >= group.size()) {
+    if (frame.source < 0 || frame.source >= members.size()) {
       return;
     }
-    Peer peer = group.peer(frame.source);
+    Peer peer = members.peer(frame.source);
     try {
       if (peer.adopts(link)) {
         apply(peer, link, frame);
       } else if (frame.type == FrameType.PROBE) {
-        Dispatcher.reply(group.machinery, link, frame, FrameType.GONE);
+        Question.of(frame).answer(link, FrameType.GONE);
       }
     } catch (FailureException e) {
-      group.fail(e.failure(), Group.Spread.TO_ALL);
+      mailbox.fail(e.failure(), Mailbox.Spread.TO_ALL);
     }
   }
 
   private void apply(Peer peer, Link link, Frame frame) {
     switch (frame.type) {
       case SHARE, SHARE_OFFER, SEND, SEND_OFFER -> {
-        if (!group.hasFailed()) {
+        if (!mailbox.hasFailed()) {
           deliver(peer, link, frame);
         }
       }
-      case CREDIT -> peer.credit(frame.sequence == 1).refund(frame.count);
-      case ABORT -> group.fail(parseCause(frame), Group.Spread.TO_LINKED);
-      case LEAVE -> group.markLeft(peer, frame.sequence);
-      case LEAVE_SEEN -> peer.sawLeave = true;
-      case GONE -> group.markAbsent(peer, "closed the group");
-      case ANSWER -> group.watch.answered(peer, frame);
-      case PROBE -> {
-        if (group.hasFailed()) {
-          group.sendAbort(peer);
-        } else {
-          group.watch.answer(peer, frame.sequence);
+      case CREDIT -> {
+        peer.takeCredit(frame);
+        PendingCall running = mailbox.calls.holderOfTurn();
+        if (running != null) {
+          running.wake();
         }
       }
+      case ABORT -> mailbox.fail(parseCause(frame), Mailbox.Spread.TO_NEIGHBOURS);
+      case LEAVE -> mailbox.markLeft(peer, Question.of(frame).sequence());
+      case LEAVE_SEEN -> peer.sawLeave = true;
+      case GONE -> mailbox.markAbsent(peer, "closed the group");
+      case ANSWER -> detector.answered(peer, frame);
+      case PROBE -> answer(peer, link, Question.of(frame));
       default -> throw new ProtocolException(frame.type + " is not for a mailbox");
+    }
+  }
+
+  private void answer(Peer peer, Link link, Question probe) {
+    if (mailbox.hasFailed()) {
+      mailbox.sendAbort(List.of(peer));
+    } else if (mailbox.isClosing()) {
+      probe.answer(link, FrameType.GONE);
+    } else {
+      detector.answer(peer, probe.sequence());
     }
   }
 
   /** Advances the call that waits for a message at once, while its payload is still in place. */
   private void deliver(Peer peer, Link link, Frame frame) {
     checkRoom(peer);
-    Message message = group.machinery.newMessage();
-    message.open(peer, link, frame);
-    if (frame.type == FrameType.SEND || frame.type == FrameType.SEND_OFFER) {
-      group.matcher.arrive(message);
+    Message message = messages.open(peer, link, frame);
+    if (message.isSend()) {
+      mailbox.matcher.arrive(message);
     } else {
-      group.collective.arrive(message);
-      Program running = group.turns.peek();
+      mailbox.runner.arrive(message);
+      PendingCall running = mailbox.calls.holderOfTurn();
       if (running != null) {
-        running.advanceCall();
+        running.advanceAtOnce();
       }
     }
     message.detach();
@@ -98,13 +128,11 @@ final class Inbound {
 
   /** Offers take no credit, so they are bounded by the calls that a rank may have in flight. */
   private void checkRoom(Peer peer) {
-    if (peer.inbox.size() > MOST_UNUSED_MESSAGES) {
-      throw new ProtocolException("it ran too far ahead");
-    } else if (peer.unmatchedSends - MOST_UNUSED_MESSAGES > group.owner.maxOperationsInFlight()) {
+    if (peer.unmatchedSends > mostUnmatchedSends) {
       String message =
           "rank %d holds %d sends from rank %d that no receive has matched; receive them sooner, or raise the worker's --max-operations"
-              .formatted(group.rank(), peer.unmatchedSends, peer.rank);
-      throw new FailureException(group.failure(Failure.Kind.KIND_OTHER, message));
+              .formatted(members.rank(), peer.unmatchedSends, peer.rank);
+      throw new FailureException(members.failure(Failure.Kind.KIND_OTHER, message));
     }
   }
 
@@ -123,35 +151,37 @@ final class Inbound {
         receive(item.link, item.frame);
       }
     } catch (ProtocolException e) {
-      group.failOwnRank("was sent a bad frame: " + e.getMessage());
+      mailbox.failOwnRank("was sent a bad frame: " + e.getMessage());
     }
-    early.stream().map(Early::link).distinct().forEach(this::catchUp);
+    early.stream()
+        .map(Early::link)
+        .distinct()
+        .filter(Link::hasEnded)
+        .forEach(link -> linkEnded(link, Ending.BROKEN, "closed its connection"));
     discardEarly();
   }
 
-  private void catchUp(Link link) {
-    if (!link.equals(group.machinery.links().existing(link.peerId()))) {
-      linkEnded(link, Ending.BROKEN, "closed its connection");
-    }
-  }
-
   void discardEarly() {
-    early.forEach(item -> item.frame.free(group.machinery.pool));
+    early.forEach(item -> item.frame.free(pool));
     early.clear();
   }
 
   void linkEnded(Link link, Ending ending, String reason) {
-    IntPredicate there = member -> group.workerOf(member).getId() == link.peerId();
-    for (int member : group.ranks(there)) {
-      String worker = "worker " + group.workerOf(member).getName() + " " + reason;
-      if (ending == Ending.BROKEN) {
-        group.failMembers(there, worker);
-        return;
-      }
-      // An orderly end, or none known: members there may well have left before.
-      Peer peer = group.peer(member);
+    IntPredicate there = member -> members.workerOf(member).getId() == link.peerId();
+    List<Integer> ranks = members.ranks(there);
+    if (ranks.isEmpty()) {
+      return;
+    }
+    String worker = "worker " + members.workerOf(ranks.getFirst()).getName() + " " + reason;
+    if (ending == Ending.BROKEN) {
+      mailbox.failMembers(there, worker);
+      return;
+    }
+    // An orderly end, or none known: members there may well have left before.
+    for (int member : ranks) {
+      Peer peer = members.peer(member);
       if (ending == Ending.GOODBYE || peer.uses(link)) {
-        group.markAbsent(peer, "is out of reach: " + worker);
+        mailbox.markAbsent(peer, "is out of reach: " + worker);
       }
     }
   }

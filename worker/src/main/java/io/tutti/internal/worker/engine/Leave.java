@@ -1,54 +1,73 @@
 package io.tutti.internal.worker.engine;
 
-import io.tutti.internal.worker.link.FrameType;
-import java.time.Duration;
 import java.util.ArrayDeque;
-
+import java.time.Duration;
+import io.tutti.internal.worker.executor.Executor;
+import io.tutti.internal.worker.link.FrameType;
+import io.tutti.internal.worker.group.Peer;
+import io.tutti.internal.worker.executor.Task;
 /**
- * Tells the linked members that this rank leaves, and waits until their workers have all that it
- * sent: a process that exits sooner would take its last messages with it. A member without a link
- * was sent nothing, and learns of the leave when it asks.
+ * Tells its neighbours that this rank leaves, and waits until their workers have all that it sent:
+ * a process that exits sooner would take its last messages with it. Any other member was sent
+ * nothing, and learns of the leave when it asks.
  */
 final class Leave extends Task {
   /** After a failure only its cause is left to deliver, and a member may be frozen. */
   private static final long AFTER_FAILURE_NANOS = Duration.ofSeconds(1).toNanos();
 
+  private final Mailbox mailbox;
+  private final Executor executor;
+  private final ArrayDeque<Peer> untold = new ArrayDeque<>();
   private final ArrayDeque<Peer> awaited = new ArrayDeque<>();
   private long failedNanos;
 
-  Leave(Group group) {
-    super(group);
-    for (Peer peer : group.linkedPeers()) {
-      if (isListening() && peer.absence == null) {
-        peer.ask(FrameType.LEAVE, group.history.started());
-        awaited.add(peer);
-      }
-    }
-  }
-
-  /** A rank that has ended, perhaps on another thread, has no mailbox to hear the answers. */
-  private boolean isListening() {
-    return group.machinery.mailboxes.get(group.mailbox) != null;
+  Leave(Mailbox mailbox, Executor executor) {
+    this.mailbox = mailbox;
+    this.executor = executor;
+    untold.addAll(mailbox.members.neighbours());
   }
 
   @Override
-  void advance() {
+  protected void advance() {
+    // A rank that has ended, perhaps on another thread, has no mailbox to hear the answers.
+    if (mailbox.isClosed() || (tell() && isSeen())) {
+      executor.finish(this);
+    }
+  }
+
+  /** Returns whether all are told. A backlog of leaves would hold up other groups on the link. */
+  private boolean tell() {
+    for (Peer peer = untold.peek(); peer != null; peer = untold.peek()) {
+      if (peer.isPresent()) {
+        if (!executor.hasBudget() || (!mailbox.members.isSmall() && peer.link().hasBacklog())) {
+          return false;
+        }
+        long started = mailbox.history.started();
+        peer.link().send(peer.question(FrameType.LEAVE, started, mailbox.members.mailbox()));
+        executor.step(Executor.MESSAGE_COST_BYTES);
+        awaited.add(peer);
+      }
+      untold.remove();
+    }
+    return true;
+  }
+
+  private boolean isSeen() {
     while (!awaited.isEmpty() && awaited.element().sawLeave) {
       awaited.remove();
     }
-    if (awaited.isEmpty() || !isListening()) {
-      group.machinery.executor().finish(this);
-    }
+    return awaited.isEmpty();
   }
 
   /** Otherwise the links' liveness limit bounds the wait. */
   @Override
-  void tick(long nowNanos) {
-    if (group.hasFailed()) {
+  protected long tick(long nowNanos) {
+    if (mailbox.hasFailed()) {
       failedNanos = failedNanos == 0 ? nowNanos : failedNanos;
       if (nowNanos - failedNanos > AFTER_FAILURE_NANOS) {
-        group.machinery.executor().finish(this);
+        executor.finish(this);
       }
     }
+    return nowNanos + Executor.TICK_NANOS;
   }
 }

@@ -1,73 +1,61 @@
 package io.tutti.internal.worker.engine;
 
-import static com.google.common.base.Preconditions.checkArgument;
-
-import io.tutti.Device;
-import io.tutti.TuttiException;
+import static com.google.common.base.Preconditions.checkState;
 import io.tutti.internal.proto.Failure;
-import io.tutti.internal.spi.Buffer;
+import java.util.ArrayList;
+import java.util.function.BiConsumer;
+import java.util.Collection;
+import io.tutti.internal.worker.executor.Executor;
 import io.tutti.internal.spi.Failures;
 import io.tutti.internal.spi.GroupBackend;
-import io.tutti.internal.spi.RankBackend;
-import io.tutti.internal.spi.Span;
-import io.tutti.internal.worker.cuda.Gpu;
-import io.tutti.internal.worker.memory.Block;
-import io.tutti.internal.worker.memory.Heap;
-import java.util.ArrayList;
-import java.util.Collection;
-import java.util.HashSet;
-import java.util.LinkedHashSet;
+import java.util.LinkedHashMap;
 import java.util.List;
-import java.util.Objects;
-import java.util.Set;
-import java.util.function.BiConsumer;
-import org.jspecify.annotations.Nullable;
+import java.util.Map;
+import java.util.Optional;
+import io.tutti.internal.spi.RankBackend;
+import io.tutti.internal.worker.tensor.RankMemory;
+import static java.util.Objects.requireNonNull;
+import io.tutti.Device;
+import io.tutti.internal.spi.Buffer;
 
-/** One rank on its worker, and the owner of its buffers and groups. */
+/** One rank on its worker, and the owner of its memory and groups. */
 final class Rank implements RankBackend {
   private final String job;
-  private final int worldRank;
+  private final String name;
   private final long id;
-  private final Machinery machinery;
+  private final RankMemory memory;
+  private final InFlightLimit limit;
+  private final Mailboxes mailboxes;
   private final Executor executor;
-  private final EngineSettings settings;
-  private final Heap heap;
   private final BiConsumer<Rank, String> onEnd;
-  private final Set<Group> groups = new LinkedHashSet<>();
-  private final Set<Allocation> buffers = new HashSet<>();
-  private @Nullable Block spareScratch;
-  private int inFlight;
+
+  // Guarded by the lock.
+  private final Map<Long, Mailbox> groups = new LinkedHashMap<>();
   private boolean ended;
 
   /**
    * Creates a rank.
    *
+   * @param name such as "rank 2 of job 'demo'"
    * @param onEnd told once, without the lock, why the rank failed, or "" if it left in good order
    */
   Rank(
       String job,
-      int worldRank,
+      String name,
       long id,
-      Machinery machinery,
-      EngineSettings settings,
-      Heap heap,
+      RankMemory memory,
+      InFlightLimit limit,
+      Mailboxes mailboxes,
+      Executor executor,
       BiConsumer<Rank, String> onEnd) {
     this.job = job;
-    this.worldRank = worldRank;
+    this.name = name;
     this.id = id;
-    this.machinery = machinery;
-    this.settings = settings;
-    this.heap = heap;
+    this.memory = memory;
+    this.limit = limit;
+    this.mailboxes = mailboxes;
+    this.executor = executor;
     this.onEnd = onEnd;
-    executor = machinery.executor();
-  }
-
-  String job() {
-    return job;
-  }
-
-  int maxOperationsInFlight() {
-    return settings.maxOperationsInFlight();
   }
 
   long id() {
@@ -76,148 +64,38 @@ final class Rank implements RankBackend {
 
   @Override
   public Buffer allocate(Device device, long bytes) {
-    checkArgument(bytes >= 0, "cannot allocate %s bytes", bytes);
-    Block block =
-        device.isCuda() ? machinery.gpus.get(device).allocate(bytes) : heap.allocate(bytes);
-    Allocation buffer = new Allocation(this, block, bytes);
-    executor.locked(
-        () -> {
-          if (ended) {
-            buffer.retire(executor);
-          }
-          checkAlive();
-          buffers.add(buffer);
-        });
-    return buffer;
-  }
-
-  void closeBuffer(Allocation buffer) {
-    executor.locked(
-        () -> {
-          buffers.remove(buffer);
-          buffer.retire(executor);
-        });
-  }
-
-  /** Called without the lock. */
-  void free(Block block) {
-    Gpu gpu = Gpu.of(block);
-    if (gpu == null) {
-      heap.free(block);
-    } else {
-      gpu.free(block);
-    }
+    return memory.allocate(device, bytes);
   }
 
   @Override
   public GroupBackend openGroup() {
-    executor.lock();
-    try {
-      checkAlive();
-      Group group = new Group(this, machinery);
-      groups.add(group);
-      return new GroupHandle(group, settings.selection());
-    } finally {
-      executor.unlock();
-    }
-  }
-
-  private void checkAlive() {
-    if (ended) {
-      throw new IllegalStateException("rank " + worldRank + " of job '" + job + "' is closed");
-    }
-  }
-
-  /** Throws unless the tensor is this rank's. Needs no lock. */
-  void checkOwns(@Nullable Span span) {
-    if (span != null && !(span.buffer() instanceof Allocation buffer && equals(buffer.owner))) {
-      throw new IllegalArgumentException(
-          "the tensor belongs to another rank than rank " + worldRank + " of job '" + job + "'");
-    }
-  }
-
-  /** Throws unless another operation may start. */
-  void checkRoom() {
-    if (inFlight >= settings.maxOperationsInFlight()) {
-      throw tooManyOperations();
-    }
-  }
-
-  private TuttiException tooManyOperations() {
-    return new TuttiException(
-        "rank %d of job '%s' has %d operations in flight; wait for some, or raise the worker's %s"
-            .formatted(worldRank, job, inFlight, "--max-operations"));
-  }
-
-  /** Pins the calls' buffers, or throws and pins none. */
-  void admit(ReadyCall[] calls) {
-    checkRoom();
-    for (ReadyCall call : calls) {
-      call.checkOpen();
-    }
-    inFlight++;
-    for (ReadyCall call : calls) {
-      call.pin();
-    }
-  }
-
-  void dismiss(ReadyCall[] calls) {
-    inFlight--;
-    for (ReadyCall call : calls) {
-      call.unpin(executor);
-    }
-  }
-
-  /**
-   * Lends memory with any contents. The largest piece on the device used last is kept from call to
-   * call.
-   */
-  Block borrowScratch(@Nullable Gpu gpu, long bytes) {
-    Block spare = spareScratch;
-    if (spare == null || spare.bytes() < bytes || !Objects.equals(spare.device(), gpu)) {
-      return gpu == null ? heap.allocate(bytes) : gpu.borrow(bytes);
-    }
-    spareScratch = null;
-    return spare;
-  }
-
-  void returnScratch(Block scratch) {
-    boolean keep =
-        spareScratch == null
-            || spareScratch.bytes() < scratch.bytes()
-            || !Objects.equals(spareScratch.device(), scratch.device());
-    freeLater(keep ? spareScratch : scratch);
-    spareScratch = keep ? scratch : spareScratch;
-  }
-
-  private void freeLater(@Nullable Block block) {
-    if (block != null) {
-      executor.afterUnlock(() -> free(block));
-    }
-  }
-
-  void expectLoans() {
-    heap.expectLoans();
-  }
-
-  void expectStrayReaders() {
-    heap.expectStrayReaders();
+    return executor.lockedGet(
+        () -> {
+          checkState(!ended, "%s is closed", name);
+          GroupHandle group = mailboxes.open(job, id, memory, limit, it -> leave(List.of(it)));
+          groups.put(group.mailbox(), requireNonNull(mailboxes.get(group.mailbox())));
+          return group;
+        });
   }
 
   /** Leaves groups side by side, and throws the first mismatch that no call has reported. */
-  void closeGroups(Collection<Group> chosen) {
+  private void leave(Collection<Long> addresses) {
     List<Failure> unreported = new ArrayList<>();
     executor.locked(
         () -> {
-          List<Leave> leaves =
-              List.copyOf(chosen).stream().filter(Group::beginClosing).map(Leave::new).toList();
-          leaves.forEach(executor::run);
-          for (Leave leave : leaves) {
-            groups.remove(leave.group);
-            unreported.add(leave.group.finishClosing());
+          Map<Long, Leave> leaves = new LinkedHashMap<>();
+          for (long address : addresses) {
+            Mailbox mailbox = groups.get(address);
+            if (mailbox != null && mailbox.beginClosing()) {
+              leaves.put(address, new Leave(mailbox, executor));
+            }
+          }
+          leaves.values().forEach(executor::run);
+          for (long address : leaves.keySet()) {
+            groups.remove(address);
+            Optional.ofNullable(mailboxes.close(address)).ifPresent(unreported::add);
           }
         });
-    unreported.removeIf(Objects::isNull);
     if (!unreported.isEmpty()) {
       throw Failures.toException(unreported.getFirst());
     }
@@ -241,28 +119,20 @@ final class Rank implements RankBackend {
       }
       ended = true;
       if (!failure.isEmpty()) {
-        groups.forEach(group -> group.failOwnRank("failed: " + failure));
+        groups.values().forEach(group -> group.failOwnRank("failed: " + failure));
       }
     } finally {
       executor.unlock();
     }
     try {
       if (failure.isEmpty()) {
-        closeGroups(groups);
+        leave(groups.keySet());
       }
     } finally {
-      executor.locked(this::releaseAll);
-      heap.retire();
+      // A failed rank's groups stay failed rather than closed, so that its callers learn why.
+      executor.locked(() -> groups.keySet().forEach(mailboxes::close));
+      memory.close();
       onEnd.accept(this, failure);
     }
-  }
-
-  /** A failed rank's groups stay failed rather than closed, so that its callers learn why. */
-  private void releaseAll() {
-    groups.forEach(Group::finishClosing);
-    buffers.forEach(buffer -> buffer.retire(executor));
-    buffers.clear();
-    freeLater(spareScratch);
-    spareScratch = null;
   }
 }

@@ -1,11 +1,9 @@
 /**
- * Ranks, groups and the executor that runs their calls; the worker's side of {@code spi}.
+ * Ranks and their groups: the worker's side of {@code spi}. It puts calls in order, watches them,
+ * and fails them with their group.
  *
- * <p>One lock guards all state here and in {@code link}. {@link
- * io.tutti.internal.worker.engine.Engine} and the three handles ({@code Rank}, {@code GroupHandle}
- * and {@code Allocation}) take it. Calls are made ready without it ({@code Routines}, {@code
- * ReadyCall} and {@code ArrayReducer}); every other class assumes that it is held. Depends on
- * {@code memory}, {@code kernel}, {@code link} and {@code schedule}.
+ * <p>{@link io.tutti.internal.worker.engine.Engine}, {@code Rank} and {@code GroupHandle} take the
+ * executor's lock, and the other classes assume it. Depends on {@code operation} and all below it.
  */
 @NullMarked
 package io.tutti.internal.worker.engine;

@@ -1,8 +1,8 @@
 package io.tutti.internal.worker.link;
 
+import io.tutti.internal.worker.memory.Memory;
 import static java.util.Objects.requireNonNull;
 
-import io.tutti.internal.worker.memory.DeviceMemory;
 import io.tutti.internal.worker.memory.Mapping;
 import io.tutti.internal.worker.memory.Raw;
 import io.tutti.internal.worker.memory.Region;
@@ -51,10 +51,14 @@ public final class Inflow {
     return bytes == 0 || locate() != 0;
   }
 
-  /** Returns the device that an offer within this worker lies on, or null if the host can read. */
-  public @Nullable DeviceMemory device() {
+  /** Returns the memory that an offer within this worker lies on, or null if the host can read. */
+  public @Nullable Memory memory() {
     Outflow outflow = link().medium() == Medium.LOCAL ? link().outflows.get(outflowId) : null;
-    return outflow == null || bytes == 0 ? null : outflow.device();
+    return outflow == null || bytes == 0 ? null : outflow.memory();
+  }
+
+  public boolean isPulled() {
+    return id != 0;
   }
 
   /** Starts pulling into a ring at the address. */

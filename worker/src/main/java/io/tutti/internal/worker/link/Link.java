@@ -144,6 +144,24 @@ public final class Link {
     return connecting;
   }
 
+  public boolean hasEnded() {
+    return !connecting && transport == null;
+  }
+
+  /** Returns whether frames wait for room, so that one more would only lengthen the queue. */
+  public boolean hasBacklog() {
+    return !backlog.isEmpty();
+  }
+
+  /** Returns whether the peer may still be reading, in place, an offer that was withdrawn. */
+  boolean hasAbortsUnderWay() {
+    return sharedRing != null && sharedRing.abortsSeenByPeer() != abortsSent;
+  }
+
+  void noteLoan() {
+    links.loans++;
+  }
+
   @Nullable Transport transport() {
     return transport;
   }
@@ -159,7 +177,7 @@ public final class Link {
 
   private void publishAborts() {
     if (transport instanceof RingTransport ring) {
-      ring.publishAborts(abortsSent);
+      ring.publishAborts(abortsSent, abortsSeen);
     }
   }
 
@@ -262,10 +280,7 @@ public final class Link {
       switch (frame.type) {
         case PULL -> pull(frame);
         case DATA -> land(frame);
-        case RELEASE -> {
-          release(frame);
-          return false;
-        }
+        case RELEASE -> release(frame);
         case VOUCH -> {
           vouch(frame);
           return false;
@@ -274,12 +289,14 @@ public final class Link {
         case UNMAP -> peerRegions.unmap(frame.sequence);
         case HEARTBEAT -> {}
         case GOODBYE -> saidGoodbye = true;
-        default -> {
-          abortsSeen += frame.type == FrameType.ABORT ? 1 : 0;
-          return links.receiver.receive(Link.this, frame);
+        case ABORT -> {
+          abortsSeen++;
+          links.receiver.receive(Link.this, frame);
+          publishAborts();
         }
+        default -> links.receiver.receive(Link.this, frame);
       }
-      return true;
+      return links.receiver.wantsMore();
     }
 
     @Override

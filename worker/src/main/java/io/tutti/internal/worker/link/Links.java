@@ -34,6 +34,7 @@ public final class Links {
   final Pool pool;
   final Receiver receiver;
   final long descriptionAddress;
+  long loans;
 
   private final LinkSettings settings;
   private final Connector connector;
@@ -137,6 +138,16 @@ public final class Links {
   /** Returns a number that grows whenever a frame of a running operation moves. */
   public long traffic() {
     return traffic;
+  }
+
+  /** Returns how many chunks have been lent to sockets. */
+  public long loans() {
+    return loans;
+  }
+
+  /** Returns whether some peer has yet to see an abort, and may read what that withdrew. */
+  public boolean hasAbortsUnderWay() {
+    return Arrays.stream(all).anyMatch(Link::hasAbortsUnderWay);
   }
 
   void noteTraffic() {

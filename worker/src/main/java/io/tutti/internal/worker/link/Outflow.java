@@ -3,7 +3,7 @@ package io.tutti.internal.worker.link;
 import static java.util.Objects.requireNonNull;
 
 import io.tutti.internal.worker.memory.Block;
-import io.tutti.internal.worker.memory.DeviceMemory;
+import io.tutti.internal.worker.memory.Memory;
 import io.tutti.internal.worker.memory.Raw;
 import io.tutti.internal.worker.memory.Region;
 import org.jspecify.annotations.Nullable;
@@ -23,8 +23,8 @@ public final class Outflow {
   private @Nullable Link link;
   private long id;
   private long address;
-  private @Nullable DeviceMemory device;
-  private DeviceMemory.@Nullable Reader reader;
+  private @Nullable Memory device;
+  private Memory.@Nullable Reader reader;
   private long bytes;
   private long inflowId;
   private long grantedBytes;
@@ -45,7 +45,7 @@ public final class Outflow {
     this.link = link;
     this.address = block.address() + offset;
     this.bytes = bytes;
-    device = block.device();
+    device = block.memory();
     id = link.outflows.add(this);
     grantedBytes = 0;
     sentBytes = 0;
@@ -100,7 +100,7 @@ public final class Outflow {
     return address;
   }
 
-  @Nullable DeviceMemory device() {
+  @Nullable Memory memory() {
     return device;
   }
 
@@ -138,6 +138,7 @@ public final class Outflow {
       return false;
     }
     lent = true;
+    requireNonNull(link).noteLoan();
     sentBytes += chunk;
     return true;
   }

@@ -12,12 +12,11 @@ public interface Receiver {
     BROKEN
   }
 
-  /**
-   * Takes a frame addressed to a mailbox.
-   *
-   * @return false if a caller can now return, and should not be kept for further frames
-   */
-  boolean receive(Link link, Frame frame);
+  /** Takes a frame addressed to a mailbox. */
+  void receive(Link link, Frame frame);
+
+  /** Returns false if a caller can now return, and should not be kept for further frames. */
+  boolean wantsMore();
 
   /**
    * Learns that a link has ended for good.

@@ -18,7 +18,7 @@ import org.jspecify.annotations.Nullable;
  *      0  see {@link LinkFiles}
  *    128  slots read from the peer's file, and payload bytes read
  *    256  sleep word: a count of sleeps, times 2, plus 1 if traffic should wake this side
- *    264  aborts sent
+ *    264  aborts sent, and aborts seen
  *   4096  1,024 slots of one cache line: a header, then up to 24 bytes of payload or else its tray
  *  69632  a ring of longer payloads, each contiguous and starting on a cache line
  * </pre>
@@ -35,6 +35,7 @@ final class RingTransport implements Transport {
   private static final int PAYLOAD_READ = 136;
   private static final int SLEEP = 256;
   private static final int ABORTS = 264;
+  private static final int ABORTS_SEEN = 272;
   private static final int SLOTS_START = 4096;
   private static final int SLOT_BYTES = 64;
   private static final int SLOTS = 1024;
@@ -286,9 +287,14 @@ final class RingTransport implements Transport {
   }
 
   /** Tells readers of this side's tensors, at once, how many aborts are on their way. */
-  void publishAborts(long aborts) {
-    Raw.putLongRelease(own + ABORTS, aborts);
+  void publishAborts(long sent, long seen) {
+    Raw.putLongRelease(own + ABORTS, sent);
+    Raw.putLongRelease(own + ABORTS_SEEN, seen);
     VarHandle.fullFence();
+  }
+
+  long abortsSeenByPeer() {
+    return Raw.getLongAcquire(peer + ABORTS_SEEN);
   }
 
   long peerAborts() {
@@ -317,7 +323,7 @@ final class RingTransport implements Transport {
   @Override
   public void close() {
     // No abort will follow, so nothing that the peer still reads may count.
-    publishAborts(Long.MAX_VALUE);
+    publishAborts(Long.MAX_VALUE, 0);
     files.close();
     if (trays != null) {
       trays.close();

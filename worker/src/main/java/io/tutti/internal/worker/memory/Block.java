@@ -7,27 +7,27 @@ import org.jspecify.annotations.Nullable;
 /** A piece of a region, handed out by a {@link Heap}, or a piece of a device's memory. */
 public final class Block {
   private final @Nullable Region region;
-  private final @Nullable DeviceMemory device;
+  private final @Nullable Memory memory;
   private final long address;
   private final long bytes;
 
   Block(Region region, long offset, long bytes) {
     this.region = region;
     this.bytes = bytes;
-    device = null;
+    memory = null;
     address = region.address() + offset;
   }
 
-  public Block(DeviceMemory device, long address, long bytes) {
-    this.device = device;
+  public Block(Memory memory, long address, long bytes) {
+    this.memory = memory;
     this.address = address;
     this.bytes = bytes;
     region = null;
   }
 
   /** Returns null if it is the host's. */
-  public @Nullable DeviceMemory device() {
-    return device;
+  public @Nullable Memory memory() {
+    return memory;
   }
 
   public long address() {

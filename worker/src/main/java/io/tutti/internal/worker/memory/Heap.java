@@ -1,17 +1,12 @@
 package io.tutti.internal.worker.memory;
 
-import static java.util.Objects.requireNonNull;
-
-import com.google.common.collect.Range;
-import com.google.common.collect.RangeSet;
-import com.google.common.collect.TreeRangeSet;
-import io.tutti.TuttiException;
+import java.util.function.Consumer;
 import java.io.IOException;
-import java.util.LinkedHashMap;
-import java.util.Map;
-import java.util.function.LongConsumer;
+import java.util.NavigableMap;
 import org.jspecify.annotations.Nullable;
-
+import java.util.TreeMap;
+import io.tutti.TuttiException;
+import static java.util.Objects.requireNonNull;
 /**
  * One rank's CPU memory. Thread-safe.
  *
@@ -24,33 +19,50 @@ public final class Heap {
   private static final long LARGE_BYTES = 1 << 20;
   private static final long SLAB_BYTES = 16 << 20;
   private static final long RESERVE_STEP_BYTES = 256 << 10;
-  private static final Range<Long> WHOLE_SLAB = Range.closedOpen(HEADER_BYTES, SLAB_BYTES);
 
   /** Data about the size of the cache is quicker in small pages, which scatter over its sets. */
   private static final long HUGE_PAGES_FROM_BYTES = 8 << 20;
 
+  /** A region of which the first {@code usedBytes} are in blocks or free. */
+  private static final class Slab {
+    final Region region;
+    long usedBytes = HEADER_BYTES;
+
+    Slab(Region region) {
+      this.region = region;
+    }
+
+    long start() {
+      return region.address() + HEADER_BYTES;
+    }
+  }
+
   private final SharedFolder folder;
   private final Budget budget;
-  private final LongConsumer onRegionClosed;
-  private final Map<Region, RangeSet<Long>> freeRanges = new LinkedHashMap<>();
-  private volatile boolean strayReaders;
+  private final Consumer<Region> disposal;
+  private final NavigableMap<Long, Slab> slabs = new TreeMap<>();
+  private final FreeRanges free = new FreeRanges();
+
+  /** The slab that grows when no free range fits. It stays when it is empty. */
+  private @Nullable Slab newest;
+
   private volatile long hugePagesFromBytes = HUGE_PAGES_FROM_BYTES;
   private boolean retired;
 
   /**
    * Creates an empty heap.
    *
-   * @param onRegionClosed told the id of each shared region that peers should unmap
+   * @param disposal given each region that is no longer used, to close
    */
-  public Heap(SharedFolder folder, Budget budget, LongConsumer onRegionClosed) {
+  public Heap(SharedFolder folder, Budget budget, Consumer<Region> disposal) {
     this.folder = folder;
     this.budget = budget;
-    this.onRegionClosed = onRegionClosed;
+    this.disposal = disposal;
   }
 
   /** Returns zeroed memory that starts on a cache line. */
   public Block allocate(long bytes) {
-    long padded = padded(bytes);
+    long padded = Raw.alignUp(Math.clamp(bytes, 1, Long.MAX_VALUE / 2), CacheLines.BYTES);
     budget.charge(padded);
     try {
       if (padded >= LARGE_BYTES) {
@@ -68,14 +80,9 @@ public final class Heap {
 
   public void free(Block block) {
     if (block.bytes() >= LARGE_BYTES || returnToSlab(block)) {
-      close(block.region());
+      disposal.accept(block.region());
     }
     budget.refund(block.bytes());
-  }
-
-  /** Notes that an offer was withdrawn, so that a peer may go on reading freed memory. */
-  public void expectStrayReaders() {
-    strayReaders = true;
   }
 
   /** Notes that blocks may be lent to sockets, which handle them a page at a time. */
@@ -85,61 +92,58 @@ public final class Heap {
 
   /** Stops keeping an empty slab, so that freeing the last block leaves nothing. */
   public void retire() {
-    Region spare;
+    Slab spare;
     synchronized (this) {
       retired = true;
-      spare = freeRanges.keySet().stream().filter(this::isEmpty).findAny().orElse(null);
-      freeRanges.remove(spare);
+      spare = newest;
+      if (spare == null || !dropIfEmpty(spare)) {
+        return;
+      }
     }
-    if (spare != null) {
-      close(spare);
-    }
-  }
-
-  private static long padded(long bytes) {
-    return Raw.alignUp(Math.clamp(bytes, 1, Long.MAX_VALUE / 2), CacheLines.BYTES);
+    disposal.accept(spare.region);
   }
 
   private synchronized Block carve(long bytes) throws IOException {
-    for (Map.Entry<Region, RangeSet<Long>> slab : freeRanges.entrySet()) {
-      Block block = carve(slab.getKey(), slab.getValue(), bytes);
-      if (block != null) {
-        return block;
-      }
+    long address = free.take(bytes);
+    while (address == FreeRanges.NONE) {
+      grow(bytes);
+      address = free.take(bytes);
     }
-    Region slab = newRegion(SLAB_BYTES, Raw.alignUp(HEADER_BYTES + bytes, RESERVE_STEP_BYTES));
-    RangeSet<Long> free = TreeRangeSet.create();
-    free.add(Range.closedOpen(HEADER_BYTES + bytes, SLAB_BYTES));
-    freeRanges.put(slab, free);
-    return new Block(slab, HEADER_BYTES, bytes);
+    Region region = slabAt(address).region;
+    return new Block(region, address - region.address(), bytes);
   }
 
-  private static @Nullable Block carve(Region slab, RangeSet<Long> free, long bytes) {
-    for (Range<Long> range : free.asRanges()) {
-      long start = range.lowerEndpoint();
-      long end = start + bytes;
-      if (end <= range.upperEndpoint() && slab.reserve(Raw.alignUp(end, RESERVE_STEP_BYTES))) {
-        free.remove(Range.closedOpen(start, end));
-        return new Block(slab, start, bytes);
-      }
+  private void grow(long bytes) throws IOException {
+    Slab slab = newest;
+    long end = slab == null ? 0 : Raw.alignUp(slab.usedBytes + bytes, RESERVE_STEP_BYTES);
+    if (slab == null || end > SLAB_BYTES || !slab.region.reserve(end)) {
+      end = Raw.alignUp(HEADER_BYTES + bytes, RESERVE_STEP_BYTES);
+      newest = slab = new Slab(newRegion(SLAB_BYTES, end));
+      slabs.put(slab.start(), slab);
     }
-    return null;
+    free.add(slab.region.address() + slab.usedBytes, end - slab.usedBytes);
+    slab.usedBytes = end;
+  }
+
+  private Slab slabAt(long address) {
+    return requireNonNull(slabs.floorEntry(address)).getValue();
   }
 
   /** Returns whether the block's slab is to be closed. */
   private synchronized boolean returnToSlab(Block block) {
-    Region slab = block.region();
-    requireNonNull(freeRanges.get(slab))
-        .add(Range.closedOpen(block.offset(), block.offset() + block.bytes()));
-    boolean surplus = isEmpty(slab) && (retired || freeRanges.size() > 1);
-    if (surplus) {
-      freeRanges.remove(slab);
-    }
-    return surplus;
+    free.add(block.address(), block.bytes());
+    Slab slab = slabAt(block.address());
+    return (retired || !slab.equals(newest)) && dropIfEmpty(slab);
   }
 
-  private boolean isEmpty(Region slab) {
-    return requireNonNull(freeRanges.get(slab)).encloses(WHOLE_SLAB);
+  private boolean dropIfEmpty(Slab slab) {
+    boolean empty = free.bytesAt(slab.start()) == slab.usedBytes - HEADER_BYTES;
+    if (empty) {
+      free.removeAt(slab.start());
+      slabs.remove(slab.start());
+      newest = slab.equals(newest) ? null : newest;
+    }
+    return empty;
   }
 
   private Region newRegion(long bytes, long reservedBytes) throws IOException {
@@ -150,16 +154,5 @@ public final class Heap {
       shared.useHugePages();
     }
     return shared;
-  }
-
-  private void close(Region region) {
-    // Reading a discarded page allocates it again, which kills the reader if the tmpfs is full.
-    if (!strayReaders) {
-      region.discardPages();
-    }
-    region.close();
-    if (region.id() != Region.PRIVATE) {
-      onRegionClosed.accept(region.id());
-    }
   }
 }

@@ -17,6 +17,7 @@ public final class Region {
   private final @Nullable Path file;
   private final Mapping mapping;
   private long reservedBytes;
+  private boolean offerWithdrawn;
 
   /** The file's path as a C string, kept so that sending allocates nothing. */
   private @Nullable MemorySegment nativePath;
@@ -107,12 +108,22 @@ public final class Region {
     Libc.madvise(address(), reservedBytes & -Mapping.HUGE_PAGE_BYTES, Libc.MADV_COLLAPSE);
   }
 
-  /** Returns pages to the system now, though a client that cannot unmap still maps them. */
-  void discardPages() {
+  /** Notes that a peer may be reading here until it hears of an abort. Needs the engine's lock. */
+  public void noteOfferWithdrawn() {
+    offerWithdrawn = true;
+  }
+
+  public boolean hadOfferWithdrawn() {
+    return offerWithdrawn;
+  }
+
+  /** Closes it, and returns its pages now, though a client that cannot unmap still maps them. */
+  public void discard() {
     if (file != null && reservedBytes > Mapping.PAGE_BYTES) {
       Libc.madvise(
           address() + Mapping.PAGE_BYTES, reservedBytes - Mapping.PAGE_BYTES, Libc.MADV_REMOVE);
     }
+    close();
   }
 
   /** Removes the file's name. It is never truncated, which would kill a process that reads it. */

@@ -18,6 +18,9 @@ public record Schedule(List<Round> rounds, long scratchBytes) {
   /** An offer of up to this size is copied when it is made, and so released at once. */
   public static final int SNAPSHOT_BYTES = 4096;
 
+  /** The API promises that a send of this size normally does not wait for its receive. */
+  public static final int BUFFERED_SEND_BYTES = 16 << 10;
+
   /** The memory that a range lies in: a call's two tensors, or the schedule's own. */
   public enum Space {
     IN,

@@ -36,6 +36,7 @@ final class Ensemble implements AutoCloseable {
   final List<Engine> engines = new ArrayList<>();
   final List<Member> members = new ArrayList<>();
   private final List<SharedFolder> folders = new ArrayList<>();
+  private final Membership.Builder membership = Membership.newBuilder().setJob("test").setName("world");
 
   record Member(int rank, RankBackend backend, GroupBackend group) {
     Span ints(int count, int value) {
@@ -58,7 +59,6 @@ final class Ensemble implements AutoCloseable {
   }
 
   Ensemble(int size, Medium medium, IntFunction<Security> security) throws IOException {
-    Membership.Builder membership = Membership.newBuilder().setJob("test").setName("world");
     for (int rank = 0; rank < size; rank++) {
       if (rank == 0 || medium != Medium.LOCAL) {
         membership.addWorkers(startEngine("w" + rank, medium == Medium.TCP, security.apply(rank)));
@@ -90,6 +90,16 @@ final class Ensemble implements AutoCloseable {
         .setTcpOnly(tcp)
         .setDataAddress("127.0.0.1:" + server.socket().getLocalPort())
         .build();
+  }
+
+  /** Returns another group of the same ranks. */
+  List<Member> duplicate() {
+    List<Member> copies =
+        members.stream().map(it -> new Member(it.rank, it.backend, it.backend.openGroup())).toList();
+    Membership.Builder copy = membership.clone().setName("duplicate");
+    copies.forEach(it -> copy.getMembersBuilder(it.rank).setMailbox(it.group.mailbox()));
+    copies.forEach(it -> it.group.bind(copy.build(), it.rank));
+    return copies;
   }
 
   Member rank(int rank) {

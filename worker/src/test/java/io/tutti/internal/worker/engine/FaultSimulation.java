@@ -95,7 +95,7 @@ final class FaultSimulation implements AutoCloseable {
     assertThat(failures()).as("failures of the job after the faults").isEmpty();
     for (SimulatedWorker worker : running()) {
       assertThat(worker.engine.metrics().getMemoryBytesMap()).containsEntry("cpu", 0L);
-      assertThat(worker.engine.machinery().mailboxes.values()).isEmpty();
+      assertThat(worker.engine.mailboxes().all()).isEmpty();
     }
   }
 

@@ -1,5 +1,7 @@
 package io.tutti.internal.worker.engine;
 
+import io.tutti.internal.worker.tensor.Allocation;
+import io.tutti.internal.worker.executor.Executor;
 import static io.tutti.internal.worker.engine.Ensemble.distinct;
 import static io.tutti.internal.worker.engine.Ensemble.recv;
 import static io.tutti.internal.worker.engine.Ensemble.send;
@@ -78,7 +80,7 @@ class LoanTest {
 
   @Test
   void aDisownedTensorIsNotCopiedEither() throws IOException {
-    Files.delete(Allocation.of(source).block.region().file());
+    Files.delete(Allocation.of(source).block().region().file());
     disownSource();
     sent = two.rank(0).submit(send(source, 1, 0));
     received = two.rank(1).submit(recv(target, 0, 0));
@@ -88,7 +90,7 @@ class LoanTest {
 
   /** Does as a client that has given up on its worker, and then reuses its tensor. */
   private void disownSource() {
-    Raw.putInt(Allocation.of(source).block.region().address(), 1);
+    Raw.putInt(Allocation.of(source).block().region().address(), 1);
     source.buffer().fill(0, COUNT, 4, 8);
   }
 
@@ -122,7 +124,7 @@ class LoanTest {
 
   @Test
   void aTensorWhoseFileCannotBeOpenedIsCopied() throws IOException {
-    Files.delete(Allocation.of(source).block.region().file());
+    Files.delete(Allocation.of(source).block().region().file());
     transfer(source, target);
     assertThat(distinct(target)).containsExactly(7);
   }
@@ -139,8 +141,8 @@ class LoanTest {
     // This arrives after the offer.
     two.rank(0).run(send(two.rank(0).ints(1, 0), 1, 1));
     two.rank(1).run(recv(two.rank(1).ints(1, 0), 0, 1));
-    Executor sender = two.engines.get(0).machinery().executor();
-    Executor receiver = two.engines.get(1).machinery().executor();
+    Executor sender = two.engines.get(0).executor();
+    Executor receiver = two.engines.get(1).executor();
     sender.lock();
     long before = sender.movement();
     received = two.rank(1).submit(recv(target, 0, 0));

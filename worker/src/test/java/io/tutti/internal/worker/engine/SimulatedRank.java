@@ -1,5 +1,6 @@
 package io.tutti.internal.worker.engine;
 
+import io.tutti.internal.worker.executor.Executor;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.tutti.DType;
@@ -39,7 +40,7 @@ final class SimulatedRank {
   /** Whether it stays in the group after its program, until the others have left. */
   boolean lingers;
 
-  private final Group group;
+  private final Mailbox group;
   private final Executor executor;
   private final List<Span> buffers = new ArrayList<>();
   private final List<CompletableFuture<?>> calls = new ArrayList<>();
@@ -52,8 +53,8 @@ final class SimulatedRank {
     this.program = new ArrayList<>(program);
     backend = worker.engine.attach("simulated", rank, rank + 1);
     handle = backend.openGroup();
-    group = worker.engine.machinery().mailboxes.get(handle.mailbox());
-    executor = group.machinery.executor();
+    group = worker.engine.mailboxes().get(handle.mailbox());
+    executor = worker.engine.executor();
   }
 
   boolean hasEnded() {
@@ -69,7 +70,7 @@ final class SimulatedRank {
     }
     long outstanding = calls.stream().filter(call -> !call.isDone()).count();
     try {
-      if (!group.isBound() && failures.isEmpty()) {
+      if (!group.members.isBound() && failures.isEmpty()) {
         handle.bind(membership, rank);
         return true;
       } else if (failures.isEmpty() && calls.size() < program.size()) {
@@ -82,11 +83,11 @@ final class SimulatedRank {
   }
 
   private boolean start(Exercise exercise) {
-    int count = exercise.elements(group.size());
+    int count = exercise.elements(group.members.size());
     Span span = new Span(backend.allocate(Device.cpu(), 4L * count), DType.INT32, 0, count);
     int[] input = IntStream.range(0, count).map(index -> exercise.input(rank, index)).toArray();
     span.buffer().writeArray(0, input, 0, count);
-    var call = exercise.call(rank, group.size(), span);
+    var call = exercise.call(rank, group.members.size(), span);
     return calls.add(
         handle
             .submit(List.of(call), TIMEOUT.toNanos())
@@ -99,7 +100,7 @@ final class SimulatedRank {
     } else if (thrown != null) {
       failures.add(Failures.from(thrown));
     } else {
-      assertThat(Arrays.mismatch(read(span), exercise.expected(rank, group.size())))
+      assertThat(Arrays.mismatch(read(span), exercise.expected(rank, group.members.size())))
           .as("the first wrong element of %s on rank %d", exercise, rank)
           .isNegative();
       succeeded.add(exercise);
@@ -113,7 +114,7 @@ final class SimulatedRank {
     executor.locked(
         () -> {
           group.beginClosing();
-          leave = new Leave(group);
+          leave = new Leave(group, executor);
           executor.submit(leave);
         });
     return true;
@@ -121,7 +122,7 @@ final class SimulatedRank {
 
   private boolean finishLeaving() {
     List<Failure> unreported = new ArrayList<>();
-    executor.locked(() -> unreported.add(group.finishClosing()));
+    executor.locked(() -> unreported.add(worker.engine.mailboxes().close(handle.mailbox())));
     unreported.stream().filter(failure -> failure != null).forEach(failures::add);
     for (Span span : buffers) {
       assertThat(Arrays.stream(read(span)).allMatch(value -> value == SCRIBBLE))

@@ -1,5 +1,6 @@
 package io.tutti.internal.worker.engine;
 
+import io.tutti.internal.worker.executor.Executor;
 import io.tutti.internal.proto.WorkerInfo;
 import io.tutti.internal.rpc.Protocol;
 import io.tutti.internal.rpc.Security;
@@ -21,7 +22,6 @@ final class SimulatedWorker implements AutoCloseable {
 
   private final SharedFolder folder;
   private final LongSupplier clock;
-  private long tickNanos;
 
   SimulatedWorker(
       String name, boolean tcp, String algorithms, SimulatedNetwork network, LongSupplier clock)
@@ -34,7 +34,6 @@ final class SimulatedWorker implements AutoCloseable {
     host = network.add(links);
     var settings = new EngineSettings(Selection.parse(algorithms), 1L << 30, 1L << 30, 0, 64, 1000);
     engine = new Engine(settings, links, host, clock, departure -> {});
-    tickNanos = clock.getAsLong();
   }
 
   boolean isRunning() {
@@ -43,16 +42,15 @@ final class SimulatedWorker implements AutoCloseable {
 
   /** Does what its progress thread would in one turn, and returns whether an operation moved. */
   boolean step() {
-    Executor executor = engine.machinery().executor();
+    Executor executor = engine.executor();
     long before = executor.movement();
     long now = clock.getAsLong();
-    host.markReadable(engine.machinery().links());
+    host.markReadable(engine.links());
     executor.locked(
         () -> {
           executor.pass(false);
-          executor.tick(now, now - tickNanos);
+          executor.tick(now);
         });
-    tickNanos = now;
     return executor.movement() != before;
   }
 

@@ -111,7 +111,7 @@ class TrayTest {
         first.step();
         second.step();
       }
-      Link link = first.engine.machinery().links().existing(second.info.getId());
+      Link link = first.engine.links().existing(second.info.getId());
 
       // Rank 0 has no tray, so it offers its piece in place, and cannot answer until that is read.
       var sums =

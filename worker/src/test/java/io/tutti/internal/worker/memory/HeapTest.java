@@ -20,7 +20,7 @@ class HeapTest {
   private final long workerId = Protocol.randomId();
   private final SharedFolder folder = new SharedFolder(workerId);
   private final Budget budget = new Budget("the test", "--memory-limit", 256 << 20, null);
-  private final Heap heap = new Heap(folder, budget, region -> {});
+  private final Heap heap = new Heap(folder, budget, Region::discard);
 
   @AfterEach
   void removeFiles() {

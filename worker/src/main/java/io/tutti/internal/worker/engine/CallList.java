@@ -1,0 +1,70 @@
+package io.tutti.internal.worker.engine;
+
+import java.util.ArrayDeque;
+import io.tutti.internal.worker.executor.Executor;
+import org.jspecify.annotations.Nullable;
+import java.util.Objects;
+import java.util.stream.Stream;
+/** A group's unfinished calls, oldest first. They link to each other, so none allocates. */
+final class CallList {
+  private final Executor executor;
+
+  /** Those with collectives. Only the first runs. */
+  private final ArrayDeque<PendingCall> turns = new ArrayDeque<>(2);
+
+  private @Nullable PendingCall oldest;
+  private @Nullable PendingCall newest;
+
+  CallList(Executor executor) {
+    this.executor = executor;
+  }
+
+  void add(PendingCall call, boolean ordered) {
+    if (ordered) {
+      turns.add(call);
+    }
+    call.earlier = newest;
+    call.later = null;
+    if (newest == null) {
+      oldest = call;
+    } else {
+      newest.later = call;
+    }
+    newest = call;
+  }
+
+  void remove(PendingCall call, boolean ordered) {
+    if (ordered && turns.remove(call) && !turns.isEmpty()) {
+      turns.element().wake();
+    }
+    PendingCall earlier = call.earlier;
+    PendingCall later = call.later;
+    if (later == null) {
+      newest = earlier;
+    } else {
+      later.earlier = earlier;
+    }
+    if (earlier != null) {
+      earlier.later = later;
+    } else {
+      oldest = later;
+      if (later != null) {
+        executor.remind(later);
+      }
+    }
+  }
+
+  /** Returns the one whose collectives may run. */
+  @Nullable PendingCall holderOfTurn() {
+    return turns.peek();
+  }
+
+  /** Returns whether a call stands for its group's wait, and so is watched throughout. */
+  boolean isLeading(PendingCall call) {
+    return call.equals(oldest) || call.equals(turns.peek());
+  }
+
+  Stream<PendingCall> stream() {
+    return Stream.iterate(oldest, Objects::nonNull, call -> call.later);
+  }
+}

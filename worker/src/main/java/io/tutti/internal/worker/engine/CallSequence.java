@@ -1,0 +1,343 @@
+package io.tutti.internal.worker.engine;
+
+import io.tutti.internal.proto.Failure;
+import io.tutti.internal.worker.operation.BoundCall;
+import java.util.concurrent.CompletableFuture;
+import io.tutti.internal.worker.meter.DataPath;
+import io.tutti.internal.worker.executor.Executor;
+import io.tutti.internal.rpc.FailureException;
+import io.tutti.internal.spi.Failures;
+import io.tutti.internal.worker.group.Fingerprint;
+import io.tutti.internal.worker.operation.InlineRunner;
+import io.tutti.internal.worker.operation.LocalOperation;
+import io.tutti.internal.worker.meter.Meters;
+import org.jspecify.annotations.Nullable;
+import io.tutti.internal.worker.operation.Operation;
+import io.tutti.internal.worker.operation.Operations;
+import io.tutti.internal.worker.operation.Receive;
+import io.tutti.internal.worker.operation.Send;
+import static java.util.Objects.requireNonNull;
+import io.tutti.Receipt;
+import io.tutti.internal.spi.Call;
+import io.tutti.internal.spi.Kind;
+
+/** A script being run, some number of times. Reusable. */
+final class CallSequence extends PendingCall {
+  /** A clock costs as much as a tenth of a smaller call, so it is read only if that waits. */
+  private static final long TIMED_BYTES = 16 << 10;
+
+  private static final int SMALL_CALLS_PER_STEP = 256;
+
+  /** Between steps, frames are copied aside for the calls to come, which slows a stream. */
+  private static final int SMALL_CALLS_PER_LONE_STEP = 2048;
+
+  private final Mailbox mailbox;
+  private final InlineRunner inline;
+  private final StallDetector detector;
+  private final InFlightLimit limit;
+  private final Operations operations;
+  private final Executor executor;
+  private final Meters meters;
+
+  private @Nullable Script script;
+  private BoundCall[] calls = {};
+  private boolean ordered;
+  private long timesLeft;
+  private long timeoutNanos;
+  private @Nullable CompletableFuture<@Nullable Receipt> future;
+
+  /** Whether the short path has given the first call up already. */
+  private boolean handedOver;
+
+  /** Whether the thread that advances it is its submitter, which must not be kept waiting. */
+  private boolean submitting;
+
+  private int index;
+  private @Nullable Operation operation;
+  private @Nullable Send send;
+  private @Nullable Receive receive;
+  private @Nullable LocalOperation local;
+  private @Nullable Receipt receipt;
+
+  /** When the current call began, or 0 if the clock has not been read since. */
+  private long startNanos;
+
+  private @Nullable Failure failure;
+
+  CallSequence(
+      Mailbox mailbox,
+      InlineRunner inline,
+      StallDetector detector,
+      InFlightLimit limit,
+      Operations operations,
+      Executor executor,
+      Meters meters) {
+    this.mailbox = mailbox;
+    this.inline = inline;
+    this.detector = detector;
+    this.limit = limit;
+    this.operations = operations;
+    this.executor = executor;
+    this.meters = meters;
+  }
+
+  /** Runs a script on this thread. Needs the lock. */
+  @Nullable Receipt run(Script next, long times, long timeout, boolean triedInline) {
+    admit(next, times, timeout);
+    handedOver = triedInline;
+    executor.run(this);
+    return result();
+  }
+
+  /** Starts a script, which then progresses by itself. Needs the lock. */
+  CompletableFuture<@Nullable Receipt> submit(Script next, long times, long timeout) {
+    CompletableFuture<@Nullable Receipt> completion = new CompletableFuture<>();
+    admit(next, times, timeout);
+    future = completion;
+    startNanos = executor.now();
+    submitting = true;
+    executor.submit(this);
+    submitting = false;
+    return completion;
+  }
+
+  private void admit(Script next, long times, long timeout) {
+    mailbox.checkUsable();
+    limit.checkRoom();
+    next.checkOpen();
+    Call racing = next.findRace();
+    if (racing != null) {
+      throw refuseRace(racing);
+    }
+    next.hold(this);
+    limit.add(1);
+    script = next;
+    calls = next.calls;
+    ordered = next.ordered;
+    timesLeft = times;
+    timeoutNanos = timeout;
+    index = 0;
+    receipt = null;
+    startNanos = 0;
+    mailbox.calls.add(this, ordered);
+  }
+
+  /** Other ranks may not have met this race, and would pair their call with this rank's next. */
+  private IllegalStateException refuseRace(Call call) {
+    String problem =
+        Fingerprint.describe(call)
+            + " shares a tensor with an unfinished call, and one of them writes it; wait for that"
+            + " call first, or give each its own tensor";
+    mailbox.failOwnRank("aborted the group: " + problem);
+    return new IllegalStateException(mailbox.members.name() + ": " + problem);
+  }
+
+  @Override
+  protected void advance() {
+    if (hasTurn()) {
+      runCalls(executor.hasOnly(1) ? SMALL_CALLS_PER_LONE_STEP : SMALL_CALLS_PER_STEP);
+    }
+    if (!isDone() && awaitsEvent()) {
+      executor.rest(this);
+    }
+  }
+
+  @Override
+  public void advanceAtOnce() {
+    if (operation != null) {
+      runCalls(1);
+    }
+    if (isDone()) {
+      return;
+    } else if (operation == null) {
+      executor.stopDelivering();
+    }
+    executor.wake(this);
+    if (awaitsEvent()) {
+      executor.rest(this);
+    }
+  }
+
+  @Override
+  public void wake() {
+    executor.wake(this);
+  }
+
+  private boolean hasTurn() {
+    return !ordered || equals(mailbox.calls.holderOfTurn());
+  }
+
+  private boolean awaitsEvent() {
+    return operation == null ? !hasTurn() : operation.awaitsEvent();
+  }
+
+  private void runCalls(int mostCalls) {
+    try {
+      for (int done = 0; done < mostCalls && completeCall() && next(); done++) {
+        // Small calls follow each other without another pass.
+      }
+    } catch (FailureException e) {
+      mailbox.fail(e.failure(), Mailbox.Spread.TO_ALL);
+    } catch (RuntimeException | OutOfMemoryError | InternalError e) {
+      failAlone(Failures.from(e).getMessage());
+    }
+  }
+
+  private boolean completeCall() {
+    BoundCall call = calls[index];
+    if (operation == null
+        && call.inlinable
+        && !handedOver
+        && inline.run(call, !submitting && executor.hasOnly(1))) {
+      if (timesLeft == 1 && call.kind == Kind.RECV) {
+        receipt = inline.receipt(call);
+      }
+      startNanos = 0;
+      return true;
+    }
+    Operation running = operation != null ? operation : begin(call);
+    call.checkMemory();
+    if (!running.advance()) {
+      return false;
+    }
+    operation = null;
+    if (timesLeft == 1 && running instanceof Receive matched) {
+      receipt = matched.receipt();
+    }
+    call.totals.add(call.bytes, startNanos == 0 ? 0 : executor.now() - startNanos);
+    meters.count(DataPath.GENERAL);
+    startNanos = 0;
+    return true;
+  }
+
+  /** Moves on, and returns whether the next call can start at once. */
+  private boolean next() {
+    boolean wasSmall = calls[index].bytes <= TIMED_BYTES;
+    if (++index == calls.length) {
+      index = 0;
+      if (--timesLeft == 0) {
+        end();
+        return false;
+      }
+    }
+    executor.step(0);
+    return wasSmall && !executor.hasWaiters();
+  }
+
+  private Operation begin(BoundCall call) {
+    handedOver = false;
+    if (call.bytes > TIMED_BYTES) {
+      noteTime(executor.now());
+    }
+    // Each is noted before it begins, so that it is cancelled if beginning fails.
+    if (call.isCollective()) {
+      operation = mailbox.runner;
+      mailbox.runner.begin(call, this);
+    } else if (call.kind == Kind.SEND) {
+      operation = send = send != null ? send : operations.newSend(mailbox.members, this);
+      send.begin(call);
+    } else if (call.kind == Kind.RECV) {
+      receive =
+          receive != null ? receive : operations.newReceive(mailbox.members, mailbox.matcher, this);
+      operation = receive;
+      receive.begin(call);
+    } else {
+      operation = local = local != null ? local : operations.newLocal();
+      local.begin(call);
+    }
+    return requireNonNull(operation);
+  }
+
+  @Override
+  BoundCall call() {
+    return calls[index];
+  }
+
+  @Override
+  @Nullable Operation operation() {
+    return operation;
+  }
+
+  @Override
+  boolean isOnlyListening() {
+    return !ordered && operation instanceof Receive waiting && !waiting.isMatched();
+  }
+
+  @Override
+  protected int spins(int most) {
+    return mailbox.members.spins(most);
+  }
+
+  @Override
+  protected void noteTime(long nowNanos) {
+    startNanos = startNanos == 0 ? nowNanos : startNanos;
+  }
+
+  @Override
+  long waitedNanos(long nowNanos) {
+    return startNanos == 0 ? 0 : nowNanos - startNanos;
+  }
+
+  @Override
+  protected long tick(long nowNanos) {
+    noteTime(nowNanos);
+    if (!call().isOnHost()) {
+      // A device's failure is no event, so the call looks for it.
+      wake();
+    }
+    return detector.check(this, startNanos + timeoutNanos, timeoutNanos, nowNanos);
+  }
+
+  @Override
+  protected void interrupt() {
+    failAlone("the calling thread was interrupted");
+  }
+
+  /** Fails for a reason of this rank's own, which to the other members is a failed rank. */
+  private void failAlone(String reason) {
+    String call = Fingerprint.describe(call().call);
+    // Its caller hears of this only when the lock is released, after the aborts have left.
+    fail(mailbox.members.failure(Failure.Kind.KIND_OTHER, reason + ", so the group is aborted"));
+    mailbox.failOwnRank("aborted the group in " + call + ": " + reason);
+  }
+
+  @Override
+  void fail(Failure cause) {
+    if (operation != null) {
+      operation.cancel();
+      operation = null;
+    }
+    failure = cause;
+    meters.failed(cause.getKind());
+    end();
+  }
+
+  private void end() {
+    requireNonNull(script).drop(this);
+    limit.add(-1);
+    mailbox.calls.remove(this, ordered);
+    executor.finish(this);
+    CompletableFuture<@Nullable Receipt> completion = future;
+    if (completion != null) {
+      executor.afterUnlock(() -> complete(completion));
+    }
+  }
+
+  private void complete(CompletableFuture<@Nullable Receipt> completion) {
+    try {
+      completion.complete(result());
+    } catch (RuntimeException e) {
+      completion.completeExceptionally(e);
+    }
+  }
+
+  /** Returns the last receipt of a script that is done, or throws its failure. */
+  private @Nullable Receipt result() {
+    if (failure != null) {
+      String where = Fingerprint.describe(call().call) + " on rank " + mailbox.members.rank();
+      throw Failures.toException(
+          failure.toBuilder().setMessage(failure.getMessage() + " [in " + where + "]").build());
+    }
+    return receipt;
+  }
+}

@@ -1,0 +1,48 @@
+package io.tutti.internal.worker.engine;
+
+import io.tutti.internal.worker.operation.BoundCall;
+import java.util.concurrent.CompletableFuture;
+import io.tutti.internal.worker.executor.Executor;
+import org.jspecify.annotations.Nullable;
+import java.util.function.Supplier;
+import io.tutti.Receipt;
+
+/** Starts one group's scripts. */
+final class CallStarter {
+  private final Mailbox mailbox;
+  private final Executor executor;
+  private final Supplier<CallSequence> newSequence;
+
+  /** Kept between blocking calls, so that they allocate nothing. */
+  private @Nullable CallSequence spare;
+
+  CallStarter(Mailbox mailbox, Executor executor, Supplier<CallSequence> newSequence) {
+    this.mailbox = mailbox;
+    this.executor = executor;
+    this.newSequence = newSequence;
+  }
+
+  /** Needs no lock. */
+  Script script(BoundCall... calls) {
+    return new Script(calls, mailbox.members, mailbox.matcher);
+  }
+
+  /** Runs a script on this thread. Needs the lock. */
+  @Nullable Receipt run(Script script, long times, long timeoutNanos, boolean triedInline) {
+    CallSequence sequence = spare != null ? spare : newSequence.get();
+    spare = null;
+    Receipt receipt = sequence.run(script, times, timeoutNanos, triedInline);
+    spare = sequence;
+    return receipt;
+  }
+
+  /** Takes the lock. */
+  CompletableFuture<@Nullable Receipt> submit(Script script, long times, long timeoutNanos) {
+    if (script.calls.length == 0 || times <= 0) {
+      executor.locked(mailbox::checkUsable);
+      return CompletableFuture.completedFuture(null);
+    }
+    CallSequence sequence = newSequence.get();
+    return executor.lockedGet(() -> sequence.submit(script, times, timeoutNanos));
+  }
+}

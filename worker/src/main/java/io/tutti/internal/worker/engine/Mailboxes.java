@@ -1,0 +1,119 @@
+package io.tutti.internal.worker.engine;
+
+import io.tutti.internal.proto.Failure;
+import io.tutti.internal.worker.executor.Executor;
+import io.tutti.internal.worker.link.Frame;
+import io.tutti.internal.worker.link.FrameType;
+import io.tutti.internal.worker.operation.InlineRunner;
+import io.tutti.internal.worker.link.Link;
+import io.tutti.internal.worker.link.Links;
+import java.util.List;
+import java.util.function.LongConsumer;
+import io.tutti.internal.worker.group.Members;
+import io.tutti.internal.worker.group.Message;
+import io.tutti.internal.worker.meter.Meters;
+import org.jspecify.annotations.Nullable;
+import io.tutti.internal.worker.operation.Operations;
+import io.tutti.internal.worker.memory.Pool;
+import io.tutti.internal.rpc.Protocol;
+import io.tutti.internal.worker.group.Question;
+import io.tutti.internal.worker.tensor.RankMemory;
+import io.tutti.internal.worker.schedule.Selection;
+import io.tutti.internal.worker.link.Slots;
+import io.tutti.internal.worker.meter.WaitSampler;
+
+/** A worker's open mailboxes: it assembles them, and brings each its frames. */
+final class Mailboxes {
+  private final Slots<Inbound> open = new Slots<>(Protocol.randomId());
+
+  /** The one outgoing frame, filled just before it is sent. */
+  private final Frame frame = new Frame();
+
+  private final Links links;
+  private final Executor executor;
+  private final Pool pool;
+  private final Meters meters;
+  private final WaitSampler sampler;
+  private final Selection selection;
+  private final Operations operations;
+  private final Message.Recycler messages;
+
+  Mailboxes(
+      Links links,
+      Executor executor,
+      Pool pool,
+      Meters meters,
+      WaitSampler sampler,
+      Selection selection) {
+    this.links = links;
+    this.executor = executor;
+    this.pool = pool;
+    this.meters = meters;
+    this.sampler = sampler;
+    this.selection = selection;
+    operations = new Operations(executor, pool, meters);
+    messages = new Message.Recycler(pool, meters);
+  }
+
+  /** Opens a mailbox for a rank, which is given its address when it is to be left. */
+  GroupHandle open(
+      String job, long rankId, RankMemory memory, InFlightLimit limit, LongConsumer leave) {
+    Members members = new Members(job, links, frame);
+    Mailbox mailbox = new Mailbox(members, memory, operations, executor, pool);
+    StallDetector detector = new StallDetector(mailbox, executor, sampler, rankId);
+    Inbound inbound = new Inbound(mailbox, detector, messages, pool, limit.most());
+    InlineRunner inline =
+        operations.newInlineRunner(
+            members, mailbox.history, mailbox.inbox, mailbox.matcher, mailbox.runner);
+    CallStarter starter =
+        new CallStarter(
+            mailbox,
+            executor,
+            () -> new CallSequence(mailbox, inline, detector, limit, operations, executor, meters));
+    long address = open.add(inbound);
+    return new GroupHandle(
+        address,
+        inbound,
+        starter,
+        call -> new BlockingCall(call, mailbox, inline, starter, limit, executor),
+        memory,
+        selection,
+        executor,
+        meters,
+        () -> leave.accept(address));
+  }
+
+  @Nullable Mailbox get(long address) {
+    Inbound inbound = open.get(address);
+    return inbound == null ? null : inbound.mailbox;
+  }
+
+  /** Returns a copy. */
+  List<Inbound> all() {
+    return open.values();
+  }
+
+  /** Closes a mailbox, if it is open, and returns a mismatch that no call has reported. */
+  @Nullable Failure close(long address) {
+    Inbound inbound = open.get(address);
+    if (inbound == null) {
+      return null;
+    }
+    open.remove(address);
+    inbound.discardEarly();
+    return inbound.mailbox.finishClosing();
+  }
+
+  /** Takes a frame, and answers for a mailbox that has closed. */
+  void receive(Link link, Frame received) {
+    Inbound inbound = open.get(received.mailbox);
+    if (inbound != null) {
+      inbound.receive(link, received);
+    } else if (received.type == FrameType.PROBE) {
+      Question.of(received).answer(link, FrameType.GONE);
+    }
+    if (received.type == FrameType.LEAVE) {
+      Question.of(received).answer(link, FrameType.LEAVE_SEEN);
+    }
+  }
+}

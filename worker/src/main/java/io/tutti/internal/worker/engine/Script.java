@@ -1,0 +1,83 @@
+package io.tutti.internal.worker.engine;
+
+import io.tutti.internal.worker.tensor.Allocation;
+import java.util.ArrayList;
+import io.tutti.internal.worker.operation.BoundCall;
+import io.tutti.internal.worker.tensor.Claims;
+import java.util.List;
+import io.tutti.internal.worker.operation.Matcher;
+import io.tutti.internal.worker.group.Members;
+import org.jspecify.annotations.Nullable;
+import io.tutti.internal.spi.Call;
+import io.tutti.internal.spi.Kind;
+import io.tutti.internal.spi.Span;
+
+/** Calls that run in order, and the ranges that they need from their start to their end. */
+final class Script {
+  private record Need(Allocation.Use use, Call call) {}
+
+  final BoundCall[] calls;
+
+  /** Whether it holds a collective, and so takes turns with the group's others that do. */
+  final boolean ordered;
+
+  private final List<Need> needs = new ArrayList<>(2);
+
+  /** The members stand for the order of the group's collectives, and the matcher for its receives'. */
+  Script(BoundCall[] calls, Members members, Matcher matcher) {
+    this.calls = calls;
+    boolean collective = false;
+    for (BoundCall bound : calls) {
+      collective |= bound.isCollective();
+    }
+    ordered = collective;
+    for (BoundCall bound : calls) {
+      Call call = bound.call;
+      Object order = ordered ? members : call.kind() == Kind.RECV ? matcher : null;
+      add(call, call.in(), new Claims.Access(false, order));
+      add(call, call.out(), new Claims.Access(writesOutput(call, members.rank()), order));
+    }
+  }
+
+  private static boolean writesOutput(Call call, int rank) {
+    return switch (call.kind()) {
+      case BROADCAST -> call.peer() != rank;
+      case REDUCE -> call.peer() == rank;
+      default -> true;
+    };
+  }
+
+  private void add(Call call, @Nullable Span span, Claims.Access access) {
+    if (span != null) {
+      needs.add(new Need(Allocation.of(span).use(span, access), call));
+    }
+  }
+
+  void checkOpen() {
+    for (int index = 0; index < needs.size(); index++) {
+      needs.get(index).use.checkOpen();
+    }
+  }
+
+  /** Returns a call that would race with an unfinished one, if there is any. */
+  @Nullable Call findRace() {
+    for (int index = 0; index < needs.size(); index++) {
+      if (needs.get(index).use.conflicts()) {
+        return needs.get(index).call;
+      }
+    }
+    return null;
+  }
+
+  void hold(Object holder) {
+    for (int index = 0; index < needs.size(); index++) {
+      needs.get(index).use.hold(holder);
+    }
+  }
+
+  void drop(Object holder) {
+    for (int index = 0; index < needs.size(); index++) {
+      needs.get(index).use.drop(holder);
+    }
+  }
+}

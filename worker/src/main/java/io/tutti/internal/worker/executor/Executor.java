@@ -1,0 +1,433 @@
+package io.tutti.internal.worker.executor;
+
+import java.util.ArrayList;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.LinkedHashMap;
+import io.tutti.internal.worker.link.Links;
+import java.util.List;
+import java.util.concurrent.locks.LockSupport;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+import java.util.function.LongSupplier;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
+import java.util.function.Supplier;
+/**
+ * Advances all of a worker's tasks and links, on whichever thread holds its lock.
+ *
+ * <p>A blocking caller drives it itself, with no hand-off. One that has waited long parks, and
+ * leaves its task to the {@link ProgressThread}, as a submitter does at once.
+ *
+ * <p>Tasks say what their work costs, in bytes, and stop when the budget is spent. So a hold of the
+ * lock is bounded, however many tasks there are and however much each could do.
+ */
+public final class Executor {
+  /** What one pass or tick may spend, and so the most that one step copies or folds. */
+  public static final long BUDGET_BYTES = 256 << 10;
+
+  /** Handling a message takes about as long as copying this much. */
+  public static final long MESSAGE_COST_BYTES = 1 << 10;
+
+  /** Looking at a task or a rank does as this much. */
+  public static final long LOOK_COST_BYTES = 64;
+
+  /** The least time between two ticks. */
+  public static final long TICK_NANOS = 20_000_000;
+
+  private static final Logger log = LoggerFactory.getLogger(Executor.class);
+
+  /** Waiting spins this long before it yields, unless ranks outnumber CPUs. */
+  private static final int SPIN_NANOS = 2_000;
+
+  /** Waiting yields this long before it parks: about thirty times the cost of being woken. */
+  static final long PATIENCE_NANOS = 2_000_000;
+
+  private static final int SPINNING_PASSES = 31;
+  private static final int POLITE_TRIES = 64;
+
+  private final TurnLock lock = new TurnLock();
+  private final Links links;
+  private final LongSupplier clock;
+  private final TaskQueue tasks = new TaskQueue();
+  private final Alarms alarms = new Alarms();
+
+  /** Callers that are polling. Written under the lock only. */
+  private final AtomicInteger drivers = new AtomicInteger();
+
+  private List<Runnable> afterUnlock = new ArrayList<>();
+  private int unattended;
+  private long steps;
+  private long stirrings;
+  private long blockingCalls;
+  private long spentBytes;
+  private long tickNanos;
+  private boolean progressAsleep;
+
+  /** While tasks stir no more than this, a progress thread that naps is left to. */
+  private long nappingAt = -1;
+
+  private boolean stopDelivering;
+
+  /** Takes a clock in nanoseconds, which a simulation replaces. */
+  public Executor(Links links, LongSupplier clock) {
+    this.links = links;
+    this.clock = clock;
+    tickNanos = clock.getAsLong();
+  }
+
+  public long now() {
+    return clock.getAsLong();
+  }
+
+  public void lock() {
+    lock.lock();
+  }
+
+  public void unlock() {
+    if (progressAsleep && needsProgress() && !hasDrivers() && !mayNapOn()) {
+      progressAsleep = false;
+      afterUnlock.add(links::wake);
+    }
+    if (afterUnlock.isEmpty()) {
+      lock.unlock();
+      return;
+    }
+    List<Runnable> due = afterUnlock;
+    afterUnlock = new ArrayList<>();
+    lock.unlock();
+    due.forEach(Executor::runAlone);
+  }
+
+  private boolean mayNapOn() {
+    return nappingAt == stirrings && !links.hasUnsent();
+  }
+
+  /** One that throws must not cost the others, which wake callers, their turn. */
+  private static void runAlone(Runnable action) {
+    try {
+      action.run();
+    } catch (RuntimeException | Error e) {
+      log.error("the executor met an unexpected error", e);
+    }
+  }
+
+  public void locked(Runnable action) {
+    lock();
+    try {
+      action.run();
+    } finally {
+      unlock();
+    }
+  }
+
+  public <T> T lockedGet(Supplier<T> query) {
+    lock();
+    try {
+      return query.get();
+    } finally {
+      unlock();
+    }
+  }
+
+  /** Puts off what may call back in, or take long. */
+  public void afterUnlock(Runnable action) {
+    afterUnlock.add(action);
+  }
+
+  /** Starts a task that the progress thread will see through. */
+  public void submit(Task task) {
+    task.attended = false;
+    unattended++;
+    start(task);
+  }
+
+  /** Runs a task to its end. The lock is held on entry and on return, but not throughout. */
+  public void run(Task task) {
+    task.attended = true;
+    noteBlockingCall();
+    start(task);
+    if (!task.isDone()) {
+      drive(task);
+    }
+  }
+
+  /** Tells the progress thread that callers are about, and will read the links. */
+  public void noteBlockingCall() {
+    blockingCalls++;
+  }
+
+  /** Returns whether there is nothing to do but for this many tasks, and those that rest. */
+  public boolean hasOnly(int count) {
+    return tasks.awake() == count && drivers.getPlain() <= count && !links.hasUnsent();
+  }
+
+  private void start(Task task) {
+    task.setDone(false);
+    alarms.add(task, tickNanos);
+    wake(task);
+    steps++;
+    spentBytes = 0;
+    task.advance();
+  }
+
+  public void finish(Task task) {
+    rest(task);
+    alarms.remove(task);
+    task.setDone(true);
+    steps++;
+    if (task.attended) {
+      stopDelivering = true;
+    } else {
+      unattended--;
+    }
+    Thread parked = task.parkedCaller;
+    if (parked != null) {
+      task.parkedCaller = null;
+      afterUnlock.add(() -> LockSupport.unpark(parked));
+    }
+  }
+
+  /** Ends every task, since the worker stops. */
+  public void stopAll() {
+    for (Task task = alarms.earliest(); task != null; task = alarms.earliest()) {
+      task.abandon();
+      finish(task);
+    }
+  }
+
+  /** Stops advancing a task until it is woken. */
+  public void rest(Task task) {
+    tasks.rest(task);
+    noteStirring(task);
+  }
+
+  public void wake(Task task) {
+    if (!task.isDone()) {
+      tasks.wake(task);
+      remind(task);
+      noteStirring(task);
+    }
+  }
+
+  /** Has a task ticked at the next tick. */
+  public void remind(Task task) {
+    if (task.alarmNanos - tickNanos > 0) {
+      alarms.set(task, tickNanos);
+    }
+  }
+
+  private void noteStirring(Task task) {
+    stirrings += task.attended ? 0 : 1;
+  }
+
+  /** Leaves further frames where they are for now, since the next call can use them in place. */
+  public void stopDelivering() {
+    stopDelivering = true;
+  }
+
+  /** Returns whether delivering should stop, as it also does when a polling caller can return. */
+  public boolean takeStopDelivering() {
+    boolean released = stopDelivering;
+    stopDelivering = false;
+    return released;
+  }
+
+  /** Notes that a task got something done, or must be polled for it, and what that cost. */
+  public void step(long costBytes) {
+    steps++;
+    spend(costBytes);
+  }
+
+  /** Notes the cost of work that moves no operation. */
+  public void spend(long costBytes) {
+    spentBytes += costBytes;
+  }
+
+  public boolean hasBudget() {
+    return spentBytes < BUDGET_BYTES;
+  }
+
+  /** Returns a number that grows while operations move. */
+  public long movement() {
+    return steps + links.traffic();
+  }
+
+  /** Returns a number that grows unless all tasks with no caller rest. */
+  long stirrings() {
+    return stirrings;
+  }
+
+  private void drive(Task task) {
+    drivers.setOpaque(drivers.getPlain() + 1);
+    try {
+      poll(task);
+    } finally {
+      drivers.setOpaque(drivers.getPlain() - 1);
+    }
+    if (!task.isDone()) {
+      park(task);
+    }
+  }
+
+  /** Returns when the task is done, or its caller should stop polling. */
+  private void poll(Task task) {
+    long startNanos = 0;
+    long movedNanos = 0;
+    long seen = -1;
+    while (!takeTurn(task)) {
+      long now = System.nanoTime();
+      task.noteTime(now);
+      startNanos = seen < 0 ? now : startNanos;
+      movedNanos = seen != movement() ? now : movedNanos;
+      seen = movement();
+      // One poller is enough, so others do not stay for movement that may not be theirs.
+      long waitedNanos = now - (drivers.getPlain() > 1 ? startNanos : movedNanos);
+      if (waitedNanos > PATIENCE_NANOS || Thread.currentThread().isInterrupted()) {
+        return;
+      }
+      unlock();
+      if (now - movedNanos > task.spins(SPIN_NANOS)) {
+        Thread.yield();
+      }
+      lockAfterOthers(task);
+    }
+  }
+
+  /** Returns whether the task is done. */
+  private boolean takeTurn(Task task) {
+    int passes = links.usesSockets() ? 1 : 1 + task.spins(SPINNING_PASSES);
+    for (int pass = 0; pass < passes && !task.isDone() && !lock.hasWaiters(); pass++) {
+      pass(false);
+    }
+    return task.isDone();
+  }
+
+  private void lockAfterOthers(Task task) {
+    for (int tries = 0; tries < POLITE_TRIES && !task.isDone(); tries++) {
+      if (lock.tryLock()) {
+        return;
+      }
+      Thread.yield();
+    }
+    lockAfterWaiter();
+  }
+
+  /** For a thread that polls, and so takes the lock again and again. */
+  void lockAfterWaiter() {
+    lock.lockAfterWaiter();
+  }
+
+  private void park(Task task) {
+    task.attended = false;
+    task.parkedCaller = Thread.currentThread();
+    unattended++;
+    noteStirring(task);
+    boolean interrupted = false;
+    while (!task.isDone()) {
+      if (Thread.interrupted()) {
+        interrupted = true;
+        task.interrupt();
+      } else {
+        unlock();
+        LockSupport.park(task);
+        lock();
+      }
+    }
+    if (interrupted) {
+      Thread.currentThread().interrupt();
+    }
+  }
+
+  /** Polls every link, and gives tasks a turn. Returns whether a link moved. */
+  public boolean pass(boolean thorough) {
+    stopDelivering = false;
+    spentBytes = 0;
+    boolean moved = links.poll(thorough);
+    spentBytes = 0;
+    for (int turns = tasks.length(); turns > 0; turns--) {
+      Task task = tasks.next();
+      if (task != null) {
+        noteStirring(task);
+        task.advance();
+        spend(LOOK_COST_BYTES);
+        if (!hasBudget()) {
+          return moved;
+        }
+      }
+    }
+    tasks.rotate();
+    return moved;
+  }
+
+  /** Sends heartbeats, and ticks the tasks that are due, the longest overdue first. */
+  public void tick(long nowNanos) {
+    links.tick(nowNanos - tickNanos);
+    tickNanos = nowNanos;
+    spentBytes = 0;
+    // One that asks for a time in the past goes first at the next tick, but not again in this one.
+    Map<Task, Long> overdue = new LinkedHashMap<>();
+    for (Task task = due(); task != null && hasBudget(); task = due()) {
+      alarms.set(task, nowNanos + 1);
+      long next = task.tick(nowNanos);
+      spend(LOOK_COST_BYTES);
+      if (next - nowNanos <= 0) {
+        overdue.put(task, next);
+      } else if (!task.isDone()) {
+        alarms.set(task, next);
+      }
+    }
+    overdue.keySet().removeIf(Task::isDone);
+    overdue.forEach(alarms::set);
+  }
+
+  private @Nullable Task due() {
+    Task task = alarms.earliest();
+    return task != null && task.alarmNanos - tickNanos <= 0 ? task : null;
+  }
+
+  /** Returns how long it is until a task wants a tick. */
+  long nanosToAlarm(long nowNanos) {
+    Task task = alarms.earliest();
+    return task == null ? Long.MAX_VALUE : task.alarmNanos - nowNanos;
+  }
+
+  boolean needsProgress() {
+    return unattended > 0 || links.hasUnsent();
+  }
+
+  /** May be called without the lock. */
+  boolean hasDrivers() {
+    return drivers.getOpaque() > 0;
+  }
+
+  /** Returns whether another thread waits for the lock. */
+  public boolean hasWaiters() {
+    return lock.hasWaiters();
+  }
+
+  long blockingCalls() {
+    return blockingCalls;
+  }
+
+  /**
+   * Releases the lock for the progress thread, which is to be woken when it is next needed.
+   *
+   * @param naps whether it will be back so soon that tasks at rest are no reason to wake it
+   */
+  void unlockToSleep(boolean naps) {
+    boolean sleeps = afterUnlock.isEmpty();
+    progressAsleep = sleeps;
+    nappingAt = naps ? stirrings : -1;
+    if (sleeps) {
+      lock.unlock();
+    } else {
+      links.wake();
+      unlock();
+    }
+  }
+
+  void lockAfterSleep() {
+    lockAfterWaiter();
+    progressAsleep = false;
+  }
+}

@@ -1,0 +1,51 @@
+package io.tutti.internal.worker.executor;
+
+import java.util.concurrent.atomic.AtomicBoolean;
+import org.jspecify.annotations.Nullable;
+/** Something that the executor advances until it is done. */
+public abstract class Task {
+  private final AtomicBoolean done = new AtomicBoolean();
+
+  /** Whether its caller waits and polls, so that the progress thread need not. */
+  boolean attended;
+
+  @Nullable Thread parkedCaller;
+
+  // The places that TaskQueue and Alarms keep for it.
+  boolean awake;
+  boolean queued;
+  int alarmIndex;
+  long alarmNanos;
+
+  /** Does a bounded amount of whatever can be done now. */
+  protected abstract void advance();
+
+  /**
+   * Looks at deadlines, so that nothing else needs a clock. Returns when to be called again, which
+   * is at the next tick at the soonest. Waking the task brings that forward.
+   */
+  protected abstract long tick(long nowNanos);
+
+  /** Returns how much of this spinning its caller may do while it waits. */
+  protected int spins(int most) {
+    return 0;
+  }
+
+  /** Learns the time, because the caller has begun to wait. */
+  protected void noteTime(long nowNanos) {}
+
+  /** Learns that the caller was interrupted. */
+  protected void interrupt() {}
+
+  /** Lets go of what it holds, because its worker stops. */
+  protected void abandon() {}
+
+  /** May be called without the lock. */
+  public final boolean isDone() {
+    return done.getAcquire();
+  }
+
+  final void setDone(boolean value) {
+    done.setRelease(value);
+  }
+}

@@ -1,0 +1,154 @@
+package io.tutti.internal.worker.group;
+
+import io.tutti.internal.worker.schedule.Algorithm;
+import java.util.ArrayList;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+import io.tutti.internal.spi.Shapes;
+import io.tutti.DType;
+import io.tutti.ReduceOp;
+import io.tutti.internal.spi.Blocks;
+import io.tutti.internal.spi.Call;
+import io.tutti.internal.spi.Kind;
+import io.tutti.internal.spi.Span;
+
+/**
+ * What the members of a group must agree on about a collective. A peer may have sent the words, so
+ * any value is tolerated.
+ *
+ * <pre>
+ * bits  0-4 kind + 1    5-8 type + 1    9-12 reduction + 1    13-17 algorithm + 1
+ *      18-41 root      42-63 a digest of uneven or packed counts, or 0
+ * </pre>
+ *
+ * @param signature those bits, which are 0 only for a call that is not known
+ * @param extent the {@link Extent} of one rank's block, or of all blocks in an all-to-all or if they are uneven
+ */
+public record Fingerprint(long signature, long extent) {
+  public static final Fingerprint UNKNOWN = new Fingerprint(0, 0);
+
+  private static final int TYPE_SHIFT = 5;
+  private static final int REDUCTION_SHIFT = 9;
+  private static final int ALGORITHM_SHIFT = 13;
+  private static final int ROOT_SHIFT = 18;
+  private static final int DIGEST_SHIFT = 42;
+  private static final long ALGORITHM_MASK = (1L << ROOT_SHIFT) - (1L << ALGORITHM_SHIFT);
+
+  /** Returns the one that a collective has before its algorithm is chosen. */
+  public static Fingerprint of(Call call) {
+    Span span = anySpan(call);
+    ReduceOp reduction = call.reduction();
+    long signature =
+        (call.kind().ordinal() + 1L)
+            | (span == null ? 0 : span.type().ordinal() + 1L) << TYPE_SHIFT
+            | (reduction == null ? 0 : reduction.ordinal() + 1L) << REDUCTION_SHIFT
+            | (long) call.peer() << ROOT_SHIFT
+            | digest(call) << DIGEST_SHIFT;
+    return new Fingerprint(signature, extent(call));
+  }
+
+  public Fingerprint by(Algorithm algorithm) {
+    return new Fingerprint(signature | (algorithm.ordinal() + 1L) << ALGORITHM_SHIFT, extent);
+  }
+
+  public boolean agrees(long otherSignature, long otherExtent) {
+    return signature == otherSignature && Extent.agree(extent, otherExtent);
+  }
+
+  /** In an uneven all-to-all, ranks have no counts in common: each message's length is checked. */
+  private static long digest(Call call) {
+    Blocks blocks = blocks(call);
+    if (blocks == null) {
+      return call.kind() == Kind.ALL_REDUCE && call.tag() != 0 ? call.tag() >>> 10 | 1 : 0;
+    }
+    return call.kind() == Kind.ALL_TO_ALL ? 1 : (blocks.hashCode() * 0x9e3779b9) >>> 10 | 1;
+  }
+
+  private static long extent(Call call) {
+    Blocks blocks = blocks(call);
+    if (blocks != null) {
+      return call.kind() == Kind.ALL_TO_ALL ? 0 : Extent.of(blocks.total(), Shapes.FLAT);
+    }
+    Span block =
+        call.kind() == Kind.GATHER || call.kind() == Kind.ALL_GATHER ? call.in() : call.out();
+    return block == null ? 0 : Extent.of(block);
+  }
+
+  public static @Nullable Span anySpan(Call call) {
+    return call.out() != null ? call.out() : call.in();
+  }
+
+  public static @Nullable Blocks blocks(Call call) {
+    return call.outBlocks() != null ? call.outBlocks() : call.inBlocks();
+  }
+
+  /** Shows any call, such as {@code reduce(FLOAT32 x 1024, SUM, root 0)}. */
+  public static String describe(Call call) {
+    if (call.kind().collective()) {
+      return of(call).toString();
+    }
+    Span span = anySpan(call);
+    String tensor = span == null ? "" : span.type() + " x " + Extent.describe(Extent.of(span));
+    String peer = call.peer() == Call.ANY ? "any rank" : "rank " + call.peer();
+    String tag = call.tag() == Call.ANY ? "any tag" : "tag " + call.tag();
+    return switch (call.kind()) {
+      case SEND -> "send(%s, to %s, %s)".formatted(tensor, peer, tag);
+      case RECV -> "recv(%s, from %s, %s)".formatted(tensor, peer, tag);
+      default -> call.kind().method() + "(" + tensor + ")";
+    };
+  }
+
+  @Override
+  public String toString() {
+    Kind kind = field(Kind.values(), 0, TYPE_SHIFT);
+    if (kind == null) {
+      return "another collective";
+    }
+    List<String> arguments = new ArrayList<>();
+    DType type = field(DType.values(), TYPE_SHIFT, REDUCTION_SHIFT);
+    String tensor = type + " x " + Extent.describe(extent);
+    long digest = signature >>> DIGEST_SHIFT;
+    if (type != null && digest == 0) {
+      arguments.add(tensor);
+    } else if (type != null) {
+      arguments.add(
+          switch (kind) {
+            case ALL_REDUCE -> "%s from a list of tensors (digest %x)".formatted(tensor, digest);
+            case ALL_TO_ALL -> type + " in uneven blocks";
+            default -> "%s in uneven blocks (digest %x)".formatted(tensor, digest);
+          });
+    }
+    ReduceOp reduction = field(ReduceOp.values(), REDUCTION_SHIFT, ALGORITHM_SHIFT);
+    if (reduction != null) {
+      arguments.add(reduction.name());
+    }
+    if (List.of(Kind.BROADCAST, Kind.REDUCE, Kind.GATHER, Kind.SCATTER).contains(kind)) {
+      arguments.add("root " + bits(ROOT_SHIFT, DIGEST_SHIFT));
+    }
+    return kind.method() + "(" + String.join(", ", arguments) + ")";
+  }
+
+  /** Shows how two ranks' calls differ. */
+  String contrast(int rank, Fingerprint other, int otherRank) {
+    if (Extent.agree(extent, other.extent)
+        && ((signature ^ other.signature) & ~ALGORITHM_MASK) == 0) {
+      return "rank %d called %s by %s, but rank %d called %s by %s; give all workers the same %s"
+          .formatted(rank, this, algorithm(), otherRank, other, other.algorithm(), "--algorithms");
+    }
+    return "rank %d called %s, but rank %d called %s".formatted(rank, this, otherRank, other);
+  }
+
+  private String algorithm() {
+    Algorithm algorithm = field(Algorithm.values(), ALGORITHM_SHIFT, ROOT_SHIFT);
+    return algorithm == null ? "an unknown algorithm" : algorithm.label();
+  }
+
+  private <T> @Nullable T field(T[] values, int from, int to) {
+    int index = (int) bits(from, to) - 1;
+    return index >= 0 && index < values.length ? values[index] : null;
+  }
+
+  private long bits(int from, int to) {
+    return signature >>> from & ((1L << (to - from)) - 1);
+  }
+}

@@ -1,0 +1,36 @@
+package io.tutti.internal.worker.memory;
+
+import io.tutti.Device;
+
+/**
+ * Where a device's tensors come from, and how their owners reach them. Thread-safe. Only {@link
+ * #borrow} is called under the executor's lock; the rest may wait.
+ */
+public interface Storage {
+  /** Moves one part of a range to or from host memory that is lent for the call. */
+  @FunctionalInterface
+  interface Copier {
+    /** Every part but the last is a multiple of any element's size. */
+    void copy(long hostAddress, long position, long bytes);
+  }
+
+  Device device();
+
+  /** Returns zeroed memory. */
+  Block allocate(long bytes);
+
+  /** Returns memory with any contents. */
+  Block borrow(long bytes);
+
+  /** Never throws. */
+  void free(Block block);
+
+  /** Writes the pattern's low {@code width} bytes {@code count} times. */
+  void fill(long target, long count, int width, long pattern);
+
+  /** Writes what the source puts into host memory. */
+  void write(long target, long bytes, Copier source);
+
+  /** Shows the target a range in host memory. */
+  void read(long source, long bytes, Copier target);
+}

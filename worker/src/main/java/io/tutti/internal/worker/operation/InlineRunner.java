@@ -1,0 +1,275 @@
+package io.tutti.internal.worker.operation;
+
+import io.tutti.internal.worker.executor.Executor;
+import io.tutti.internal.worker.group.Extent;
+import io.tutti.internal.worker.kernel.Folder;
+import io.tutti.internal.worker.link.Frame;
+import io.tutti.internal.worker.link.FrameType;
+import io.tutti.internal.worker.group.History;
+import io.tutti.internal.worker.group.Inbox;
+import io.tutti.internal.worker.link.Link;
+import io.tutti.internal.worker.link.Medium;
+import io.tutti.internal.worker.group.Members;
+import io.tutti.internal.worker.group.Message;
+import io.tutti.internal.worker.meter.Meters;
+import org.jspecify.annotations.Nullable;
+import io.tutti.internal.worker.group.Peer;
+import io.tutti.internal.worker.memory.Raw;
+import io.tutti.internal.worker.schedule.Schedule;
+import static java.util.Objects.requireNonNull;
+import io.tutti.DType;
+import io.tutti.Receipt;
+import io.tutti.ReduceOp;
+import io.tutti.internal.spi.Call;
+import io.tutti.internal.spi.Kind;
+import io.tutti.internal.spi.Span;
+
+/**
+ * The short path: runs a small call with none of a task's bookkeeping, which would take longer than
+ * the call. It reads straight from the rings of shared memory, once it has used what the general
+ * path has queued.
+ *
+ * <p>It decides nothing. It takes a message only if that is exactly the one expected, and at any
+ * surprise or delay it leaves the rest of the call to the general path. It holds the lock
+ * throughout, so no buffer closes and no frame is delivered meanwhile.
+ */
+public final class InlineRunner {
+  private static final int SPINS = 32;
+  private static final int YIELDS = 200;
+
+  /** A reader that keeps up with a stream takes each cache line from under the writer's hands. */
+  private static final int PAUSES_BEHIND_STREAM = 64;
+
+  private final Members members;
+  private final History history;
+  private final Inbox inbox;
+  private final Matcher matcher;
+  private final ScheduleRunner general;
+  private final Executor executor;
+  private final Folder folder;
+  private final Meters meters;
+  private long[] operands = new long[2];
+  private long startNanos;
+  private boolean mayWait;
+
+  /** Whether no message was queued when the current collective began. */
+  private boolean quiet;
+
+  private int receivedTag;
+  private long receivedCount;
+
+  InlineRunner(
+      Members members,
+      History history,
+      Inbox inbox,
+      Matcher matcher,
+      ScheduleRunner general,
+      Executor executor,
+      Folder folder,
+      Meters meters) {
+    this.members = members;
+    this.history = history;
+    this.inbox = inbox;
+    this.matcher = matcher;
+    this.general = general;
+    this.executor = executor;
+    this.folder = folder;
+    this.meters = meters;
+  }
+
+  /**
+   * Returns whether it has completed a call, which is admissible and has its turn. If not, the
+   * general path must take the call before the lock is released.
+   *
+   * @param alone whether the worker has nothing else to do, so that waiting here holds nobody up
+   */
+  public boolean run(BoundCall bound, boolean alone) {
+    if (!members.isIntact()) {
+      return false;
+    }
+    startNanos = 0;
+    mayWait = alone;
+    CompiledSchedule schedule = bound.schedule;
+    boolean done;
+    if (schedule != null) {
+      done = collective(bound, schedule);
+    } else {
+      done = bound.kind == Kind.SEND ? send(bound) : receive(bound);
+    }
+    if (done) {
+      bound.totals.add(bound.bytes, startNanos == 0 ? 0 : executor.now() - startNanos);
+    }
+    return done;
+  }
+
+  /** Returns what the last call matched, if it was a receive. */
+  public @Nullable Receipt receipt(BoundCall bound) {
+    return bound.kind == Kind.RECV
+        ? new Receipt(bound.call.peer(), receivedTag, receivedCount)
+        : null;
+  }
+
+  private boolean collective(BoundCall bound, CompiledSchedule schedule) {
+    quiet = inbox.isEmpty();
+    if (!quiet && inbox.findDisagreeing(history.started(), schedule.fingerprint) != null) {
+      return false;
+    }
+    InlineStep[] steps = schedule.steps(members);
+    bound.enterRound(0);
+    for (InlineStep step : steps) {
+      if (!take(step, bound, schedule)) {
+        general.resumeAt(step.round, step.offersMade);
+        return false;
+      }
+    }
+    bound.enterRound(schedule.rounds.length);
+    history.add(schedule.signature, schedule.extent);
+    return true;
+  }
+
+  private boolean take(InlineStep step, BoundCall bound, CompiledSchedule schedule) {
+    Peer peer = step.peer;
+    if (peer == null) {
+      if (step.action == InlineStep.FOLD) {
+        fold(step, bound);
+      } else {
+        Raw.copy(address(step.sources[0], bound), address(step, bound), step.bytes);
+      }
+      return true;
+    } else if (step.action == InlineStep.CONSUME) {
+      if (queued(peer) != null) {
+        inbox.remove(peer.rank).finish();
+      } else {
+        consume(peer, false, step.bytes);
+      }
+      return true;
+    } else if (step.action == InlineStep.OFFER) {
+      Frame frame =
+          peer.frame(FrameType.SHARE, history.started(), schedule.signature, schedule.extent);
+      return peer.trySend(frame, address(step, bound), step.bytes);
+    }
+    Message message = queued(peer);
+    return message != null ? useQueued(step, message, schedule) : awaitFrame(step, peer, schedule);
+  }
+
+  private static long address(InlineStep step, BoundCall bound) {
+    return step.address(bound.in, bound.out);
+  }
+
+  /**
+   * The general path queues what it finds on every link. If only it could use that, a rank with one
+   * slow peer would never get back here.
+   */
+  private @Nullable Message queued(Peer peer) {
+    return quiet ? null : inbox.peek(peer.rank);
+  }
+
+  private boolean useQueued(InlineStep step, Message message, CompiledSchedule schedule) {
+    if (message.isOffer()
+        || message.sequence != history.started()
+        || message.signature != schedule.signature
+        || message.extent != schedule.extent
+        || message.bytes != step.bytes) {
+      return false;
+    }
+    step.payload = message.address(0);
+    return true;
+  }
+
+  private boolean awaitFrame(InlineStep step, Peer peer, CompiledSchedule schedule) {
+    Frame frame = await(peer, FrameType.SHARE);
+    if (frame == null
+        || frame.sequence != history.started()
+        || frame.signature != schedule.signature
+        || frame.count != schedule.extent
+        || frame.payloadBytes != step.bytes) {
+      return false;
+    }
+    step.payload = frame.payload;
+    return true;
+  }
+
+  private void fold(InlineStep step, BoundCall bound) {
+    int sources = step.sources.length;
+    if (operands.length < sources) {
+      operands = new long[sources];
+    }
+    for (int index = 0; index != sources; index++) {
+      operands[index] = address(step.sources[index], bound);
+    }
+    DType type = requireNonNull(bound.call.out()).type();
+    ReduceOp reduction = requireNonNull(bound.call.reduction());
+    long count = step.bytes >> Integer.numberOfTrailingZeros(type.bytes());
+    folder.fold(type, reduction, address(step, bound), operands, sources, count);
+  }
+
+  private boolean send(BoundCall bound) {
+    Call call = bound.call;
+    Span span = requireNonNull(call.in());
+    Peer peer = bound.peer(members);
+    Frame frame = peer.frame(FrameType.SEND, call.tag(), span.type().ordinal(), Extent.of(span));
+    return peer.firstWaitingSend() == null && peer.trySend(frame, bound.in, bound.bytes);
+  }
+
+  private boolean receive(BoundCall bound) {
+    Call call = bound.call;
+    if (call.peer() == Call.ANY
+        || !matcher.isEmpty()
+        || !(bound.isFree() || bound.buffer(Schedule.Space.OUT).claims().mayLand())) {
+      return false;
+    }
+    Span span = requireNonNull(call.out());
+    Peer peer = bound.peer(members);
+    Frame frame = await(peer, FrameType.SEND);
+    if (frame == null
+        || (call.tag() != Call.ANY && frame.sequence != call.tag())
+        || !Receive.fits(span, frame.signature, frame.count, frame.payloadBytes)) {
+      return false;
+    }
+    receivedTag = (int) frame.sequence;
+    receivedCount = Extent.count(frame.count);
+    Raw.copy(frame.payload, bound.out, frame.payloadBytes);
+    consume(peer, true, frame.payloadBytes);
+    return true;
+  }
+
+  /** Returns the next frame on a peer's link, if it comes soon and is the peer's, of this type. */
+  private @Nullable Frame await(Peer peer, FrameType type) {
+    Link link = peer.link();
+    Frame frame = link.peek();
+    if (frame == null && mayWait && link.medium() == Medium.SHARED_MEMORY) {
+      frame = awaitAny(link);
+    }
+    boolean expected =
+        frame != null
+            && frame.type == type
+            && frame.mailbox == members.mailbox()
+            && frame.source == peer.rank;
+    return expected ? frame : null;
+  }
+
+  private @Nullable Frame awaitAny(Link link) {
+    Frame frame = null;
+    int pauses = link.isStreamingIn() ? PAUSES_BEHIND_STREAM : 1;
+    for (int tries = SPINS - members.spins(SPINS);
+        frame == null && tries < SPINS + YIELDS && !executor.hasWaiters();
+        tries++) {
+      if (tries < SPINS) {
+        for (int pause = 0; pause < pauses; pause++) {
+          Thread.onSpinWait();
+        }
+      } else {
+        startNanos = startNanos == 0 ? executor.now() : startNanos;
+        Thread.yield();
+      }
+      frame = link.peek();
+    }
+    return frame;
+  }
+
+  private void consume(Peer peer, boolean isSend, long bytes) {
+    peer.link().skip();
+    meters.received(Medium.SHARED_MEMORY, bytes);
+    peer.returnCredit(isSend, bytes);
+  }
+}

@@ -1,0 +1,94 @@
+package io.tutti.internal.worker.operation;
+
+import java.util.function.BiPredicate;
+import java.util.ArrayDeque;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.Comparator;
+import java.util.function.Function;
+import java.util.HashMap;
+import java.util.LinkedHashMap;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
+import java.util.Objects;
+import static java.util.Objects.requireNonNull;
+/**
+ * A queue whose earliest match is found in constant time, on average.
+ *
+ * <p>Mostly that is its head, which costs no allocation. An item that a search passes over is filed
+ * under its keys, and so is never looked at in vain again.
+ */
+final class MatchQueue<T> {
+  private final Function<T, long[]> keysOf;
+
+  /** Those that no search has passed over, all later than the filed ones. */
+  private final ArrayDeque<T> recent = new ArrayDeque<>(2);
+
+  private final Map<Long, LinkedHashSet<T>> filed = new HashMap<>();
+
+  /** The order of the filed ones. */
+  private final Map<T, Long> serials = new LinkedHashMap<>();
+
+  private long lastSerial;
+
+  MatchQueue(Function<T, long[]> keysOf) {
+    this.keysOf = keysOf;
+  }
+
+  void add(T item) {
+    recent.add(item);
+  }
+
+  boolean isEmpty() {
+    return recent.isEmpty() && serials.isEmpty();
+  }
+
+  /** Removes the earliest item that matches, which is to say shares a key with the query. */
+  <Q> @Nullable T removeFirst(Q query, Function<Q, long[]> queryKeys, BiPredicate<T, Q> matches) {
+    T found = serials.isEmpty() ? null : firstFiled(queryKeys.apply(query));
+    if (found != null) {
+      remove(found);
+      return found;
+    }
+    for (T item = recent.poll(); item != null; item = recent.poll()) {
+      if (matches.test(item, query)) {
+        return item;
+      }
+      serials.put(item, ++lastSerial);
+      for (long key : keysOf.apply(item)) {
+        filed.computeIfAbsent(key, _ -> new LinkedHashSet<>(2)).add(item);
+      }
+    }
+    return null;
+  }
+
+  private @Nullable T firstFiled(long[] keys) {
+    return Arrays.stream(keys)
+        .mapToObj(filed::get)
+        .filter(Objects::nonNull)
+        .map(LinkedHashSet::getFirst)
+        .min(Comparator.comparing(item -> requireNonNull(serials.get(item))))
+        .orElse(null);
+  }
+
+  void remove(T item) {
+    if (serials.remove(item) == null) {
+      recent.remove(item);
+      return;
+    }
+    for (long key : keysOf.apply(item)) {
+      filed.computeIfPresent(key, (_, items) -> items.remove(item) && items.isEmpty() ? null : items);
+    }
+  }
+
+  List<T> removeAll() {
+    List<T> all = new ArrayList<>(serials.keySet());
+    all.addAll(recent);
+    recent.clear();
+    serials.clear();
+    filed.clear();
+    return all;
+  }
+}

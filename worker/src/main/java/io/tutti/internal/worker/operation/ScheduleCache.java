@@ -1,0 +1,77 @@
+package io.tutti.internal.worker.operation;
+
+import io.tutti.internal.worker.schedule.Algorithm;
+import io.tutti.internal.worker.group.Extent;
+import io.tutti.internal.worker.group.Fingerprint;
+import org.slf4j.LoggerFactory;
+import org.jspecify.annotations.Nullable;
+import java.util.Objects;
+import io.tutti.internal.worker.schedule.Placement;
+import io.tutti.internal.worker.schedule.Problem;
+import io.tutti.internal.worker.schedule.Selection;
+import io.tutti.internal.spi.Blocks;
+import io.tutti.internal.spi.Call;
+import io.tutti.internal.spi.Kind;
+import io.tutti.internal.spi.Span;
+import org.slf4j.Logger;
+
+/**
+ * One group's recent schedules. Used without the lock, so that building one holds nobody up: a lost
+ * update only costs building it again.
+ */
+public final class ScheduleCache {
+  private static final Logger log = LoggerFactory.getLogger(ScheduleCache.class);
+  private static final int INDEX_BITS = 8;
+
+  private record Key(Fingerprint call, @Nullable Blocks inBlocks, @Nullable Blocks outBlocks) {}
+
+  private record Entry(Key key, CompiledSchedule schedule) {}
+
+  private final @Nullable Entry[] entries = new Entry[1 << INDEX_BITS];
+  private final int rank;
+  private final int size;
+  private final Selection selection;
+  private final Placement placement;
+
+  public ScheduleCache(int rank, int size, Selection selection, Placement placement) {
+    this.rank = rank;
+    this.size = size;
+    this.selection = selection;
+    this.placement = placement;
+  }
+
+  /** Returns a collective's schedule. */
+  public CompiledSchedule of(Call call) {
+    Fingerprint print = Fingerprint.of(call);
+    long hash = (print.signature() + Long.rotateLeft(print.extent(), 24)) * 0x9e3779b97f4a7c15L;
+    int index = (int) (hash >>> (Long.SIZE - INDEX_BITS));
+    Entry entry = entries[index];
+    if (entry == null
+        || entry.key.call.signature() != print.signature()
+        || entry.key.call.extent() != print.extent()
+        || !Objects.equals(entry.key.inBlocks, call.inBlocks())
+        || !Objects.equals(entry.key.outBlocks, call.outBlocks())) {
+      entry = new Entry(new Key(print, call.inBlocks(), call.outBlocks()), build(call, print));
+      entries[index] = entry;
+    }
+    return entry.schedule;
+  }
+
+  private CompiledSchedule build(Call call, Fingerprint print) {
+    Span span = Fingerprint.anySpan(call);
+    long count = Extent.count(print.extent()) / (call.kind() == Kind.ALL_TO_ALL ? size : 1);
+    Problem problem =
+        new Problem(
+            call.kind(),
+            rank,
+            size,
+            call.peer(),
+            span == null ? 1 : span.type().bytes(),
+            Fingerprint.blocks(call) == null ? count : 0,
+            call.inBlocks(),
+            call.outBlocks());
+    Algorithm algorithm = selection.choose(problem, placement);
+    log.debug("{} among {} uses {}", print, size, algorithm.label());
+    return new CompiledSchedule(print.by(algorithm), algorithm.schedule(problem, placement), size);
+  }
+}

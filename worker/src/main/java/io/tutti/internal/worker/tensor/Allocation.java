@@ -1,0 +1,239 @@
+package io.tutti.internal.worker.tensor;
+
+import java.util.concurrent.atomic.AtomicInteger;
+import io.tutti.internal.worker.memory.Block;
+import java.nio.ByteBuffer;
+import io.tutti.internal.worker.executor.Executor;
+import java.lang.foreign.MemorySegment;
+import org.jspecify.annotations.Nullable;
+import java.util.Optional;
+import java.nio.file.Path;
+import io.tutti.internal.worker.memory.Raw;
+import io.tutti.internal.worker.memory.Segments;
+import java.util.Set;
+import io.tutti.internal.worker.memory.Storage;
+import static com.google.common.base.Preconditions.checkArgument;
+import io.tutti.Device;
+import io.tutti.internal.spi.Buffer;
+import io.tutti.internal.spi.Span;
+
+/**
+ * A rank's buffer. Its memory outlives {@link #close} for as long as a call or a copy uses it.
+ *
+ * <p>Calls are counted under the lock, where that is free. Together with the open buffer they hold
+ * one reference, and each copy in progress holds another.
+ */
+public final class Allocation implements Buffer {
+  private final Storage storage;
+  private final Block block;
+  private final long bytes;
+  private final Executor executor;
+
+  /** Its rank's open buffers. Guarded by the lock. */
+  private final Set<Allocation> siblings;
+
+  private final AtomicInteger references = new AtomicInteger(1);
+  private volatile boolean closed;
+  private int calls;
+  private @Nullable Claims claims;
+
+  Allocation(Storage storage, long bytes, Executor executor, Set<Allocation> siblings) {
+    this.storage = storage;
+    this.bytes = bytes;
+    this.executor = executor;
+    this.siblings = siblings;
+    block = storage.allocate(bytes);
+  }
+
+  /** Returns the buffer of a span that is known to be this worker's. */
+  public static Allocation of(Span span) {
+    return (Allocation) span.buffer();
+  }
+
+  public Block block() {
+    return block;
+  }
+
+  public Storage storage() {
+    return storage;
+  }
+
+  @SuppressWarnings("ReferenceEquality") // The set stands for its rank, whatever it holds.
+  boolean isAmong(Set<Allocation> buffers) {
+    return siblings == buffers;
+  }
+
+  public void checkOpen() {
+    if (closed) {
+      throw new IllegalStateException("the tensor is closed");
+    }
+  }
+
+  /** Returns whether it is open, and no unfinished call uses it. Needs the lock. */
+  public boolean isFree() {
+    return calls == 0 && !closed;
+  }
+
+  /** Needs the lock. */
+  public Claims claims() {
+    if (claims == null) {
+      claims = new Claims();
+    }
+    return claims;
+  }
+
+  /** Returns one call's use of a span of this buffer. */
+  public Use use(Span span, Claims.Access access) {
+    long end = span.offset() + span.bytes();
+    return new Use(span.count() == 0 ? null : new Claims.Claim(span.offset(), end, access));
+  }
+
+  /** While it is held, the memory stays and its range is claimed. Needs the lock. */
+  public final class Use {
+    private final Claims.@Nullable Claim claim;
+
+    private Use(Claims.@Nullable Claim claim) {
+      this.claim = claim;
+    }
+
+    public void checkOpen() {
+      Allocation.this.checkOpen();
+    }
+
+    /** Returns whether it would race with an unfinished call. */
+    public boolean conflicts() {
+      return calls > 0 && claim != null && claims().conflicts(claim);
+    }
+
+    /** Begins it, after all of the holder's uses have been found free of conflicts. */
+    public void hold(Object holder) {
+      calls++;
+      if (claim != null) {
+        claims().add(holder, claim);
+      }
+    }
+
+    public void drop(Object holder) {
+      if (claim != null) {
+        claims().remove(holder, claim);
+      }
+      calls--;
+      releaseIfUnused();
+    }
+  }
+
+  /** Closes it under the lock. */
+  void retire() {
+    if (!closed) {
+      closed = true;
+      siblings.remove(this);
+      releaseIfUnused();
+    }
+  }
+
+  private void releaseIfUnused() {
+    if (calls == 0 && closed) {
+      executor.afterUnlock(this::release);
+    }
+  }
+
+  @Override
+  public void close() {
+    executor.locked(this::retire);
+  }
+
+  @Override
+  public long bytes() {
+    return bytes;
+  }
+
+  @Override
+  public Device device() {
+    return storage.device();
+  }
+
+  @Override
+  public Optional<Location> location() {
+    Path file = block.memory() == null ? block.region().file() : null;
+    return file == null ? Optional.empty() : Optional.of(new Location(file, block.offset()));
+  }
+
+  @Override
+  public void write(long offset, ByteBuffer source) {
+    write(offset, MemorySegment.ofBuffer(source));
+    source.position(source.limit());
+  }
+
+  @Override
+  public void read(long offset, ByteBuffer target) {
+    read(offset, MemorySegment.ofBuffer(target));
+    target.position(target.limit());
+  }
+
+  @Override
+  public void writeArray(long offset, Object array, int from, int count) {
+    write(offset, Segments.ofArray(array, from, count));
+  }
+
+  @Override
+  public void readArray(long offset, Object array, int from, int count) {
+    read(offset, Segments.ofArray(array, from, count));
+  }
+
+  private void write(long offset, MemorySegment source) {
+    long address = acquire(offset, source.byteSize());
+    try {
+      storage.write(
+          address,
+          source.byteSize(),
+          (host, at, length) -> MemorySegment.copy(source, at, Raw.ALL, host, length));
+    } finally {
+      release();
+    }
+  }
+
+  private void read(long offset, MemorySegment target) {
+    long address = acquire(offset, target.byteSize());
+    try {
+      storage.read(
+          address,
+          target.byteSize(),
+          (host, at, length) -> MemorySegment.copy(Raw.ALL, host, target, at, length));
+    } finally {
+      release();
+    }
+  }
+
+  @Override
+  public void fill(long offset, long count, int width, long pattern) {
+    checkArgument(Integer.bitCount(width) == 1 && width <= Long.BYTES, "bad width %s", width);
+    checkArgument(count >= 0 && count <= bytes, "cannot fill %s elements", count);
+    long address = acquire(offset, count * width);
+    try {
+      storage.fill(address, count, width, pattern);
+    } finally {
+      release();
+    }
+  }
+
+  /** Checks a range, keeps the memory until {@link #release}, and returns the range's address. */
+  private long acquire(long offset, long length) {
+    if (offset < 0 || length < 0 || offset > bytes - length) {
+      throw new IllegalArgumentException(
+          "%d bytes at offset %d do not fit in a buffer of %d".formatted(length, offset, bytes));
+    }
+    int held;
+    do {
+      held = references.get();
+      // The count reaches 0 only after closing, so this check also keeps it from rising again.
+      checkOpen();
+    } while (!references.compareAndSet(held, held + 1));
+    return block.address() + offset;
+  }
+
+  private void release() {
+    if (references.decrementAndGet() == 0) {
+      storage.free(block);
+    }
+  }
+}

@@ -1,0 +1,47 @@
+package io.tutti.internal.worker.tensor;
+
+import io.tutti.internal.worker.memory.Block;
+import io.tutti.internal.worker.kernel.Folder;
+import io.tutti.internal.worker.memory.Heap;
+import io.tutti.internal.worker.memory.Storage;
+import io.tutti.Device;
+
+/** A rank's main memory, which needs no staging. */
+record HostStorage(Heap heap) implements Storage {
+  private static final ThreadLocal<Folder> FILLER = ThreadLocal.withInitial(Folder::new);
+
+  @Override
+  public Device device() {
+    return Device.cpu();
+  }
+
+  @Override
+  public Block allocate(long bytes) {
+    return heap.allocate(bytes);
+  }
+
+  @Override
+  public Block borrow(long bytes) {
+    return heap.allocate(bytes);
+  }
+
+  @Override
+  public void free(Block block) {
+    heap.free(block);
+  }
+
+  @Override
+  public void fill(long target, long count, int width, long pattern) {
+    FILLER.get().fill(target, count, width, pattern);
+  }
+
+  @Override
+  public void write(long target, long bytes, Copier source) {
+    source.copy(target, 0, bytes);
+  }
+
+  @Override
+  public void read(long source, long bytes, Copier target) {
+    target.copy(source, 0, bytes);
+  }
+}

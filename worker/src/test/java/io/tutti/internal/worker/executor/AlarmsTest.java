@@ -1,0 +1,40 @@
+package io.tutti.internal.worker.executor;
+
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Optional;
+import java.util.Random;
+import org.junit.jupiter.api.Test;
+import static org.assertj.core.api.Assertions.assertThat;
+class AlarmsTest {
+  private static final class Idle extends Task {
+    @Override
+    protected void advance() {}
+
+    @Override
+    protected long tick(long nowNanos) {
+      return nowNanos;
+    }
+  }
+
+  @Test
+  void theEarliestComesFirstAlsoWhereTheClockWraps() {
+    Random random = new Random(1);
+    long origin = Long.MAX_VALUE - 500;
+    Alarms alarms = new Alarms();
+    List<Task> tasks = new ArrayList<>();
+    for (int step = 0; step < 20_000; step++) {
+      long time = origin + random.nextInt(1000);
+      if (random.nextInt(100) >= tasks.size()) {
+        tasks.add(new Idle());
+        alarms.add(tasks.getLast(), time);
+      } else if (random.nextBoolean()) {
+        alarms.set(tasks.get(random.nextInt(tasks.size())), time);
+      } else {
+        alarms.remove(tasks.remove(random.nextInt(tasks.size())));
+      }
+      assertThat(Optional.ofNullable(alarms.earliest()).map(task -> task.alarmNanos - origin))
+          .isEqualTo(tasks.stream().map(task -> task.alarmNanos - origin).min(Long::compare));
+    }
+  }
+}
