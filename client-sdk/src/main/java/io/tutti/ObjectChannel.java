@@ -1,5 +1,6 @@
 package io.tutti;
 
+import io.tutti.internal.spi.Shapes;
 import static io.tutti.Arguments.given;
 
 import io.tutti.internal.client.Guard.Exchange;
@@ -142,14 +143,14 @@ public final class ObjectChannel<T> {
       own = values.stream().map(this::encode).toList();
     } catch (RuntimeException | Error e) {
       slots[size] = 1L + group.rank();
-      ArrayRange.of(slots).allReduce(group.session(), exchange, ReduceOp.MAX);
+      takeGreatest(exchange, slots);
       exchange.agreed(e);
       throw e;
     }
     for (int index = 0; index < own.size(); index++) {
       slots[firstSlot + index] = own.get(index).length;
     }
-    ArrayRange.of(slots).allReduce(group.session(), exchange, ReduceOp.MAX);
+    takeGreatest(exchange, slots);
     if (slots[size] != 0) {
       throw exchange.agreed(notEncoded(operation, (int) slots[size] - 1));
     }
@@ -159,6 +160,16 @@ public final class ObjectChannel<T> {
       }
     }
     return new Encoded(own, new Blocks(Arrays.copyOf(slots, size)));
+  }
+
+  /** An allreduce that no call on a tensor or an array can be mistaken for. */
+  private void takeGreatest(Exchange exchange, long[] slots) {
+    try (Program staging = new Program(group.session())) {
+      Span span = staging.scratch(Device.cpu(), DType.INT64, slots.length).withShape(Shapes.OBJECT);
+      ArrayRange.of(slots).copyTo(span);
+      exchange.run(new Call(Kind.ALL_REDUCE, null, span, ReduceOp.MAX, 0, 0));
+      ArrayRange.of(slots).copyFrom(span);
+    }
   }
 
   private byte[] broadcastBytes(Exchange exchange, List<T> values, int root) {

@@ -1,5 +1,6 @@
 package io.tutti.internal.client;
 
+import io.tutti.internal.spi.Shapes;
 import io.tutti.DType;
 import io.tutti.Device;
 import io.tutti.Receipt;
@@ -17,7 +18,7 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * Sends byte arrays whose length the receiver does not know, as one or more pieces with the user's
- * tag. Each piece is an ordinary UINT8 message:
+ * tag. Each piece is a UINT8 message, marked so that no tensor receives it:
  *
  * <pre>
  * | magic | object number | object's length | piece's offset | bytes ...    (four 32-bit words)
@@ -77,7 +78,7 @@ public final class ObjectMessages {
         header.putInt(magic).putInt(number).putInt(bytes.length).putInt(offset);
         staging.buffer().write(0, header.flip());
         staging.buffer().writeArray(HEADER_BYTES, bytes, offset, count);
-        Span piece = new Span(staging.buffer(), DType.UINT8, 0, HEADER_BYTES + count);
+        Span piece = new Span(staging.buffer(), DType.UINT8, 0, HEADER_BYTES + count, Shapes.OBJECT);
         exchange.run(new Call(Kind.SEND, piece, null, null, to, tag), remaining(deadline));
         offset += count;
       } while (offset < bytes.length);
@@ -90,7 +91,7 @@ public final class ObjectMessages {
     long deadline = System.nanoTime() + exchange.timeoutNanos();
     Span staging = scratch.take(Device.cpu(), DType.UINT8, PIECE_BYTES);
     try {
-      Call call = new Call(Kind.RECV, null, staging, null, from, tag);
+      Call call = new Call(Kind.RECV, null, staging.withShape(Shapes.OBJECT), null, from, tag);
       while (true) {
         Receipt receipt = Objects.requireNonNull(exchange.run(call, remaining(deadline)));
         Arrival whole = accept(exchange, staging, receipt);
@@ -122,7 +123,7 @@ public final class ObjectMessages {
         || count > length - offset
         || (object != null && object.bytes.length != length)) {
       throw exchange.mismatch(
-          "rank %s receives an object, but rank %s sent a tensor (UINT8 x %s, tag %s)"
+          "rank %s receives an object, but rank %s sent a malformed one (%s bytes, tag %s)"
               .formatted(rank, receipt.source(), receipt.count(), receipt.tag()));
     }
     if (length > maxBytes) {

@@ -15,6 +15,9 @@ public final class Shapes {
   /** The width of a digest. */
   public static final int BITS = 22;
 
+  /** Marks what carries an object, so that no tensor can meet it. */
+  public static final int OBJECT = (1 << BITS) - 1;
+
   private static final int HASHED = 1 << (BITS - 1);
 
   private Shapes() {}
@@ -37,18 +40,20 @@ public final class Shapes {
     for (long number : numbers) {
       hasher.putLong(number);
     }
-    return HASHED | (hasher.hash().asInt() & (HASHED - 1));
+    return HASHED + Math.floorMod(hasher.hash().asInt(), HASHED - 1);
   }
 
   /** Returns whether two tensors of one count may meet in a call. */
   public static boolean agree(int first, int second) {
-    return first == second || first == FLAT || second == FLAT;
+    return first == second || (Math.min(first, second) == FLAT && first + second != OBJECT);
   }
 
   /** Returns what follows a count in a message, such as {@code " in shape [2, 3]"}. */
   public static String describe(int digest, long count) {
     if (digest == FLAT) {
       return "";
+    } else if (digest == OBJECT) {
+      return " for an object";
     }
     return digest < HASHED
         ? " in shape [" + digest + ", " + count / digest + "]"

@@ -1,19 +1,18 @@
 package io.tutti.internal.worker.cuda;
 
-import io.tutti.internal.worker.memory.Memory;
-import io.tutti.internal.worker.memory.Mover;
-import io.tutti.internal.worker.memory.Storage;
 import io.tutti.Device;
 import io.tutti.TuttiException;
 import io.tutti.internal.rpc.Units;
 import io.tutti.internal.worker.memory.Block;
 import io.tutti.internal.worker.memory.Budget;
+import io.tutti.internal.worker.memory.Memory;
+import io.tutti.internal.worker.memory.Mover;
+import io.tutti.internal.worker.memory.Storage;
 import java.time.Duration;
 import java.util.concurrent.locks.LockSupport;
 import java.util.concurrent.locks.ReadWriteLock;
 import java.util.concurrent.locks.ReentrantReadWriteLock;
 import java.util.function.BooleanSupplier;
-import org.jspecify.annotations.Nullable;
 
 /**
  * One open GPU, which any number of ranks share. Thread-safe.

@@ -1,8 +1,5 @@
 package io.tutti.internal.worker.cuda;
 
-import java.util.Arrays;
-import io.tutti.internal.worker.memory.Memory;
-import io.tutti.internal.worker.memory.Mover;
 import static io.tutti.internal.worker.cuda.Launcher.WIDE_BYTES;
 import static io.tutti.internal.worker.cuda.PinnedChunks.CHUNK_BYTES;
 import static java.util.Objects.requireNonNull;
@@ -11,13 +8,17 @@ import io.tutti.DType;
 import io.tutti.ReduceOp;
 import io.tutti.TuttiException;
 import io.tutti.internal.worker.cuda.Launcher.Formula;
+import io.tutti.internal.worker.memory.Memory;
+import io.tutti.internal.worker.memory.Mover;
 import io.tutti.internal.worker.memory.Raw;
 import java.util.ArrayDeque;
+import java.util.Arrays;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Copies and folds where at least one operand is on a GPU, and the others are the host's. A step runs on
- * the target's GPU, or else on the first source's, and brings what is elsewhere to its workspace:
+ * Copies and folds where at least one operand is on a GPU, and the others are the host's. A step
+ * runs on the target's GPU, or else on the first source's, and brings what is elsewhere to its
+ * workspace:
  *
  * <pre>
  *   | table of sources, host sources | result for the host | other GPUs' sources |
@@ -39,7 +40,8 @@ public final class Pipeline implements Mover {
   private final ArrayDeque<Step> steps = new ArrayDeque<>(PinnedChunks.DEPTH);
 
   @Override
-  public long copy(@Nullable Memory into, long target, @Nullable Memory outOf, long source, long bytes) {
+  public long copy(
+      @Nullable Memory into, long target, @Nullable Memory outOf, long source, long bytes) {
     Gpu to = (Gpu) into;
     Gpu from = (Gpu) outOf;
     Gpu gpu = to != null ? to : requireNonNull(from);
@@ -89,7 +91,13 @@ public final class Pipeline implements Mover {
 
   @Override
   public long convert(
-      DType from, DType to, @Nullable Memory memory, long target, long source, long count, int divisor) {
+      DType from,
+      DType to,
+      @Nullable Memory memory,
+      long target,
+      long source,
+      long count,
+      int divisor) {
     Gpu gpu = (Gpu) memory;
     Formula formula = new Formula(from, to, ReduceOp.AVG, divisor);
     return compute(formula, gpu, target, new Gpu[] {gpu}, new long[] {source}, 1, count);

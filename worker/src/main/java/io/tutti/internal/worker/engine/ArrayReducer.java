@@ -1,14 +1,7 @@
 package io.tutti.internal.worker.engine;
 
-import io.tutti.internal.worker.tensor.Allocation;
-import io.tutti.internal.worker.operation.ArrayWindow;
-import io.tutti.internal.worker.operation.BoundCall;
-import io.tutti.internal.worker.operation.CompiledSchedule;
-import java.util.function.Function;
-import io.tutti.internal.worker.meter.Meters;
-import io.tutti.internal.worker.tensor.RankMemory;
-import io.tutti.internal.worker.operation.ScheduleCache;
 import static java.util.Objects.requireNonNull;
+
 import io.tutti.DType;
 import io.tutti.Device;
 import io.tutti.ReduceOp;
@@ -17,8 +10,16 @@ import io.tutti.internal.spi.Call;
 import io.tutti.internal.spi.Kind;
 import io.tutti.internal.spi.PreparedCall;
 import io.tutti.internal.spi.Span;
+import io.tutti.internal.worker.meter.Meters;
+import io.tutti.internal.worker.operation.ArrayWindow;
+import io.tutti.internal.worker.operation.BoundCall;
+import io.tutti.internal.worker.operation.CompiledSchedule;
+import io.tutti.internal.worker.operation.ScheduleCache;
+import io.tutti.internal.worker.tensor.Allocation;
+import io.tutti.internal.worker.tensor.RankMemory;
 import java.lang.foreign.ValueLayout;
 import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -52,7 +53,11 @@ final class ArrayReducer {
   private volatile @Nullable Buffer buffer;
   private volatile boolean closed;
 
-  ArrayReducer(RankMemory memory, ScheduleCache schedules, Meters meters, Function<BoundCall, PreparedCall> blocking) {
+  ArrayReducer(
+      RankMemory memory,
+      ScheduleCache schedules,
+      Meters meters,
+      Function<BoundCall, PreparedCall> blocking) {
     this.memory = memory;
     this.schedules = schedules;
     this.meters = meters;

@@ -1,11 +1,11 @@
 package io.tutti.internal.worker.engine;
 
-import io.tutti.internal.worker.operation.BoundCall;
+import io.tutti.Receipt;
+import io.tutti.internal.spi.PreparedCall;
 import io.tutti.internal.worker.executor.Executor;
+import io.tutti.internal.worker.operation.BoundCall;
 import io.tutti.internal.worker.operation.InlineRunner;
 import org.jspecify.annotations.Nullable;
-import io.tutti.internal.spi.PreparedCall;
-import io.tutti.Receipt;
 
 /**
  * A call that its caller runs: by the short path if it can, or else as a {@link CallSequence}.

@@ -1,10 +1,11 @@
 package io.tutti.internal.worker.engine;
 
-import java.util.ArrayDeque;
 import io.tutti.internal.worker.executor.Executor;
-import org.jspecify.annotations.Nullable;
+import java.util.ArrayDeque;
 import java.util.Objects;
 import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
 /** A group's unfinished calls, oldest first. They link to each other, so none allocates. */
 final class CallList {
   private final Executor executor;

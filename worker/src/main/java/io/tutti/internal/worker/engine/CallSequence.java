@@ -1,25 +1,26 @@
 package io.tutti.internal.worker.engine;
 
+import static java.util.Objects.requireNonNull;
+
+import io.tutti.Receipt;
 import io.tutti.internal.proto.Failure;
-import io.tutti.internal.worker.operation.BoundCall;
-import java.util.concurrent.CompletableFuture;
-import io.tutti.internal.worker.meter.DataPath;
-import io.tutti.internal.worker.executor.Executor;
 import io.tutti.internal.rpc.FailureException;
+import io.tutti.internal.spi.Call;
 import io.tutti.internal.spi.Failures;
+import io.tutti.internal.spi.Kind;
+import io.tutti.internal.worker.executor.Executor;
 import io.tutti.internal.worker.group.Fingerprint;
+import io.tutti.internal.worker.meter.DataPath;
+import io.tutti.internal.worker.meter.Meters;
+import io.tutti.internal.worker.operation.BoundCall;
 import io.tutti.internal.worker.operation.InlineRunner;
 import io.tutti.internal.worker.operation.LocalOperation;
-import io.tutti.internal.worker.meter.Meters;
-import org.jspecify.annotations.Nullable;
 import io.tutti.internal.worker.operation.Operation;
 import io.tutti.internal.worker.operation.Operations;
 import io.tutti.internal.worker.operation.Receive;
 import io.tutti.internal.worker.operation.Send;
-import static java.util.Objects.requireNonNull;
-import io.tutti.Receipt;
-import io.tutti.internal.spi.Call;
-import io.tutti.internal.spi.Kind;
+import java.util.concurrent.CompletableFuture;
+import org.jspecify.annotations.Nullable;
 
 /** A script being run, some number of times. Reusable. */
 final class CallSequence extends PendingCall {

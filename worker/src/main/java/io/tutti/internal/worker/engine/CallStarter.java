@@ -1,11 +1,11 @@
 package io.tutti.internal.worker.engine;
 
+import io.tutti.Receipt;
+import io.tutti.internal.worker.executor.Executor;
 import io.tutti.internal.worker.operation.BoundCall;
 import java.util.concurrent.CompletableFuture;
-import io.tutti.internal.worker.executor.Executor;
-import org.jspecify.annotations.Nullable;
 import java.util.function.Supplier;
-import io.tutti.Receipt;
+import org.jspecify.annotations.Nullable;
 
 /** Starts one group's scripts. */
 final class CallStarter {

@@ -1,32 +1,33 @@
 package io.tutti.internal.worker.engine;
 
+import static com.google.common.base.Preconditions.checkArgument;
 import static com.google.common.base.Preconditions.checkState;
-import io.tutti.internal.proto.Failure;
-import io.tutti.internal.proto.Membership;
-import io.tutti.internal.proto.WorkerInfo;
-import java.util.Arrays;
-import io.tutti.internal.worker.operation.BoundCall;
-import java.util.concurrent.CompletableFuture;
-import io.tutti.internal.worker.executor.Executor;
-import java.util.function.Function;
-import io.tutti.internal.spi.GroupBackend;
-import java.util.stream.IntStream;
+
 import com.google.common.collect.Interner;
 import com.google.common.collect.Interners;
-import java.util.List;
-import io.tutti.internal.worker.meter.Meters;
-import org.jspecify.annotations.Nullable;
-import io.tutti.internal.worker.schedule.Placement;
-import io.tutti.internal.spi.PlanBackend;
-import io.tutti.internal.spi.PreparedCall;
-import io.tutti.internal.worker.tensor.RankMemory;
-import io.tutti.internal.worker.operation.ScheduleCache;
-import io.tutti.internal.worker.schedule.Selection;
-import static com.google.common.base.Preconditions.checkArgument;
 import io.tutti.DType;
 import io.tutti.Receipt;
 import io.tutti.ReduceOp;
+import io.tutti.internal.proto.Failure;
+import io.tutti.internal.proto.Membership;
+import io.tutti.internal.proto.WorkerInfo;
 import io.tutti.internal.spi.Call;
+import io.tutti.internal.spi.GroupBackend;
+import io.tutti.internal.spi.PlanBackend;
+import io.tutti.internal.spi.PreparedCall;
+import io.tutti.internal.worker.executor.Executor;
+import io.tutti.internal.worker.meter.Meters;
+import io.tutti.internal.worker.operation.BoundCall;
+import io.tutti.internal.worker.operation.ScheduleCache;
+import io.tutti.internal.worker.schedule.Placement;
+import io.tutti.internal.worker.schedule.Selection;
+import io.tutti.internal.worker.tensor.RankMemory;
+import java.util.Arrays;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import java.util.function.Function;
+import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
 
 /** A group as its rank's threads call it: it takes the lock for whatever runs. */
 final class GroupHandle implements GroupBackend {
@@ -96,7 +97,8 @@ final class GroupHandle implements GroupBackend {
             .sum();
     boolean maySpin = onHost <= Runtime.getRuntime().availableProcessors();
     boolean oneHost =
-        workers.size() == 1 || (onHost == size && workers.stream().noneMatch(WorkerInfo::getTcpOnly));
+        workers.size() == 1
+            || (onHost == size && workers.stream().noneMatch(WorkerInfo::getTcpOnly));
     if (!oneHost) {
       memory.expectLoans();
     }

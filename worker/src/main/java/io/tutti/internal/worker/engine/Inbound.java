@@ -1,24 +1,24 @@
 package io.tutti.internal.worker.engine;
 
-import java.util.function.IntPredicate;
-import io.tutti.internal.proto.Failure;
-import java.util.ArrayList;
-import io.tutti.internal.rpc.FailureException;
-import io.tutti.internal.worker.link.Frame;
-import io.tutti.internal.worker.link.FrameType;
-import io.tutti.internal.worker.group.Inbox;
 import com.google.common.math.IntMath;
 import com.google.protobuf.InvalidProtocolBufferException;
-import io.tutti.internal.worker.link.Link;
-import java.util.List;
+import io.tutti.internal.proto.Failure;
+import io.tutti.internal.rpc.FailureException;
+import io.tutti.internal.worker.group.Inbox;
 import io.tutti.internal.worker.group.Members;
 import io.tutti.internal.worker.group.Message;
 import io.tutti.internal.worker.group.Peer;
-import io.tutti.internal.worker.memory.Pool;
-import io.tutti.internal.worker.link.ProtocolException;
 import io.tutti.internal.worker.group.Question;
-import io.tutti.internal.worker.memory.Raw;
+import io.tutti.internal.worker.link.Frame;
+import io.tutti.internal.worker.link.FrameType;
+import io.tutti.internal.worker.link.Link;
+import io.tutti.internal.worker.link.ProtocolException;
 import io.tutti.internal.worker.link.Receiver.Ending;
+import io.tutti.internal.worker.memory.Pool;
+import io.tutti.internal.worker.memory.Raw;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.function.IntPredicate;
 
 /** Applies what the links bring to one group. */
 final class Inbound {

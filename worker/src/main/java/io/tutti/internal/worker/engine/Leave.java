@@ -1,11 +1,12 @@
 package io.tutti.internal.worker.engine;
 
-import java.util.ArrayDeque;
-import java.time.Duration;
 import io.tutti.internal.worker.executor.Executor;
-import io.tutti.internal.worker.link.FrameType;
-import io.tutti.internal.worker.group.Peer;
 import io.tutti.internal.worker.executor.Task;
+import io.tutti.internal.worker.group.Peer;
+import io.tutti.internal.worker.link.FrameType;
+import java.time.Duration;
+import java.util.ArrayDeque;
+
 /**
  * Tells its neighbours that this rank leaves, and waits until their workers have all that it sent:
  * a process that exits sooner would take its last messages with it. Any other member was sent

@@ -1,26 +1,27 @@
 package io.tutti.internal.worker.engine;
 
-import java.util.function.IntPredicate;
-import io.tutti.internal.proto.Failure;
+import static java.util.Objects.requireNonNull;
+
 import com.google.common.base.Ascii;
-import java.util.concurrent.CompletableFuture;
-import io.tutti.internal.worker.executor.Executor;
+import io.tutti.internal.proto.Failure;
 import io.tutti.internal.spi.Failures;
-import io.tutti.internal.worker.link.FrameType;
+import io.tutti.internal.worker.executor.Executor;
 import io.tutti.internal.worker.group.History;
 import io.tutti.internal.worker.group.Inbox;
-import java.util.List;
-import io.tutti.internal.worker.operation.Matcher;
 import io.tutti.internal.worker.group.Members;
-import java.lang.foreign.MemorySegment;
-import org.jspecify.annotations.Nullable;
-import io.tutti.internal.worker.operation.Operations;
 import io.tutti.internal.worker.group.Peer;
+import io.tutti.internal.worker.link.FrameType;
 import io.tutti.internal.worker.memory.Pool;
-import io.tutti.internal.worker.tensor.RankMemory;
 import io.tutti.internal.worker.memory.Raw;
+import io.tutti.internal.worker.operation.Matcher;
+import io.tutti.internal.worker.operation.Operations;
 import io.tutti.internal.worker.operation.ScheduleRunner;
-import static java.util.Objects.requireNonNull;
+import io.tutti.internal.worker.tensor.RankMemory;
+import java.lang.foreign.MemorySegment;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import java.util.function.IntPredicate;
+import org.jspecify.annotations.Nullable;
 
 /** One rank's end of a group: its messages and calls, and the one path by which they all fail. */
 final class Mailbox {

@@ -1,26 +1,26 @@
 package io.tutti.internal.worker.engine;
 
 import io.tutti.internal.proto.Failure;
+import io.tutti.internal.rpc.Protocol;
 import io.tutti.internal.worker.executor.Executor;
-import io.tutti.internal.worker.link.Frame;
-import io.tutti.internal.worker.link.FrameType;
-import io.tutti.internal.worker.operation.InlineRunner;
-import io.tutti.internal.worker.link.Link;
-import io.tutti.internal.worker.link.Links;
-import java.util.List;
-import java.util.function.LongConsumer;
 import io.tutti.internal.worker.group.Members;
 import io.tutti.internal.worker.group.Message;
-import io.tutti.internal.worker.meter.Meters;
-import org.jspecify.annotations.Nullable;
-import io.tutti.internal.worker.operation.Operations;
-import io.tutti.internal.worker.memory.Pool;
-import io.tutti.internal.rpc.Protocol;
 import io.tutti.internal.worker.group.Question;
-import io.tutti.internal.worker.tensor.RankMemory;
-import io.tutti.internal.worker.schedule.Selection;
+import io.tutti.internal.worker.link.Frame;
+import io.tutti.internal.worker.link.FrameType;
+import io.tutti.internal.worker.link.Link;
+import io.tutti.internal.worker.link.Links;
 import io.tutti.internal.worker.link.Slots;
+import io.tutti.internal.worker.memory.Pool;
+import io.tutti.internal.worker.meter.Meters;
 import io.tutti.internal.worker.meter.WaitSampler;
+import io.tutti.internal.worker.operation.InlineRunner;
+import io.tutti.internal.worker.operation.Operations;
+import io.tutti.internal.worker.schedule.Selection;
+import io.tutti.internal.worker.tensor.RankMemory;
+import java.util.List;
+import java.util.function.LongConsumer;
+import org.jspecify.annotations.Nullable;
 
 /** A worker's open mailboxes: it assembles them, and brings each its frames. */
 final class Mailboxes {

@@ -1,11 +1,11 @@
 package io.tutti.internal.worker.engine;
 
 import io.tutti.internal.proto.Failure;
-import io.tutti.internal.worker.operation.BoundCall;
-import org.jspecify.annotations.Nullable;
-import io.tutti.internal.worker.operation.Operation;
 import io.tutti.internal.worker.executor.Task;
 import io.tutti.internal.worker.executor.Waker;
+import io.tutti.internal.worker.operation.BoundCall;
+import io.tutti.internal.worker.operation.Operation;
+import org.jspecify.annotations.Nullable;
 
 /** An unfinished call or list of calls, as its group sees it. */
 abstract class PendingCall extends Task implements Waker {

@@ -1,22 +1,23 @@
 package io.tutti.internal.worker.engine;
 
 import static com.google.common.base.Preconditions.checkState;
+import static java.util.Objects.requireNonNull;
+
+import io.tutti.Device;
 import io.tutti.internal.proto.Failure;
-import java.util.ArrayList;
-import java.util.function.BiConsumer;
-import java.util.Collection;
-import io.tutti.internal.worker.executor.Executor;
+import io.tutti.internal.spi.Buffer;
 import io.tutti.internal.spi.Failures;
 import io.tutti.internal.spi.GroupBackend;
+import io.tutti.internal.spi.RankBackend;
+import io.tutti.internal.worker.executor.Executor;
+import io.tutti.internal.worker.tensor.RankMemory;
+import java.util.ArrayList;
+import java.util.Collection;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
-import io.tutti.internal.spi.RankBackend;
-import io.tutti.internal.worker.tensor.RankMemory;
-import static java.util.Objects.requireNonNull;
-import io.tutti.Device;
-import io.tutti.internal.spi.Buffer;
+import java.util.function.BiConsumer;
 
 /** One rank on its worker, and the owner of its memory and groups. */
 final class Rank implements RankBackend {

@@ -1,16 +1,16 @@
 package io.tutti.internal.worker.engine;
 
-import io.tutti.internal.worker.tensor.Allocation;
-import java.util.ArrayList;
-import io.tutti.internal.worker.operation.BoundCall;
-import io.tutti.internal.worker.tensor.Claims;
-import java.util.List;
-import io.tutti.internal.worker.operation.Matcher;
-import io.tutti.internal.worker.group.Members;
-import org.jspecify.annotations.Nullable;
 import io.tutti.internal.spi.Call;
 import io.tutti.internal.spi.Kind;
 import io.tutti.internal.spi.Span;
+import io.tutti.internal.worker.group.Members;
+import io.tutti.internal.worker.operation.BoundCall;
+import io.tutti.internal.worker.operation.Matcher;
+import io.tutti.internal.worker.tensor.Allocation;
+import io.tutti.internal.worker.tensor.Claims;
+import java.util.ArrayList;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
 
 /** Calls that run in order, and the ranges that they need from their start to their end. */
 final class Script {
@@ -23,7 +23,9 @@ final class Script {
 
   private final List<Need> needs = new ArrayList<>(2);
 
-  /** The members stand for the order of the group's collectives, and the matcher for its receives'. */
+  /**
+   * The members stand for the order of the group's collectives, and the matcher for its receives'.
+   */
   Script(BoundCall[] calls, Members members, Matcher matcher) {
     this.calls = calls;
     boolean collective = false;

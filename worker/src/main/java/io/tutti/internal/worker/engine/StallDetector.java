@@ -2,22 +2,22 @@ package io.tutti.internal.worker.engine;
 
 import io.tutti.internal.proto.Failure;
 import io.tutti.internal.proto.Stall;
-import java.time.Duration;
+import io.tutti.internal.rpc.Units;
 import io.tutti.internal.worker.executor.Executor;
 import io.tutti.internal.worker.group.Fingerprint;
+import io.tutti.internal.worker.group.Members;
+import io.tutti.internal.worker.group.Peer;
 import io.tutti.internal.worker.link.Frame;
 import io.tutti.internal.worker.link.FrameType;
 import io.tutti.internal.worker.link.Link;
-import java.util.List;
-import io.tutti.internal.worker.group.Members;
+import io.tutti.internal.worker.meter.WaitSampler;
 import io.tutti.internal.worker.operation.Operation;
-import io.tutti.internal.worker.group.Peer;
 import io.tutti.internal.worker.operation.Receive;
 import io.tutti.internal.worker.operation.ScheduleRunner;
 import io.tutti.internal.worker.operation.Send;
+import java.time.Duration;
+import java.util.List;
 import java.util.stream.Stream;
-import io.tutti.internal.rpc.Units;
-import io.tutti.internal.worker.meter.WaitSampler;
 
 /**
  * Looks into a group's calls that take long.
@@ -169,7 +169,8 @@ final class StallDetector {
 
   /** Takes the answer to one of this rank's probes. */
   void answered(Peer peer, Frame answer) {
-    peer.answered |= answer.sequence == sequence() || sequence() != overdue || overdue == NO_COLLECTIVE;
+    peer.answered |=
+        answer.sequence == sequence() || sequence() != overdue || overdue == NO_COLLECTIVE;
     Fingerprint own = mailbox.history.get(answer.sequence);
     if (own.signature() == 0 || answer.signature == 0) {
       return;
@@ -225,7 +226,8 @@ final class StallDetector {
         .setGroup(members.membership().getName())
         .setWorldRank(members.worldRank(members.rank()))
         .setCall(Fingerprint.describe(call.call().call))
-        .addAllWaitingFor(missing(call, members.isSmall()).stream().map(members::worldRank).toList())
+        .addAllWaitingFor(
+            missing(call, members.isSmall()).stream().map(members::worldRank).toList())
         .setWaitedMillis(Duration.ofNanos(waitedNanos).toMillis())
         .build();
   }

@@ -3,6 +3,7 @@ package io.tutti.internal.worker.executor;
 import java.util.ArrayList;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
+
 /**
  * Every unfinished task, in a binary heap by when it wants its next tick. The JDK's heap takes
  * linear time to remove one, and its tree allocates.

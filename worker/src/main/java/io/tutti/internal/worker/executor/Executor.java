@@ -1,17 +1,18 @@
 package io.tutti.internal.worker.executor;
 
-import java.util.ArrayList;
-import java.util.concurrent.atomic.AtomicInteger;
-import java.util.LinkedHashMap;
 import io.tutti.internal.worker.link.Links;
+import java.util.ArrayList;
+import java.util.LinkedHashMap;
 import java.util.List;
+import java.util.Map;
+import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.locks.LockSupport;
+import java.util.function.LongSupplier;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
-import java.util.function.LongSupplier;
-import java.util.Map;
-import org.jspecify.annotations.Nullable;
-import java.util.function.Supplier;
+
 /**
  * Advances all of a worker's tasks and links, on whichever thread holds its lock.
  *

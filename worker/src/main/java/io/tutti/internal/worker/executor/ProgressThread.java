@@ -1,10 +1,11 @@
 package io.tutti.internal.worker.executor;
 
+import com.google.common.util.concurrent.Uninterruptibles;
 import io.tutti.internal.worker.link.Links;
 import java.util.concurrent.locks.LockSupport;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
-import com.google.common.util.concurrent.Uninterruptibles;
+
 /**
  * Drives the executor when no caller does, keeps its time, and drains the links of an idle worker.
  * It stays out of the way of callers, with whom it would compete for a core.

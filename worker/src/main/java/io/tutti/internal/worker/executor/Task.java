@@ -2,6 +2,7 @@ package io.tutti.internal.worker.executor;
 
 import java.util.concurrent.atomic.AtomicBoolean;
 import org.jspecify.annotations.Nullable;
+
 /** Something that the executor advances until it is done. */
 public abstract class Task {
   private final AtomicBoolean done = new AtomicBoolean();

@@ -2,6 +2,7 @@ package io.tutti.internal.worker.executor;
 
 import java.util.ArrayDeque;
 import org.jspecify.annotations.Nullable;
+
 /**
  * The tasks that are awake, which take turns. One that waits for an event is in no queue, so
  * thousands of those cost a pass nothing. Every change takes constant time.

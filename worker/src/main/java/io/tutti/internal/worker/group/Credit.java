@@ -2,6 +2,7 @@ package io.tutti.internal.worker.group;
 
 import io.tutti.internal.worker.link.Medium;
 import io.tutti.internal.worker.link.ProtocolException;
+
 /** Bounds the payloads that two ranks have sent each other and not yet used. */
 final class Credit {
   /** Charged for each message, so that empty ones are bounded too. */

@@ -1,16 +1,16 @@
 package io.tutti.internal.worker.group;
 
-import io.tutti.internal.worker.schedule.Algorithm;
-import java.util.ArrayList;
-import java.util.List;
-import org.jspecify.annotations.Nullable;
-import io.tutti.internal.spi.Shapes;
 import io.tutti.DType;
 import io.tutti.ReduceOp;
 import io.tutti.internal.spi.Blocks;
 import io.tutti.internal.spi.Call;
 import io.tutti.internal.spi.Kind;
+import io.tutti.internal.spi.Shapes;
 import io.tutti.internal.spi.Span;
+import io.tutti.internal.worker.schedule.Algorithm;
+import java.util.ArrayList;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
 
 /**
  * What the members of a group must agree on about a collective. A peer may have sent the words, so
@@ -22,7 +22,8 @@ import io.tutti.internal.spi.Span;
  * </pre>
  *
  * @param signature those bits, which are 0 only for a call that is not known
- * @param extent the {@link Extent} of one rank's block, or of all blocks in an all-to-all or if they are uneven
+ * @param extent the {@link Extent} of one rank's block, or of all blocks in an all-to-all or if
+ *     they are uneven
  */
 public record Fingerprint(long signature, long extent) {
   public static final Fingerprint UNKNOWN = new Fingerprint(0, 0);

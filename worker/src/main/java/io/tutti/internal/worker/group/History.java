@@ -1,6 +1,7 @@
 package io.tutti.internal.worker.group;
 
 import java.util.Arrays;
+
 /**
  * The fingerprints of a rank's latest collectives in one group, by sequence number. Equal calls in
  * a row are one run, so repeating a call writes nothing.

@@ -1,9 +1,11 @@
 package io.tutti.internal.worker.group;
 
+import static java.util.Objects.requireNonNull;
+
+import io.tutti.internal.worker.link.ProtocolException;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
-import io.tutti.internal.worker.link.ProtocolException;
-import static java.util.Objects.requireNonNull;
+
 /** The messages of a group's collectives that have arrived and are not in use, by sender. */
 public final class Inbox {
   /** More messages than credit lets one member send ahead of their use. */

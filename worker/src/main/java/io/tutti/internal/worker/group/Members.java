@@ -1,18 +1,19 @@
 package io.tutti.internal.worker.group;
 
-import java.util.function.IntPredicate;
+import static java.util.stream.Collectors.joining;
+
 import io.tutti.internal.proto.Failure;
 import io.tutti.internal.proto.Membership;
 import io.tutti.internal.proto.WorkerInfo;
-import java.util.ArrayList;
 import io.tutti.internal.rpc.FailureException;
 import io.tutti.internal.spi.Failures;
 import io.tutti.internal.worker.link.Frame;
-import java.util.stream.IntStream;
 import io.tutti.internal.worker.link.Links;
+import java.util.ArrayList;
 import java.util.List;
+import java.util.function.IntPredicate;
+import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
-import static java.util.stream.Collectors.joining;
 
 /** A group's members as one of them sees them: where they are, who is left, and whom to blame. */
 public final class Members {

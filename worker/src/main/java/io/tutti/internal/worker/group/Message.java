@@ -1,18 +1,20 @@
 package io.tutti.internal.worker.group;
 
-import java.util.ArrayDeque;
-import io.tutti.internal.worker.meter.DataPath;
+import static java.util.Objects.requireNonNull;
+
 import io.tutti.internal.worker.link.Frame;
 import io.tutti.internal.worker.link.FrameType;
 import io.tutti.internal.worker.link.Inflow;
 import io.tutti.internal.worker.link.Link;
+import io.tutti.internal.worker.link.Trays.Tray;
 import io.tutti.internal.worker.memory.Memory;
-import io.tutti.internal.worker.meter.Meters;
-import org.jspecify.annotations.Nullable;
 import io.tutti.internal.worker.memory.Pool;
 import io.tutti.internal.worker.memory.Raw;
-import io.tutti.internal.worker.link.Trays.Tray;
-import static java.util.Objects.requireNonNull;
+import io.tutti.internal.worker.meter.DataPath;
+import io.tutti.internal.worker.meter.Meters;
+import java.util.ArrayDeque;
+import org.jspecify.annotations.Nullable;
+
 /** A peer's payload or offer, from its arrival until it has been used. Pooled. */
 public final class Message {
   /** Keeps a worker's messages for reuse, but not all of a burst's. */

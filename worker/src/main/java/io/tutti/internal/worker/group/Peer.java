@@ -1,14 +1,14 @@
 package io.tutti.internal.worker.group;
 
 import io.tutti.internal.proto.WorkerInfo;
-import java.util.ArrayDeque;
+import io.tutti.internal.worker.executor.Waker;
 import io.tutti.internal.worker.link.Frame;
 import io.tutti.internal.worker.link.FrameType;
 import io.tutti.internal.worker.link.Link;
 import io.tutti.internal.worker.link.Links;
-import org.jspecify.annotations.Nullable;
 import io.tutti.internal.worker.link.Trays.Tray;
-import io.tutti.internal.worker.executor.Waker;
+import java.util.ArrayDeque;
+import org.jspecify.annotations.Nullable;
 
 /** What a rank keeps about one member of its group, which may be itself. */
 public final class Peer {

@@ -1,9 +1,9 @@
 package io.tutti.internal.worker.link;
 
-import io.tutti.internal.worker.memory.Memory;
 import static java.util.Objects.requireNonNull;
 
 import io.tutti.internal.worker.memory.Mapping;
+import io.tutti.internal.worker.memory.Memory;
 import io.tutti.internal.worker.memory.Raw;
 import io.tutti.internal.worker.memory.Region;
 import java.lang.invoke.VarHandle;

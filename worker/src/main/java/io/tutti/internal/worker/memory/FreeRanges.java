@@ -1,12 +1,14 @@
 package io.tutti.internal.worker.memory;
 
+import static java.util.Objects.requireNonNull;
+
 import java.util.Comparator;
 import java.util.Map;
 import java.util.NavigableMap;
 import java.util.NavigableSet;
 import java.util.TreeMap;
 import java.util.TreeSet;
-import static java.util.Objects.requireNonNull;
+
 /** The free parts of a heap's slabs, by address. Every change takes logarithmic time. */
 final class FreeRanges {
   /** What {@link #take} returns if no range is long enough. */

@@ -1,12 +1,14 @@
 package io.tutti.internal.worker.memory;
 
-import java.util.function.Consumer;
+import static java.util.Objects.requireNonNull;
+
+import io.tutti.TuttiException;
 import java.io.IOException;
 import java.util.NavigableMap;
-import org.jspecify.annotations.Nullable;
 import java.util.TreeMap;
-import io.tutti.TuttiException;
-import static java.util.Objects.requireNonNull;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
+
 /**
  * One rank's CPU memory. Thread-safe.
  *

@@ -1,8 +1,8 @@
 package io.tutti.internal.worker.memory;
 
-import org.jspecify.annotations.Nullable;
 import io.tutti.DType;
 import io.tutti.ReduceOp;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Copies and folds, step by step and without waiting. An operand is a memory and an address.

@@ -1,6 +1,7 @@
 package io.tutti.internal.worker.memory;
 
 import java.lang.foreign.MemorySegment;
+
 /** Shows Java arrays of numbers as memory. */
 public final class Segments {
   private Segments() {}

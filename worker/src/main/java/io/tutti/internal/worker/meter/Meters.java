@@ -1,9 +1,9 @@
 package io.tutti.internal.worker.meter;
 
-import io.tutti.internal.proto.Failure;
-import io.tutti.internal.proto.WorkerMetrics;
 import com.google.common.base.Ascii;
 import com.google.common.primitives.Longs;
+import io.tutti.internal.proto.Failure;
+import io.tutti.internal.proto.WorkerMetrics;
 import io.tutti.internal.spi.Kind;
 import io.tutti.internal.worker.link.Medium;
 import java.util.Arrays;

@@ -1,6 +1,4 @@
-/**
- * What the engine counts, for metrics. Guarded by the executor's lock. Depends on {@code link}.
- */
+/** What the engine counts, for metrics. Guarded by the executor's lock. Depends on {@code link}. */
 @NullMarked
 package io.tutti.internal.worker.meter;
 

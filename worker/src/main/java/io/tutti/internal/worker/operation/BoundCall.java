@@ -1,21 +1,22 @@
 package io.tutti.internal.worker.operation;
 
-import io.tutti.internal.worker.tensor.Allocation;
-import io.tutti.internal.worker.memory.Block;
-import io.tutti.internal.worker.meter.DataPath;
-import io.tutti.internal.worker.link.Medium;
-import io.tutti.internal.worker.group.Members;
-import io.tutti.internal.worker.memory.Memory;
-import io.tutti.internal.worker.meter.Meters;
-import org.jspecify.annotations.Nullable;
-import io.tutti.internal.worker.group.Peer;
-import io.tutti.internal.worker.schedule.Schedule;
-import io.tutti.internal.worker.memory.Storage;
 import static java.util.Objects.requireNonNull;
+
 import io.tutti.internal.spi.Call;
 import io.tutti.internal.spi.Kind;
 import io.tutti.internal.spi.Span;
+import io.tutti.internal.worker.group.Members;
+import io.tutti.internal.worker.group.Peer;
+import io.tutti.internal.worker.link.Medium;
+import io.tutti.internal.worker.memory.Block;
+import io.tutti.internal.worker.memory.Memory;
+import io.tutti.internal.worker.memory.Storage;
+import io.tutti.internal.worker.meter.DataPath;
+import io.tutti.internal.worker.meter.Meters;
+import io.tutti.internal.worker.schedule.Schedule;
 import io.tutti.internal.worker.schedule.Schedule.Space;
+import io.tutti.internal.worker.tensor.Allocation;
+import org.jspecify.annotations.Nullable;
 
 /** A call, with all about it that stays the same from run to run. */
 public final class BoundCall {

@@ -1,18 +1,19 @@
 package io.tutti.internal.worker.operation;
 
 import static java.util.stream.Collectors.toSet;
+
 import io.tutti.internal.worker.group.Fingerprint;
-import java.util.List;
-import io.tutti.internal.worker.link.Medium;
 import io.tutti.internal.worker.group.Members;
-import org.jspecify.annotations.Nullable;
+import io.tutti.internal.worker.link.Medium;
 import io.tutti.internal.worker.schedule.Schedule;
-import java.util.Set;
-import java.util.stream.Stream;
 import io.tutti.internal.worker.schedule.Schedule.From;
 import io.tutti.internal.worker.schedule.Schedule.Offer;
 import io.tutti.internal.worker.schedule.Schedule.Range;
 import io.tutti.internal.worker.schedule.Schedule.Source;
+import java.util.List;
+import java.util.Set;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /** A collective's fingerprint and schedule, in arrays, which are quicker to walk than lists. */
 public final class CompiledSchedule {
@@ -67,7 +68,8 @@ public final class CompiledSchedule {
     small =
         scratchBytes == 0
             && (copies || longest <= Medium.SHARED_MEMORY.inlineBytes())
-            && all.stream().mapToInt(CompiledSchedule::messages).max().orElse(0) <= MOST_SHORT_MESSAGES;
+            && all.stream().mapToInt(CompiledSchedule::messages).max().orElse(0)
+                <= MOST_SHORT_MESSAGES;
     planned = small ? all : List.of();
   }
 

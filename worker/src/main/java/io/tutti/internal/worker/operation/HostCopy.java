@@ -2,8 +2,9 @@ package io.tutti.internal.worker.operation;
 
 import io.tutti.internal.worker.memory.Memory;
 import io.tutti.internal.worker.memory.Mover;
-import org.jspecify.annotations.Nullable;
 import io.tutti.internal.worker.memory.Pool;
+import org.jspecify.annotations.Nullable;
+
 /** The host's copy of a small range of other memory, to be sent as a frame's payload. Reusable. */
 final class HostCopy {
   private final Pool pool;

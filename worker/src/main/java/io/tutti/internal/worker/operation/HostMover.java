@@ -1,16 +1,16 @@
 package io.tutti.internal.worker.operation;
 
-import io.tutti.internal.worker.executor.Executor;
-import io.tutti.internal.worker.kernel.Folder;
-import io.tutti.internal.worker.memory.Memory;
-import io.tutti.internal.worker.memory.Mover;
-import org.jspecify.annotations.Nullable;
-import io.tutti.internal.worker.memory.Raw;
 import io.tutti.DType;
 import io.tutti.ReduceOp;
+import io.tutti.internal.worker.executor.Executor;
+import io.tutti.internal.worker.kernel.Reducer;
+import io.tutti.internal.worker.memory.Memory;
+import io.tutti.internal.worker.memory.Mover;
+import io.tutti.internal.worker.memory.Raw;
+import org.jspecify.annotations.Nullable;
 
 /** Moves the host's own memory, a chunk at a time and at once. */
-record HostMover(Folder folder) implements Mover {
+record HostMover(Reducer reducer) implements Mover {
   /** A fold of more sources than this takes shorter chunks. */
   private static final int FEW_SOURCES = 4;
 
@@ -41,7 +41,7 @@ record HostMover(Folder folder) implements Mover {
       int sourceCount,
       long count) {
     long length = Math.min(count, chunkBytes(sourceCount) / type.bytes());
-    folder.fold(type, op, target, sources, sourceCount, length);
+    reducer.fold(type, op, target, sources, sourceCount, length);
     return length;
   }
 
@@ -55,7 +55,7 @@ record HostMover(Folder folder) implements Mover {
       long count,
       int divisor) {
     long length = Math.min(count, Executor.BUDGET_BYTES / to.bytes());
-    folder.convert(from, to, target, source, length, divisor);
+    reducer.convert(from, to, target, source, length, divisor);
     return length;
   }
 

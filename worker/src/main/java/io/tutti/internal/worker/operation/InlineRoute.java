@@ -1,8 +1,9 @@
 package io.tutti.internal.worker.operation;
 
+import io.tutti.internal.worker.group.Peer;
 import io.tutti.internal.worker.meter.DataPath;
 import io.tutti.internal.worker.meter.Meters;
-import io.tutti.internal.worker.group.Peer;
+
 /** Sends a small range with its header, against credit, so that nobody waits for its reader. */
 record InlineRoute(Meters meters) implements Route {
   @Override

@@ -1,28 +1,29 @@
 package io.tutti.internal.worker.operation;
 
-import io.tutti.internal.worker.executor.Executor;
-import io.tutti.internal.worker.group.Extent;
-import io.tutti.internal.worker.kernel.Folder;
-import io.tutti.internal.worker.link.Frame;
-import io.tutti.internal.worker.link.FrameType;
-import io.tutti.internal.worker.group.History;
-import io.tutti.internal.worker.group.Inbox;
-import io.tutti.internal.worker.link.Link;
-import io.tutti.internal.worker.link.Medium;
-import io.tutti.internal.worker.group.Members;
-import io.tutti.internal.worker.group.Message;
-import io.tutti.internal.worker.meter.Meters;
-import org.jspecify.annotations.Nullable;
-import io.tutti.internal.worker.group.Peer;
-import io.tutti.internal.worker.memory.Raw;
-import io.tutti.internal.worker.schedule.Schedule;
 import static java.util.Objects.requireNonNull;
+
 import io.tutti.DType;
 import io.tutti.Receipt;
 import io.tutti.ReduceOp;
 import io.tutti.internal.spi.Call;
 import io.tutti.internal.spi.Kind;
 import io.tutti.internal.spi.Span;
+import io.tutti.internal.worker.executor.Executor;
+import io.tutti.internal.worker.group.Extent;
+import io.tutti.internal.worker.group.History;
+import io.tutti.internal.worker.group.Inbox;
+import io.tutti.internal.worker.group.Members;
+import io.tutti.internal.worker.group.Message;
+import io.tutti.internal.worker.group.Peer;
+import io.tutti.internal.worker.kernel.Reducer;
+import io.tutti.internal.worker.link.Frame;
+import io.tutti.internal.worker.link.FrameType;
+import io.tutti.internal.worker.link.Link;
+import io.tutti.internal.worker.link.Medium;
+import io.tutti.internal.worker.memory.Raw;
+import io.tutti.internal.worker.meter.Meters;
+import io.tutti.internal.worker.schedule.Schedule;
+import org.jspecify.annotations.Nullable;
 
 /**
  * The short path: runs a small call with none of a task's bookkeeping, which would take longer than
@@ -46,7 +47,7 @@ public final class InlineRunner {
   private final Matcher matcher;
   private final ScheduleRunner general;
   private final Executor executor;
-  private final Folder folder;
+  private final Reducer reducer;
   private final Meters meters;
   private long[] operands = new long[2];
   private long startNanos;
@@ -65,7 +66,7 @@ public final class InlineRunner {
       Matcher matcher,
       ScheduleRunner general,
       Executor executor,
-      Folder folder,
+      Reducer reducer,
       Meters meters) {
     this.members = members;
     this.history = history;
@@ -73,7 +74,7 @@ public final class InlineRunner {
     this.matcher = matcher;
     this.general = general;
     this.executor = executor;
-    this.folder = folder;
+    this.reducer = reducer;
     this.meters = meters;
   }
 
@@ -200,7 +201,7 @@ public final class InlineRunner {
     DType type = requireNonNull(bound.call.out()).type();
     ReduceOp reduction = requireNonNull(bound.call.reduction());
     long count = step.bytes >> Integer.numberOfTrailingZeros(type.bytes());
-    folder.fold(type, reduction, address(step, bound), operands, sources, count);
+    reducer.fold(type, reduction, address(step, bound), operands, sources, count);
   }
 
   private boolean send(BoundCall bound) {

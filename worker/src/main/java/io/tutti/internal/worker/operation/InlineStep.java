@@ -57,7 +57,12 @@ final class InlineStep {
   private final long offset;
 
   private InlineStep(
-      int action, @Nullable Peer peer, Range range, InlineStep[] sources, int round, int offersMade) {
+      int action,
+      @Nullable Peer peer,
+      Range range,
+      InlineStep[] sources,
+      int round,
+      int offersMade) {
     this.action = action;
     this.peer = peer;
     this.sources = sources;
@@ -73,18 +78,24 @@ final class InlineStep {
     for (int round = 0; round < rounds.size(); round++) {
       int offers = 0;
       for (Offer offer : rounds.get(round).offers()) {
-        steps.add(new InlineStep(OFFER, members.peer(offer.peer()), offer.range(), NONE, round, offers++));
+        steps.add(
+            new InlineStep(
+                OFFER, members.peer(offer.peer()), offer.range(), NONE, round, offers++));
       }
       List<InlineStep> uses = new ArrayList<>();
       for (Schedule.Take take : rounds.get(round).takes()) {
         InlineStep[] sources = new InlineStep[take.sources().size()];
-        uses.add(new InlineStep(take.folds() ? FOLD : COPY, null, take.target(), sources, round, offers));
+        uses.add(
+            new InlineStep(
+                take.folds() ? FOLD : COPY, null, take.target(), sources, round, offers));
         for (int index = 0; index < sources.length; index++) {
           Source source = take.sources().get(index);
           if (source instanceof From(int rank)) {
-            sources[index] = new InlineStep(AWAIT, members.peer(rank), take.target(), NONE, round, offers);
+            sources[index] =
+                new InlineStep(AWAIT, members.peer(rank), take.target(), NONE, round, offers);
             steps.add(sources[index]);
-            uses.add(new InlineStep(CONSUME, members.peer(rank), take.target(), NONE, round, offers));
+            uses.add(
+                new InlineStep(CONSUME, members.peer(rank), take.target(), NONE, round, offers));
           } else {
             sources[index] = new InlineStep(READ, null, (Range) source, NONE, round, offers);
           }

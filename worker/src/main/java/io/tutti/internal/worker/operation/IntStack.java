@@ -1,6 +1,7 @@
 package io.tutti.internal.worker.operation;
 
 import java.util.Arrays;
+
 /** A stack that boxes nothing. */
 final class IntStack {
   private int[] values = new int[4];

@@ -1,15 +1,16 @@
 package io.tutti.internal.worker.operation;
 
-import io.tutti.internal.worker.executor.Executor;
-import java.util.List;
-import io.tutti.internal.worker.memory.Memory;
-import io.tutti.internal.worker.memory.Mover;
-import org.jspecify.annotations.Nullable;
-import io.tutti.internal.worker.schedule.Schedule;
 import static java.util.Objects.requireNonNull;
+
 import io.tutti.DType;
 import io.tutti.internal.spi.Call;
 import io.tutti.internal.spi.Span;
+import io.tutti.internal.worker.executor.Executor;
+import io.tutti.internal.worker.memory.Memory;
+import io.tutti.internal.worker.memory.Mover;
+import io.tutti.internal.worker.schedule.Schedule;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
 
 /** A copy, combination or conversion within a rank. */
 public final class LocalOperation implements Operation {
@@ -33,9 +34,9 @@ public final class LocalOperation implements Operation {
   public void begin(BoundCall next) {
     bound = next;
     doneCount = 0;
-    Memory target = memories[0] = next.block(Schedule.Space.OUT).memory();
+    memories[0] = next.block(Schedule.Space.OUT).memory();
     memories[1] = next.block(Schedule.Space.IN).memory();
-    Memory foreign = target != null ? target : memories[1];
+    Memory foreign = memories[0] != null ? memories[0] : memories[1];
     mover = foreign == null ? hostMover : foreign.newMover();
   }
 
@@ -46,7 +47,8 @@ public final class LocalOperation implements Operation {
     Span out = requireNonNull(call.out());
     addresses[0] = bound.out + doneCount * out.type().bytes();
     addresses[1] = bound.in + doneCount * in.type().bytes();
-    long count = doneCount < out.count() ? move(call, in.type(), out.type(), out.count() - doneCount) : 0;
+    long count =
+        doneCount < out.count() ? move(call, in.type(), out.type(), out.count() - doneCount) : 0;
     doneCount += count;
     executor.step(count * out.type().bytes());
     return mover.isIdle() && doneCount == out.count();
@@ -59,12 +61,20 @@ public final class LocalOperation implements Operation {
     return switch (call.kind()) {
       case COMBINE ->
           mover.fold(
-              to, requireNonNull(call.reduction()), memories[0], target, memories, addresses, 2, count);
+              to,
+              requireNonNull(call.reduction()),
+              memories[0],
+              target,
+              memories,
+              addresses,
+              2,
+              count);
       case CONVERT -> mover.convert(from, to, memories[0], target, source, count, call.tag());
       default ->
           target == source
               ? count
-              : mover.copy(memories[0], target, memories[1], source, count * to.bytes()) / to.bytes();
+              : mover.copy(memories[0], target, memories[1], source, count * to.bytes())
+                  / to.bytes();
     };
   }
 

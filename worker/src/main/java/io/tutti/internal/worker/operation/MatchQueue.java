@@ -1,19 +1,21 @@
 package io.tutti.internal.worker.operation;
 
-import java.util.function.BiPredicate;
+import static java.util.Objects.requireNonNull;
+
 import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Comparator;
-import java.util.function.Function;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
-import org.jspecify.annotations.Nullable;
 import java.util.Objects;
-import static java.util.Objects.requireNonNull;
+import java.util.function.BiPredicate;
+import java.util.function.Function;
+import org.jspecify.annotations.Nullable;
+
 /**
  * A queue whose earliest match is found in constant time, on average.
  *
@@ -79,7 +81,8 @@ final class MatchQueue<T> {
       return;
     }
     for (long key : keysOf.apply(item)) {
-      filed.computeIfPresent(key, (_, items) -> items.remove(item) && items.isEmpty() ? null : items);
+      filed.computeIfPresent(
+          key, (_, items) -> items.remove(item) && items.isEmpty() ? null : items);
     }
   }
 

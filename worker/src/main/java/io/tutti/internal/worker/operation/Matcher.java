@@ -1,7 +1,7 @@
 package io.tutti.internal.worker.operation;
 
-import io.tutti.internal.worker.group.Message;
 import io.tutti.internal.spi.Call;
+import io.tutti.internal.worker.group.Message;
 
 /** Pairs a group's receives with its messages, each in the order that it came. */
 public final class Matcher {

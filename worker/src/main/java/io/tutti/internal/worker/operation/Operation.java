@@ -1,6 +1,7 @@
 package io.tutti.internal.worker.operation;
 
 import java.util.List;
+
 /** One call in progress. Implementations are reused from call to call. */
 public interface Operation {
   /**

@@ -1,23 +1,22 @@
 package io.tutti.internal.worker.operation;
 
 import io.tutti.internal.worker.executor.Executor;
-import io.tutti.internal.worker.kernel.Folder;
+import io.tutti.internal.worker.executor.Waker;
 import io.tutti.internal.worker.group.History;
 import io.tutti.internal.worker.group.Inbox;
 import io.tutti.internal.worker.group.Members;
-import io.tutti.internal.worker.meter.Meters;
+import io.tutti.internal.worker.kernel.Reducer;
 import io.tutti.internal.worker.memory.Pool;
+import io.tutti.internal.worker.meter.Meters;
 import io.tutti.internal.worker.tensor.RankMemory;
-import io.tutti.internal.worker.executor.Waker;
-import io.tutti.internal.spi.Call;
 
 /** Makes a worker's operations, and gives each what it needs. */
 public final class Operations {
   private final Executor executor;
   private final Pool pool;
   private final Meters meters;
-  private final Folder folder = new Folder();
-  private final HostMover hostMover = new HostMover(folder);
+  private final Reducer reducer = new Reducer();
+  private final HostMover hostMover = new HostMover(reducer);
 
   /** In order of preference. The last takes anything. */
   private final Route route;
@@ -29,14 +28,15 @@ public final class Operations {
     route = Route.firstOf(new TrayRoute(meters), new InlineRoute(meters), new OfferRoute());
   }
 
-  public ScheduleRunner newRunner(Members members, History history, Inbox inbox, RankMemory memory) {
+  public ScheduleRunner newRunner(
+      Members members, History history, Inbox inbox, RankMemory memory) {
     return new ScheduleRunner(
         members, history, inbox, memory, executor, route, this::newParcel, this::newTransfer);
   }
 
   public InlineRunner newInlineRunner(
       Members members, History history, Inbox inbox, Matcher matcher, ScheduleRunner general) {
-    return new InlineRunner(members, history, inbox, matcher, general, executor, folder, meters);
+    return new InlineRunner(members, history, inbox, matcher, general, executor, reducer, meters);
   }
 
   public Send newSend(Members members, Waker waker) {

@@ -1,14 +1,16 @@
 package io.tutti.internal.worker.operation;
 
-import io.tutti.internal.worker.memory.Block;
+import static java.util.Objects.requireNonNull;
+
 import io.tutti.internal.worker.executor.Executor;
+import io.tutti.internal.worker.group.Peer;
 import io.tutti.internal.worker.link.Frame;
 import io.tutti.internal.worker.link.FrameType;
+import io.tutti.internal.worker.link.Outflow;
+import io.tutti.internal.worker.memory.Block;
 import io.tutti.internal.worker.memory.Memory;
 import org.jspecify.annotations.Nullable;
-import io.tutti.internal.worker.link.Outflow;
-import io.tutti.internal.worker.group.Peer;
-import static java.util.Objects.requireNonNull;
+
 /** A range that is to go to a peer by some {@link Route}, with its header. Reusable. */
 final class Parcel {
   /** Up to this size it travels with its header, whatever the link. */

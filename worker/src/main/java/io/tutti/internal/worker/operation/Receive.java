@@ -1,21 +1,22 @@
 package io.tutti.internal.worker.operation;
 
-import io.tutti.internal.worker.tensor.Claims;
-import io.tutti.internal.worker.executor.Executor;
-import io.tutti.internal.worker.group.Extent;
-import io.tutti.internal.rpc.FailureException;
-import io.tutti.internal.worker.group.Fingerprint;
-import java.util.List;
-import io.tutti.internal.worker.group.Members;
-import io.tutti.internal.worker.group.Message;
-import org.jspecify.annotations.Nullable;
-import io.tutti.internal.worker.schedule.Schedule;
-import io.tutti.internal.worker.executor.Waker;
 import static java.util.Objects.requireNonNull;
+
 import io.tutti.DType;
 import io.tutti.Receipt;
+import io.tutti.internal.rpc.FailureException;
 import io.tutti.internal.spi.Call;
 import io.tutti.internal.spi.Span;
+import io.tutti.internal.worker.executor.Executor;
+import io.tutti.internal.worker.executor.Waker;
+import io.tutti.internal.worker.group.Extent;
+import io.tutti.internal.worker.group.Fingerprint;
+import io.tutti.internal.worker.group.Members;
+import io.tutti.internal.worker.group.Message;
+import io.tutti.internal.worker.schedule.Schedule;
+import io.tutti.internal.worker.tensor.Claims;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
 
 /** A receive: it waits to be matched with a message, and then copies it. */
 public final class Receive implements Operation, Matcher.Taker {
@@ -103,10 +104,9 @@ public final class Receive implements Operation, Matcher.Taker {
 
   /** Returns whether a message can be received into the span, which may be longer. */
   static boolean fits(Span span, long type, long extent, long bytes) {
-    long count = Extent.count(extent);
     return type == span.type().ordinal()
-        && (count < span.count() || Extent.agree(extent, Extent.of(span)))
-        && bytes == count * span.type().bytes();
+        && Extent.fits(extent, Extent.of(span))
+        && bytes == Extent.count(extent) * span.type().bytes();
   }
 
   private Claims claims() {

@@ -1,19 +1,19 @@
 package io.tutti.internal.worker.operation;
 
-import io.tutti.internal.worker.schedule.Algorithm;
-import io.tutti.internal.worker.group.Extent;
-import io.tutti.internal.worker.group.Fingerprint;
-import org.slf4j.LoggerFactory;
-import org.jspecify.annotations.Nullable;
-import java.util.Objects;
-import io.tutti.internal.worker.schedule.Placement;
-import io.tutti.internal.worker.schedule.Problem;
-import io.tutti.internal.worker.schedule.Selection;
 import io.tutti.internal.spi.Blocks;
 import io.tutti.internal.spi.Call;
 import io.tutti.internal.spi.Kind;
 import io.tutti.internal.spi.Span;
+import io.tutti.internal.worker.group.Extent;
+import io.tutti.internal.worker.group.Fingerprint;
+import io.tutti.internal.worker.schedule.Algorithm;
+import io.tutti.internal.worker.schedule.Placement;
+import io.tutti.internal.worker.schedule.Problem;
+import io.tutti.internal.worker.schedule.Selection;
+import java.util.Objects;
+import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 
 /**
  * One group's recent schedules. Used without the lock, so that building one holds nobody up: a lost

@@ -1,32 +1,33 @@
 package io.tutti.internal.worker.operation;
 
-import java.util.ArrayDeque;
-import java.util.ArrayList;
-import java.util.BitSet;
-import io.tutti.internal.worker.memory.Block;
-import io.tutti.internal.worker.executor.Executor;
-import io.tutti.internal.worker.group.Extent;
+import static java.util.Objects.requireNonNull;
+
+import io.tutti.DType;
 import io.tutti.internal.rpc.FailureException;
+import io.tutti.internal.spi.Span;
+import io.tutti.internal.worker.executor.Executor;
+import io.tutti.internal.worker.executor.Waker;
+import io.tutti.internal.worker.group.Extent;
 import io.tutti.internal.worker.group.Fingerprint;
-import java.util.function.Function;
 import io.tutti.internal.worker.group.History;
 import io.tutti.internal.worker.group.Inbox;
-import java.util.List;
 import io.tutti.internal.worker.group.Members;
 import io.tutti.internal.worker.group.Message;
-import org.jspecify.annotations.Nullable;
 import io.tutti.internal.worker.group.Peer;
-import io.tutti.internal.worker.tensor.RankMemory;
-import java.util.function.Supplier;
-import io.tutti.internal.worker.executor.Waker;
-import static java.util.Objects.requireNonNull;
-import io.tutti.DType;
-import io.tutti.internal.spi.Span;
+import io.tutti.internal.worker.memory.Block;
 import io.tutti.internal.worker.schedule.Schedule.From;
 import io.tutti.internal.worker.schedule.Schedule.Offer;
 import io.tutti.internal.worker.schedule.Schedule.Range;
 import io.tutti.internal.worker.schedule.Schedule.Source;
 import io.tutti.internal.worker.schedule.Schedule.Space;
+import io.tutti.internal.worker.tensor.RankMemory;
+import java.util.ArrayDeque;
+import java.util.ArrayList;
+import java.util.BitSet;
+import java.util.List;
+import java.util.function.Function;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Runs a group's collectives, one at a time, by their schedules.

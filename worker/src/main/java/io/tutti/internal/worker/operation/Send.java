@@ -1,13 +1,14 @@
 package io.tutti.internal.worker.operation;
 
+import static java.util.Objects.requireNonNull;
+
+import io.tutti.internal.spi.Span;
+import io.tutti.internal.worker.executor.Waker;
 import io.tutti.internal.worker.group.Extent;
-import java.util.List;
 import io.tutti.internal.worker.group.Members;
 import io.tutti.internal.worker.group.Peer;
 import io.tutti.internal.worker.schedule.Schedule;
-import io.tutti.internal.worker.executor.Waker;
-import static java.util.Objects.requireNonNull;
-import io.tutti.internal.spi.Span;
+import java.util.List;
 
 /** A send: a small one leaves at once against credit, and any other is offered until received. */
 public final class Send implements Operation {

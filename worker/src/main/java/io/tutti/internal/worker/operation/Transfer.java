@@ -1,17 +1,17 @@
 package io.tutti.internal.worker.operation;
 
-import io.tutti.internal.worker.memory.Block;
-import io.tutti.internal.worker.memory.CacheLines;
-import io.tutti.internal.worker.executor.Executor;
-import io.tutti.internal.worker.kernel.Folder;
-import io.tutti.internal.worker.memory.Memory;
-import io.tutti.internal.worker.group.Message;
-import io.tutti.internal.worker.memory.Mover;
-import org.jspecify.annotations.Nullable;
-import java.util.Objects;
-import io.tutti.internal.worker.memory.Raw;
 import io.tutti.DType;
 import io.tutti.ReduceOp;
+import io.tutti.internal.worker.executor.Executor;
+import io.tutti.internal.worker.group.Message;
+import io.tutti.internal.worker.kernel.Reducer;
+import io.tutti.internal.worker.memory.Block;
+import io.tutti.internal.worker.memory.CacheLines;
+import io.tutti.internal.worker.memory.Memory;
+import io.tutti.internal.worker.memory.Mover;
+import io.tutti.internal.worker.memory.Raw;
+import java.util.Objects;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Fills a range, chunk by chunk as its sources allow, with a copy of one source or a fold of
@@ -32,7 +32,7 @@ final class Transfer {
   /** A result is copied to a tray while both are still in the first-level cache. */
   private static final long ANSWER_BLOCK_BYTES = 8 << 10;
 
-  private final Folder folder;
+  private final Reducer reducer;
   private final Executor executor;
   private @Nullable Message[] messages = new Message[2];
   private @Nullable Memory[] memories = new Memory[2];
@@ -55,7 +55,7 @@ final class Transfer {
 
   Transfer(HostMover host, Executor executor) {
     this.executor = executor;
-    folder = host.folder();
+    reducer = host.reducer();
   }
 
   /** Starts over. It is a copy if there is no reduction. An empty range needs no block. */
@@ -206,7 +206,7 @@ final class Transfer {
 
   private void fold(ReduceOp op, long to, long length) {
     long count = length >> Integer.numberOfTrailingZeros(type.bytes());
-    folder.fold(type, op, to, cursors, added, count);
+    reducer.fold(type, op, to, cursors, added, count);
   }
 
   private void foldAndAnswer(ReduceOp op, long chunk) {

@@ -2,6 +2,7 @@ package io.tutti.internal.worker.operation;
 
 import io.tutti.internal.worker.meter.DataPath;
 import io.tutti.internal.worker.meter.Meters;
+
 /** Copies a range that is about to be overwritten to its link's tray, where the peer answers. */
 record TrayRoute(Meters meters) implements Route {
   @Override

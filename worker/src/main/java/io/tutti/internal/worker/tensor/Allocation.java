@@ -1,21 +1,22 @@
 package io.tutti.internal.worker.tensor;
 
-import java.util.concurrent.atomic.AtomicInteger;
-import io.tutti.internal.worker.memory.Block;
-import java.nio.ByteBuffer;
-import io.tutti.internal.worker.executor.Executor;
-import java.lang.foreign.MemorySegment;
-import org.jspecify.annotations.Nullable;
-import java.util.Optional;
-import java.nio.file.Path;
-import io.tutti.internal.worker.memory.Raw;
-import io.tutti.internal.worker.memory.Segments;
-import java.util.Set;
-import io.tutti.internal.worker.memory.Storage;
 import static com.google.common.base.Preconditions.checkArgument;
+
 import io.tutti.Device;
 import io.tutti.internal.spi.Buffer;
 import io.tutti.internal.spi.Span;
+import io.tutti.internal.worker.executor.Executor;
+import io.tutti.internal.worker.memory.Block;
+import io.tutti.internal.worker.memory.Raw;
+import io.tutti.internal.worker.memory.Segments;
+import io.tutti.internal.worker.memory.Storage;
+import java.lang.foreign.MemorySegment;
+import java.nio.ByteBuffer;
+import java.nio.file.Path;
+import java.util.Optional;
+import java.util.Set;
+import java.util.concurrent.atomic.AtomicInteger;
+import org.jspecify.annotations.Nullable;
 
 /**
  * A rank's buffer. Its memory outlives {@link #close} for as long as a call or a copy uses it.

@@ -1,12 +1,13 @@
 package io.tutti.internal.worker.tensor;
 
+import io.tutti.internal.worker.executor.Waker;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import org.jspecify.annotations.Nullable;
-import io.tutti.internal.worker.executor.Waker;
+
 /**
  * The ranges of one buffer that unfinished calls read or write, so that no two race.
  *

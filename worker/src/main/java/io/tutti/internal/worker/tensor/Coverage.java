@@ -3,6 +3,7 @@ package io.tutti.internal.worker.tensor;
 import java.util.Map;
 import java.util.NavigableMap;
 import java.util.TreeMap;
+
 /** Ranges, which may overlap and repeat, as the number of them that cover each byte. */
 final class Coverage {
   /** The count from each key up to the next. Neighbours differ, and it is 0 before the first. */

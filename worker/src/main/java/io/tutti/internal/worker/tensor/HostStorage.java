@@ -1,14 +1,14 @@
 package io.tutti.internal.worker.tensor;
 
+import io.tutti.Device;
+import io.tutti.internal.worker.kernel.Reducer;
 import io.tutti.internal.worker.memory.Block;
-import io.tutti.internal.worker.kernel.Folder;
 import io.tutti.internal.worker.memory.Heap;
 import io.tutti.internal.worker.memory.Storage;
-import io.tutti.Device;
 
 /** A rank's main memory, which needs no staging. */
 record HostStorage(Heap heap) implements Storage {
-  private static final ThreadLocal<Folder> FILLER = ThreadLocal.withInitial(Folder::new);
+  private static final ThreadLocal<Reducer> FILLER = ThreadLocal.withInitial(Reducer::new);
 
   @Override
   public Device device() {

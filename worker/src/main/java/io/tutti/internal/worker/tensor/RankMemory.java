@@ -1,18 +1,19 @@
 package io.tutti.internal.worker.tensor;
 
-import io.tutti.internal.worker.memory.Block;
-import io.tutti.internal.worker.executor.Executor;
-import io.tutti.internal.worker.cuda.Gpus;
-import java.util.HashSet;
-import io.tutti.internal.worker.memory.Heap;
-import java.util.List;
-import org.jspecify.annotations.Nullable;
-import java.util.Set;
-import io.tutti.internal.worker.memory.Storage;
 import static com.google.common.base.Preconditions.checkArgument;
+
 import io.tutti.Device;
 import io.tutti.internal.spi.Buffer;
 import io.tutti.internal.spi.Span;
+import io.tutti.internal.worker.cuda.Gpus;
+import io.tutti.internal.worker.executor.Executor;
+import io.tutti.internal.worker.memory.Block;
+import io.tutti.internal.worker.memory.Heap;
+import io.tutti.internal.worker.memory.Storage;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
 
 /** One rank's buffers and scratch, on every device. */
 public final class RankMemory {

@@ -1,9 +1,10 @@
 package io.tutti.internal.worker.tensor;
 
 import io.tutti.internal.worker.executor.Executor;
+import io.tutti.internal.worker.executor.Task;
 import io.tutti.internal.worker.link.Links;
 import io.tutti.internal.worker.memory.Region;
-import io.tutti.internal.worker.executor.Task;
+
 /**
  * Closes a region that no tensor uses, and returns its pages at once, since a Java 17 client may
  * keep it mapped for long.

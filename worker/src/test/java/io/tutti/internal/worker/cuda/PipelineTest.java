@@ -8,7 +8,7 @@ import io.tutti.DType;
 import io.tutti.Device;
 import io.tutti.ReduceOp;
 import io.tutti.TuttiException;
-import io.tutti.internal.worker.kernel.Folder;
+import io.tutti.internal.worker.kernel.Reducer;
 import io.tutti.internal.worker.memory.Block;
 import io.tutti.internal.worker.memory.Raw;
 import java.lang.foreign.Arena;
@@ -35,7 +35,7 @@ final class PipelineTest {
   private final Gpu gpu = gpus.get(Device.cuda(0));
   private final Gpu[] places = {gpu, null, gpus.get(Device.cuda(1))};
   private final Pipeline pipeline = new Pipeline();
-  private final Folder folder = new Folder();
+  private final Reducer folder = new Reducer();
   private final Random random = new Random(5);
   private final Arena arena = Arena.ofShared();
 

@@ -36,7 +36,8 @@ final class Ensemble implements AutoCloseable {
   final List<Engine> engines = new ArrayList<>();
   final List<Member> members = new ArrayList<>();
   private final List<SharedFolder> folders = new ArrayList<>();
-  private final Membership.Builder membership = Membership.newBuilder().setJob("test").setName("world");
+  private final Membership.Builder membership =
+      Membership.newBuilder().setJob("test").setName("world");
 
   record Member(int rank, RankBackend backend, GroupBackend group) {
     Span ints(int count, int value) {
@@ -95,7 +96,9 @@ final class Ensemble implements AutoCloseable {
   /** Returns another group of the same ranks. */
   List<Member> duplicate() {
     List<Member> copies =
-        members.stream().map(it -> new Member(it.rank, it.backend, it.backend.openGroup())).toList();
+        members.stream()
+            .map(it -> new Member(it.rank, it.backend, it.backend.openGroup()))
+            .toList();
     Membership.Builder copy = membership.clone().setName("duplicate");
     copies.forEach(it -> copy.getMembersBuilder(it.rank).setMailbox(it.group.mailbox()));
     copies.forEach(it -> it.group.bind(copy.build(), it.rank));

@@ -1,7 +1,5 @@
 package io.tutti.internal.worker.engine;
 
-import io.tutti.internal.worker.tensor.Allocation;
-import io.tutti.internal.worker.executor.Executor;
 import static io.tutti.internal.worker.engine.Ensemble.distinct;
 import static io.tutti.internal.worker.engine.Ensemble.recv;
 import static io.tutti.internal.worker.engine.Ensemble.send;
@@ -14,8 +12,10 @@ import io.tutti.Device;
 import io.tutti.RankFailedException;
 import io.tutti.internal.proto.Failure;
 import io.tutti.internal.spi.Span;
+import io.tutti.internal.worker.executor.Executor;
 import io.tutti.internal.worker.link.Medium;
 import io.tutti.internal.worker.memory.Raw;
+import io.tutti.internal.worker.tensor.Allocation;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.util.Arrays;

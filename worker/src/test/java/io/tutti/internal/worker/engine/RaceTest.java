@@ -1,25 +1,25 @@
 package io.tutti.internal.worker.engine;
 
-import java.util.ArrayList;
-import io.tutti.internal.spi.Call;
-import java.util.concurrent.CompletableFuture;
-import org.junit.jupiter.params.provider.EnumSource;
-import java.io.IOException;
-import java.util.List;
-import io.tutti.internal.worker.link.Medium;
-import org.junit.jupiter.params.ParameterizedTest;
-import io.tutti.RankFailedException;
-import io.tutti.internal.spi.Span;
-import org.junit.jupiter.api.Test;
-import static org.assertj.core.api.Assertions.assertThat;
-import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static io.tutti.internal.worker.engine.Ensemble.allReduce;
 import static io.tutti.internal.worker.engine.Ensemble.broadcast;
 import static io.tutti.internal.worker.engine.Ensemble.distinct;
 import static io.tutti.internal.worker.engine.Ensemble.recv;
 import static io.tutti.internal.worker.engine.Ensemble.send;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import io.tutti.RankFailedException;
+import io.tutti.internal.spi.Call;
+import io.tutti.internal.spi.Span;
 import io.tutti.internal.worker.engine.Ensemble.Member;
+import io.tutti.internal.worker.link.Medium;
+import java.io.IOException;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.EnumSource;
 
 /** Calls that share a tensor, with no order between them. */
 class RaceTest {

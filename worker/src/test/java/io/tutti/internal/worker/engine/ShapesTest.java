@@ -1,22 +1,22 @@
 package io.tutti.internal.worker.engine;
 
-import java.util.Arrays;
-import org.junit.jupiter.params.provider.EnumSource;
-import java.io.IOException;
-import io.tutti.internal.worker.link.Medium;
-import io.tutti.MismatchException;
-import org.junit.jupiter.params.ParameterizedTest;
-import io.tutti.internal.spi.Shapes;
-import io.tutti.internal.spi.Span;
-import org.junit.jupiter.api.Test;
-import static org.assertj.core.api.Assertions.assertThat;
-import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static io.tutti.internal.worker.engine.Ensemble.allReduce;
 import static io.tutti.internal.worker.engine.Ensemble.distinct;
 import static io.tutti.internal.worker.engine.Ensemble.recv;
 import static io.tutti.internal.worker.engine.Ensemble.send;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import io.tutti.MismatchException;
+import io.tutti.internal.spi.Shapes;
+import io.tutti.internal.spi.Span;
 import io.tutti.internal.worker.engine.Ensemble.Member;
+import io.tutti.internal.worker.link.Medium;
+import java.io.IOException;
+import java.util.Arrays;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.EnumSource;
 
 class ShapesTest {
   @ParameterizedTest

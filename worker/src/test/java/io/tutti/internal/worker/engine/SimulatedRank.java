@@ -1,6 +1,5 @@
 package io.tutti.internal.worker.engine;
 
-import io.tutti.internal.worker.executor.Executor;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.tutti.DType;
@@ -11,6 +10,7 @@ import io.tutti.internal.spi.Failures;
 import io.tutti.internal.spi.GroupBackend;
 import io.tutti.internal.spi.RankBackend;
 import io.tutti.internal.spi.Span;
+import io.tutti.internal.worker.executor.Executor;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Arrays;

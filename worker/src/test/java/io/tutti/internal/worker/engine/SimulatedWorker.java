@@ -1,9 +1,9 @@
 package io.tutti.internal.worker.engine;
 
-import io.tutti.internal.worker.executor.Executor;
 import io.tutti.internal.proto.WorkerInfo;
 import io.tutti.internal.rpc.Protocol;
 import io.tutti.internal.rpc.Security;
+import io.tutti.internal.worker.executor.Executor;
 import io.tutti.internal.worker.link.LinkSettings;
 import io.tutti.internal.worker.link.SimulatedNetwork;
 import io.tutti.internal.worker.memory.SharedFolder;

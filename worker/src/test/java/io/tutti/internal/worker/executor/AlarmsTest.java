@@ -1,11 +1,13 @@
 package io.tutti.internal.worker.executor;
 
+import static org.assertj.core.api.Assertions.assertThat;
+
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
 import java.util.Random;
 import org.junit.jupiter.api.Test;
-import static org.assertj.core.api.Assertions.assertThat;
+
 class AlarmsTest {
   private static final class Idle extends Task {
     @Override

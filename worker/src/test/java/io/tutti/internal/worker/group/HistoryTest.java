@@ -18,8 +18,7 @@ class HistoryTest {
       calls.add(call);
       assertThat(history.add(call.signature(), call.extent())).isEqualTo(sequence);
       int asked = sequence - random.nextInt(Math.min(sequence + 1, 8192));
-      assertThat(history.get(asked))
-          .isEqualTo(calls.get(asked));
+      assertThat(history.get(asked)).isEqualTo(calls.get(asked));
     }
     assertThat(history.get(calls.size())).as("a call to come").isEqualTo(Fingerprint.UNKNOWN);
     assertThat(history.get(0)).as("a forgotten call").isEqualTo(Fingerprint.UNKNOWN);

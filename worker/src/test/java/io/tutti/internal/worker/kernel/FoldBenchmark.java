@@ -59,7 +59,7 @@ public class FoldBenchmark {
   @Param("2")
   public int sourceCount;
 
-  private final Folder folder = new Folder();
+  private final Reducer reducer = new Reducer();
   private final Arena arena = Arena.ofAuto();
   private DType type;
   private ReduceOp op;
@@ -76,12 +76,12 @@ public class FoldBenchmark {
     sources = new long[sourceCount];
     for (int i = 0; i < sourceCount; i++) {
       sources[i] = arena.allocate(bytes, 64).address();
-      folder.fill(sources[i], bytes / type.bytes(), type.bytes(), Reference.bits(type, i + 1));
+      reducer.fill(sources[i], bytes / type.bytes(), type.bytes(), Reference.bits(type, i + 1));
     }
   }
 
   @Benchmark
   public void fold() {
-    folder.fold(type, op, target, sources, sourceCount, bytes / type.bytes());
+    reducer.fold(type, op, target, sources, sourceCount, bytes / type.bytes());
   }
 }

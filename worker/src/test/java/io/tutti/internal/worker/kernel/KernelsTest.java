@@ -30,7 +30,7 @@ class KernelsTest {
     long[] left = random.longs(count).toArray();
     long[] right = random.longs(count).toArray();
     ThreadMXBean threads = (ThreadMXBean) ManagementFactory.getThreadMXBean();
-    Folder folder = new Folder();
+    Reducer reducer = new Reducer();
     Kernels.warmUp();
     try (Arena arena = Arena.ofConfined()) {
       long[] sources = {
@@ -46,7 +46,7 @@ class KernelsTest {
               () -> {
                 long before = threads.getCurrentThreadAllocatedBytes();
                 for (int call = 0; call < 50; call++) {
-                  folder.fold(type, ReduceOp.SUM, target.address(), sources, 2, count);
+                  reducer.fold(type, ReduceOp.SUM, target.address(), sources, 2, count);
                 }
                 return threads.getCurrentThreadAllocatedBytes() == before;
               });
@@ -59,8 +59,8 @@ class KernelsTest {
   }
 
   @Test
-  void fallsBackWithOneWarningWithoutTheVectorModule(@TempDir Path folder) throws Exception {
-    Path log = folder.resolve("log");
+  void fallsBackWithOneWarningWithoutTheVectorModule(@TempDir Path reducer) throws Exception {
+    Path log = reducer.resolve("log");
     Process process =
         new ProcessBuilder(
                 Path.of(System.getProperty("java.home"), "bin", "java").toString(),
@@ -92,7 +92,7 @@ class KernelsTest {
         Arrays.fill(threes, Reference.bits(DType.BFLOAT16, 3));
         Buffer buffer = new Buffer(arena, DType.BFLOAT16, 0, threes);
         long address = buffer.address();
-        new Folder()
+        new Reducer()
             .fold(
                 DType.BFLOAT16,
                 ReduceOp.SUM,

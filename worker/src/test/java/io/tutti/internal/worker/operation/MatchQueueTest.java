@@ -1,12 +1,14 @@
 package io.tutti.internal.worker.operation;
 
-import java.util.ArrayList;
-import java.util.concurrent.atomic.AtomicLong;
-import java.util.List;
-import java.util.stream.LongStream;
-import java.util.Random;
-import org.junit.jupiter.api.Test;
 import static org.assertj.core.api.Assertions.assertThat;
+
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Random;
+import java.util.concurrent.atomic.AtomicLong;
+import java.util.stream.LongStream;
+import org.junit.jupiter.api.Test;
+
 class MatchQueueTest {
   private record Item(int serial, long first, long second) {
     long[] keys() {
@@ -47,7 +49,9 @@ class MatchQueueTest {
     for (long tag = 9_999; tag >= 0; tag--) {
       Long found =
           queue.removeFirst(
-              tag, it -> new long[] {it}, (item, it) -> looks.incrementAndGet() > 0 && item.equals(it));
+              tag,
+              it -> new long[] {it},
+              (item, it) -> looks.incrementAndGet() > 0 && item.equals(it));
       assertThat(found).isEqualTo(tag);
     }
     assertThat(looks).hasValue(10_000);

@@ -1,10 +1,12 @@
 package io.tutti.internal.worker.tensor;
 
+import static org.assertj.core.api.Assertions.assertThat;
+
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Random;
 import org.junit.jupiter.api.Test;
-import static org.assertj.core.api.Assertions.assertThat;
+
 class CoverageTest {
   @Test
   void overlapsWhereAPlainListOfRangesDoes() {

@@ -16,7 +16,7 @@ import org.jspecify.annotations.Nullable;
  * <p>Addresses may have any alignment. The caller has checked their ranges, and keeps them mapped.
  * Nothing is allocated once a kernel is compiled. Not thread-safe: each executor has its own.
  */
-public final class Folder {
+public final class Reducer {
   /** Small enough to stay in the first-level cache while the sources stream past. */
   private static final int ACCUMULATOR_BYTES = 8192;
 
@@ -29,12 +29,12 @@ public final class Folder {
   private final @Nullable Kernel[] steps = new Kernel[TYPES * OPS * 4];
   private final @Nullable Kernel[] conversions = new Kernel[TYPES * TYPES * 2];
 
-  /** Creates a folder that uses vector instructions if this JVM offers them. */
-  public Folder() {
+  /** Creates a reducer that uses vector instructions if this JVM offers them. */
+  public Reducer() {
     this(Kernels.vectorised());
   }
 
-  Folder(boolean vectorised) {
+  Reducer(boolean vectorised) {
     this.vectorised = vectorised;
   }
 

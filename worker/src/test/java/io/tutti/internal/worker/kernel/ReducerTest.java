@@ -21,8 +21,8 @@ import org.junit.jupiter.params.provider.MethodSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** Holds the vector kernels and their scalar twins to the {@link Reference}. */
-class FolderTest {
-  private static final List<Folder> FOLDERS = List.of(new Folder(), new Folder(false));
+class ReducerTest {
+  private static final List<Reducer> FOLDERS = List.of(new Reducer(), new Reducer(false));
   private static final int[] COUNTS = {0, 1, 2, 7, 8, 15, 16, 17, 33, 63, 64, 65, 130, 1025};
   private static final double[] SPECIAL = {
     0.0,
@@ -161,7 +161,7 @@ class FolderTest {
       try (Arena arena = Arena.ofConfined()) {
         Buffer target = new Buffer(arena, type, 3, new long[count]);
         long pattern = random.nextLong();
-        new Folder().fill(target.address(), count, type.bytes(), pattern);
+        new Reducer().fill(target.address(), count, type.bytes(), pattern);
         assertThat(target.elements()).isEqualTo(repeat(Reference.canonical(type, pattern), count));
       }
     }
@@ -169,19 +169,19 @@ class FolderTest {
 
   @Test
   void refusesWhatIsNotDefined() {
-    Folder folder = new Folder();
+    Reducer reducer = new Reducer();
     for (int sources = 1; sources <= 3; sources++) {
       int sourceCount = sources;
       assertThatThrownBy(
-              () -> folder.fold(DType.FLOAT32, ReduceOp.BOR, 0, new long[3], sourceCount, 0))
+              () -> reducer.fold(DType.FLOAT32, ReduceOp.BOR, 0, new long[3], sourceCount, 0))
           .hasMessage("BOR is not defined on FLOAT32");
       assertThatThrownBy(
-              () -> folder.fold(DType.BOOL, ReduceOp.AVG, 0, new long[3], sourceCount, 0))
+              () -> reducer.fold(DType.BOOL, ReduceOp.AVG, 0, new long[3], sourceCount, 0))
           .hasMessage("AVG is not defined on BOOL");
     }
-    assertThatThrownBy(() -> folder.convert(DType.INT32, DType.FLOAT32, 0, 0, 0, 1))
+    assertThatThrownBy(() -> reducer.convert(DType.INT32, DType.FLOAT32, 0, 0, 0, 1))
         .hasMessage("cannot convert INT32 to FLOAT32");
-    assertThatThrownBy(() -> folder.convert(DType.INT32, DType.INT32, 0, 0, 0, 0))
+    assertThatThrownBy(() -> reducer.convert(DType.INT32, DType.INT32, 0, 0, 0, 0))
         .hasMessageContaining("divisor");
   }
 
@@ -207,7 +207,7 @@ class FolderTest {
    * The target is one of the sources or a buffer of its own, at random, and nothing else changes.
    */
   private void checkFold(DType type, ReduceOp op, long[][] sources, long[] expected) {
-    for (Folder folder : FOLDERS) {
+    for (Reducer reducer : FOLDERS) {
       try (Arena arena = Arena.ofConfined()) {
         List<Buffer> buffers =
             Stream.concat(Arrays.stream(sources), Stream.of(new long[expected.length]))
@@ -218,7 +218,7 @@ class FolderTest {
         wanted.set(target, expected);
         long[] addresses = buffers.stream().mapToLong(Buffer::address).toArray();
 
-        folder.fold(type, op, addresses[target], addresses, sources.length, expected.length);
+        reducer.fold(type, op, addresses[target], addresses, sources.length, expected.length);
 
         for (int i = 0; i < buffers.size(); i++) {
           assertThat(buffers.get(i).elements())
@@ -232,14 +232,14 @@ class FolderTest {
   private void checkConversion(DType from, DType to, long[] elements, int divisor) {
     long[] expected =
         Arrays.stream(elements).map(bits -> Reference.convert(from, to, bits, divisor)).toArray();
-    for (Folder folder : FOLDERS) {
+    for (Reducer reducer : FOLDERS) {
       try (Arena arena = Arena.ofConfined()) {
         Buffer source = new Buffer(arena, from, random.nextInt(64), elements);
         Buffer target =
             from == to && random.nextBoolean()
                 ? source
                 : new Buffer(arena, to, random.nextInt(64), new long[elements.length]);
-        folder.convert(from, to, target.address(), source.address(), elements.length, divisor);
+        reducer.convert(from, to, target.address(), source.address(), elements.length, divisor);
         assertThat(target.elements()).as("%s to %s by %d", from, to, divisor).isEqualTo(expected);
       }
     }
