@@ -58,6 +58,55 @@ public final class Reducer {
     }
   }
 
+  /**
+   * Folds operands that may be on the heap. With a null base, an operand's number is an address.
+   * Otherwise it is an offset in bytes into the base, which is a whole array.
+   */
+  public void fold(
+      DType type,
+      ReduceOp op,
+      @Nullable MemorySegment targetBase,
+      long target,
+      @Nullable MemorySegment[] sourceBases,
+      long[] sources,
+      int sourceCount,
+      long count) {
+    try (Arena arena = Arena.ofConfined()) {
+      long bytes = count * type.bytes();
+      long[] staged = new long[sourceCount];
+      for (int i = 0; i < sourceCount; i++) {
+        staged[i] = arena.allocate(bytes).address();
+        MemorySegment.copy(orAll(sourceBases[i]), sources[i], Raw.ALL, staged[i], bytes);
+      }
+      long result = arena.allocate(bytes).address();
+      fold(type, op, result, staged, sourceCount, count);
+      MemorySegment.copy(Raw.ALL, result, orAll(targetBase), target, bytes);
+    }
+  }
+
+  /** Converts between operands that may be on the heap. */
+  public void convert(
+      DType from,
+      DType to,
+      @Nullable MemorySegment targetBase,
+      long target,
+      @Nullable MemorySegment sourceBase,
+      long source,
+      long count,
+      int divisor) {
+    try (Arena arena = Arena.ofConfined()) {
+      long staged = arena.allocate(count * from.bytes()).address();
+      long result = arena.allocate(count * to.bytes()).address();
+      MemorySegment.copy(orAll(sourceBase), source, Raw.ALL, staged, count * from.bytes());
+      convert(from, to, result, staged, count, divisor);
+      MemorySegment.copy(Raw.ALL, result, orAll(targetBase), target, count * to.bytes());
+    }
+  }
+
+  private static MemorySegment orAll(@Nullable MemorySegment base) {
+    return base == null ? Raw.ALL : base;
+  }
+
   private void foldInBlocks(
       DType type, ReduceOp op, long target, long[] sources, int sourceCount, long count) {
     Kernel first = step(type, op, true, false);
