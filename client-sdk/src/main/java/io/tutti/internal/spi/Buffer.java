@@ -6,7 +6,7 @@ import java.nio.file.Path;
 import java.util.Optional;
 
 /**
- * One allocation on a worker. Offsets are in bytes. A range outside it gives {@code
+ * A worker's allocation, or the caller's memory. Offsets are in bytes. A range outside it gives {@code
  * IllegalArgumentException}, and use after {@link #close} gives {@code IllegalStateException}.
  */
 public interface Buffer extends AutoCloseable {
@@ -25,6 +25,26 @@ public interface Buffer extends AutoCloseable {
 
   /** Returns nothing unless the buffer is in this host's shared memory. */
   Optional<Location> location();
+
+  /** Returns whether calls may only read it. */
+  default boolean isReadOnly() {
+    return false;
+  }
+
+  /** Returns whether a span of it must start at a multiple of its element's size. */
+  default boolean needsAlignment() {
+    return true;
+  }
+
+  /**
+   * Returns a little-endian view of a range. One that outlives this buffer stays harmless.
+   *
+   * @throws IllegalStateException if this process cannot reach the memory
+   */
+  default ByteBuffer view(long offset, int bytes) {
+    throw new IllegalStateException(
+        "the tensor's memory is not on this host's CPU: wrap an array or a ByteBuffer instead");
+  }
 
   /** Copies the source's remaining bytes in, and advances its position past them. */
   void write(long offset, ByteBuffer source);

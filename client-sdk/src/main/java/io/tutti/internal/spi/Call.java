@@ -43,6 +43,11 @@ public record Call(
     this(kind, in, out, reduction, peer, tag, null, null);
   }
 
+  /** Returns whether it changes {@code out} on this rank, which otherwise is only read. */
+  public boolean writes(int rank) {
+    return kind == Kind.BROADCAST ? rank != peer : kind != Kind.REDUCE || rank == peer;
+  }
+
   /** Returns the size of its larger tensor. */
   public long bytes() {
     return Math.max(in == null ? 0 : in.bytes(), out == null ? 0 : out.bytes());

@@ -28,6 +28,10 @@ public final class CallChecks {
       case SEND, RECV -> checkMessage(call, size);
       case COPY, COMBINE, CONVERT -> checkLocal(call);
     }
+    Span out = call.out();
+    if (out != null && out.buffer().isReadOnly() && call.writes(rank)) {
+      throw bad(call, "the output wraps a read-only buffer, which serves as an input only");
+    }
   }
 
   /** Checks that a reduction is defined on a type. */
@@ -307,7 +311,7 @@ public final class CallChecks {
     if ((span.offset() | span.count()) < 0
         || span.count() > room
         || span.bytes() > room
-        || (span.offset() & (span.type().bytes() - 1)) != 0) {
+        || ((span.offset() & (span.type().bytes() - 1)) != 0 && span.buffer().needsAlignment())) {
       throw outside(call, span, role);
     }
     return span;

@@ -7,6 +7,12 @@ public interface RankBackend extends AutoCloseable {
   /** Returns new, zeroed memory. */
   Buffer allocate(Device device, long bytes);
 
+  /** Returns the caller's native memory, as a buffer that equals any other of the same range. */
+  default Buffer wrap(Device device, long address, long bytes) {
+    throw new IllegalStateException(
+        "an address needs an embedded worker, but this rank's is a daemon: wrap a ByteBuffer");
+  }
+
   /** Opens a mailbox for a group whose members are not known yet. */
   GroupBackend openGroup();
 
