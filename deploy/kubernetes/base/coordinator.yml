@@ -5,7 +5,8 @@ metadata:
 spec:
   selector: {app.kubernetes.io/name: tutti-coordinator}
   ports:
-    - {name: grpc, port: 29400}
+    # A mesh would take it for HTTP/2 by its name, but its connections begin with a proof of the secret.
+    - {name: grpc, port: 29400, appProtocol: tcp}
     - {name: metrics, port: 29401}
 ---
 # One replica, whose state outlives its pod. Groups that exist keep running while it restarts.

@@ -26,6 +26,7 @@
       <outputDirectory/>
       <includes>
         <include>README.md</include>
+        <include>CHANGELOG.md</include>
         <include>deploy/container/**</include>
         <include>deploy/grafana/**</include>
         <include>deploy/kubernetes/**</include>
