@@ -2,8 +2,8 @@ package io.tutti;
 
 import static io.tutti.Arguments.given;
 
-import io.tutti.internal.client.GroupSession;
-import io.tutti.internal.client.Guard.Exchange;
+import io.tutti.internal.client.session.GroupSession;
+import io.tutti.internal.client.session.Guard.Exchange;
 import io.tutti.internal.spi.Buffer;
 import io.tutti.internal.spi.Call;
 import io.tutti.internal.spi.CallChecks;

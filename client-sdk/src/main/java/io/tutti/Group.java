@@ -2,11 +2,10 @@ package io.tutti;
 
 import static io.tutti.Arguments.given;
 
-import io.tutti.internal.client.GroupSession;
-import io.tutti.internal.client.Guard.Exchange;
-import io.tutti.internal.client.Program;
-import io.tutti.internal.client.StoreClient;
-import io.tutti.internal.client.Timeouts;
+import io.tutti.internal.client.session.GroupSession;
+import io.tutti.internal.client.session.Guard.Exchange;
+import io.tutti.internal.client.session.CallBatch;
+import io.tutti.internal.client.control.Timeouts;
 import io.tutti.internal.spi.Call;
 import java.time.Duration;
 import java.util.Arrays;
@@ -82,7 +81,7 @@ public final class Group implements AutoCloseable {
 
   /** Returns the job's store, with this group's timeout. */
   public Store store() {
-    return new Store(new StoreClient(session().owner(), timeout()));
+    return new Store(session().owner(), timeout());
   }
 
   /** Returns a zeroed tensor on the worker's CPU. With no dimensions it has one element. */
@@ -250,7 +249,7 @@ public final class Group implements AutoCloseable {
     if (barrierName != null) {
       return session().submitBarrier(barrierName, timeout());
     }
-    return call(exchange -> start(List.of(op), program -> program.<R>submit(exchange)));
+    return call(exchange -> start(List.of(op), batch -> batch.<R>submit(exchange)));
   }
 
   /**
@@ -265,7 +264,7 @@ public final class Group implements AutoCloseable {
   public Plan plan(List<? extends Op<?>> ops) {
     return start(
         Arguments.allGiven(ops, "the operations"),
-        program -> new Plan(session, program, timeoutNanos));
+        batch -> new Plan(session, batch, timeoutNanos));
   }
 
   /**
@@ -359,9 +358,9 @@ public final class Group implements AutoCloseable {
   private void runSteps(Op<?> op) {
     perform(
         exchange -> {
-          try (Program program = new Program(session)) {
-            op.addTo(program);
-            program.run(exchange);
+          try (CallBatch batch = new CallBatch(session)) {
+            op.addTo(batch);
+            batch.run(exchange);
           }
         });
   }
@@ -375,13 +374,13 @@ public final class Group implements AutoCloseable {
   }
 
   /** Builds a program, and hands it to an owner that will close it. */
-  private <T> T start(List<Op<?>> ops, Function<Program, T> owner) {
-    Program program = new Program(session());
+  private <T> T start(List<Op<?>> ops, Function<CallBatch, T> owner) {
+    CallBatch batch = new CallBatch(session());
     try {
-      ops.forEach(op -> op.addTo(program));
-      return owner.apply(program);
+      ops.forEach(op -> op.addTo(batch));
+      return owner.apply(batch);
     } catch (Throwable thrown) {
-      program.close();
+      batch.close();
       throw thrown;
     }
   }

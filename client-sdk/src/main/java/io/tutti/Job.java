@@ -1,21 +1,27 @@
 package io.tutti;
 
+import java.util.concurrent.atomic.AtomicBoolean;
+import io.tutti.internal.client.control.Cleanup;
+import io.tutti.internal.client.session.GroupSession;
+import io.tutti.internal.client.session.RankThreads;
 import static io.tutti.Arguments.given;
 
-import io.tutti.internal.client.JobSession;
-import io.tutti.internal.client.Timeouts;
+import io.tutti.internal.client.control.Timeouts;
 import io.tutti.internal.spi.CallChecks;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /** A named, fixed-size set of ranks, all controlled by this program. */
 public final class Job implements AutoCloseable {
-  private final JobSession session;
   private final List<Group> worlds;
+  private final RankThreads threads;
+  private final Cleanup resources;
+  private final AtomicBoolean closed = new AtomicBoolean();
 
-  Job(JobSession session) {
-    this.session = session;
-    this.worlds = session.worlds().stream().map(it -> new Group(it, Timeouts.DEFAULT)).toList();
+  Job(List<GroupSession> worlds, RankThreads threads, Cleanup resources) {
+    this.worlds = worlds.stream().map(world -> new Group(world, Timeouts.DEFAULT)).toList();
+    this.threads = threads;
+    this.resources = resources;
   }
 
   /** Returns the number of ranks. */
@@ -25,8 +31,8 @@ public final class Job implements AutoCloseable {
 
   /** Returns one rank's world group. Closing it ends that rank. */
   public Group rank(int rank) {
-    session.checkOpen();
-    CallChecks.checkRank(session.toString(), "rank", rank, size());
+    checkOpen();
+    CallChecks.checkRank(toString(), "rank", rank, size());
     return worlds.get(rank);
   }
 
@@ -50,17 +56,31 @@ public final class Job implements AutoCloseable {
    */
   public <T extends @Nullable Object> List<T> map(RankFunction<T> function) {
     given(function, "the function");
-    return session.map(rank -> function.apply(worlds.get(rank)));
+    checkOpen();
+    return threads.map(rank -> function.apply(worlds.get(rank)));
   }
 
   /** Closes every rank's world group, which ends the job. */
   @Override
   public void close() {
-    session.close();
+    if (!closed.getAndSet(true)) {
+      resources.close();
+    }
   }
 
   @Override
   public String toString() {
-    return session.toString();
+    return "job \"" + threads.job() + "\"";
+  }
+
+  /** Returns whether this is a job of that name, and a task or an interrupt has aborted it. */
+  boolean isAbortedAttemptAt(String name) {
+    return threads.job().equals(name) && threads.ranks().get(0).isAborted();
+  }
+
+  private void checkOpen() {
+    if (closed.get()) {
+      throw new IllegalStateException(this + " is closed");
+    }
   }
 }

@@ -3,9 +3,9 @@ package io.tutti;
 import static io.tutti.Arguments.atLeast;
 import static io.tutti.Arguments.given;
 
-import io.tutti.internal.client.JoinOverrides;
-import io.tutti.internal.client.Rendezvous;
-import io.tutti.internal.client.Timeouts;
+import io.tutti.internal.client.join.JoinOverrides;
+import io.tutti.internal.client.join.RendezvousPoint;
+import io.tutti.internal.client.control.Timeouts;
 import io.tutti.internal.rpc.HostPort;
 import java.net.URI;
 import java.time.Duration;
@@ -35,7 +35,7 @@ public final class JoinOptions {
     private Optional<String> job = Optional.empty();
     private Optional<Integer> attempt = Optional.empty();
     private Optional<HostPort> coordinator = Optional.empty();
-    private Optional<Rendezvous> rendezvous = Optional.empty();
+    private Optional<RendezvousPoint> rendezvous = Optional.empty();
     private Optional<Duration> timeout = Optional.empty();
 
     private Builder() {}
@@ -78,7 +78,7 @@ public final class JoinOptions {
      * running coordinator. Overrides {@code TUTTI_RENDEZVOUS}.
      */
     public Builder rendezvous(String uri) {
-      this.rendezvous = Optional.of(Rendezvous.parse(given(uri, "the rendezvous")));
+      this.rendezvous = Optional.of(RendezvousPoint.parse(given(uri, "the rendezvous")));
       return this;
     }
 

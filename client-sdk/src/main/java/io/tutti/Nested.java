@@ -4,8 +4,8 @@ import static io.tutti.Arguments.given;
 import static io.tutti.Packing.EVERY_RANK;
 
 import com.google.common.primitives.Longs;
-import io.tutti.internal.client.Guard.Exchange;
-import io.tutti.internal.client.Program;
+import io.tutti.internal.client.session.Guard.Exchange;
+import io.tutti.internal.client.session.CallBatch;
 import io.tutti.internal.spi.CallChecks;
 import io.tutti.internal.spi.Span;
 import java.util.ArrayList;
@@ -32,11 +32,11 @@ import org.jspecify.annotations.Nullable;
  * If the ranks' structures differ, all get a {@link MismatchException} that names the path.
  */
 public final class Nested implements AutoCloseable {
-  private final Tree tree;
+  private final TensorTree tree;
   private final List<Tensor> leaves;
   private final boolean ownsLeaves;
 
-  private Nested(Tree tree, boolean ownsLeaves) {
+  private Nested(TensorTree tree, boolean ownsLeaves) {
     this.tree = tree;
     this.leaves = tree.leaves();
     this.ownsLeaves = ownsLeaves;
@@ -44,12 +44,12 @@ public final class Nested implements AutoCloseable {
 
   /** Copies the structure of a map, whose values are tensors, maps or lists. Shares the tensors. */
   public static Nested of(Map<String, ?> map) {
-    return new Nested(new Tree(given(map, "the map")), false);
+    return new Nested(new TensorTree(given(map, "the map")), false);
   }
 
   /** Copies the structure of a list, whose items are tensors, maps or lists. Shares the tensors. */
   public static Nested of(List<?> list) {
-    return new Nested(new Tree(given(list, "the list")), false);
+    return new Nested(new TensorTree(given(list, "the list")), false);
   }
 
   /** Returns the structure, as unmodifiable maps (sorted by key) and lists. */
@@ -125,7 +125,7 @@ public final class Nested implements AutoCloseable {
   }
 
   private interface Transfer {
-    void addTo(Program program, List<Span> in, List<Span> out);
+    void addTo(CallBatch batch, List<Span> in, List<Span> out);
   }
 
   private Nested reduceTo(Group group, Exchange exchange, ReduceOp op, int root) {
@@ -141,7 +141,7 @@ public final class Nested implements AutoCloseable {
         exchange,
         root,
         leaf -> leaves.get(leaf).shape(),
-        (program, in, out) -> Packing.reduce(program, in, out, op, root));
+        (batch, in, out) -> Packing.reduce(batch, in, out, op, root));
   }
 
   private Nested stackTo(Group group, Exchange exchange, int root) {
@@ -152,7 +152,7 @@ public final class Nested implements AutoCloseable {
         exchange,
         root,
         leaf -> Longs.concat(new long[] {group.size()}, leaves.get(leaf).shape()),
-        (program, in, out) -> Packing.gather(program, in, out, counts, root));
+        (batch, in, out) -> Packing.gather(batch, in, out, counts, root));
   }
 
   private Nested catTo(Group group, Exchange exchange, int root) {
@@ -178,7 +178,7 @@ public final class Nested implements AutoCloseable {
           shape[0] = IntStream.range(0, group.size()).mapToLong(rank -> rows.of(rank, leaf)).sum();
           return shape;
         },
-        (program, in, out) -> Packing.gather(program, in, out, counts, root));
+        (batch, in, out) -> Packing.gather(batch, in, out, counts, root));
   }
 
   private void agree(
@@ -193,13 +193,13 @@ public final class Nested implements AutoCloseable {
       Group group, Exchange exchange, int root, IntFunction<long[]> shapes, Transfer transfer) {
     boolean receiving = root == EVERY_RANK || root == group.rank();
     List<Tensor> results = new ArrayList<>();
-    try (Program program = new Program(group.session())) {
+    try (CallBatch batch = new CallBatch(group.session())) {
       for (int index = 0; receiving && index < leaves.size(); index++) {
         Tensor leaf = leaves.get(index);
         results.add(group.allocate(leaf.device(), leaf.dtype(), shapes.apply(index)));
       }
-      transfer.addTo(program, spans(leaves), spans(results));
-      program.run(exchange);
+      transfer.addTo(batch, spans(leaves), spans(results));
+      batch.run(exchange);
       return receiving ? new Nested(tree.withLeaves(results), true) : this;
     } catch (Throwable thrown) {
       results.forEach(Tensor::close);

@@ -3,9 +3,9 @@ package io.tutti;
 import io.tutti.internal.spi.Shapes;
 import static io.tutti.Arguments.given;
 
-import io.tutti.internal.client.Guard.Exchange;
-import io.tutti.internal.client.ObjectMessages;
-import io.tutti.internal.client.Program;
+import io.tutti.internal.client.session.Guard.Exchange;
+import io.tutti.internal.client.session.ObjectMessages;
+import io.tutti.internal.client.session.CallBatch;
 import io.tutti.internal.spi.Blocks;
 import io.tutti.internal.spi.Call;
 import io.tutti.internal.spi.CallChecks;
@@ -164,7 +164,7 @@ public final class ObjectChannel<T> {
 
   /** An allreduce that no call on a tensor or an array can be mistaken for. */
   private void takeGreatest(Exchange exchange, long[] slots) {
-    try (Program staging = new Program(group.session())) {
+    try (CallBatch staging = new CallBatch(group.session())) {
       Span span = staging.scratch(Device.cpu(), DType.INT64, slots.length).withShape(Shapes.OBJECT);
       ArrayRange.of(slots).copyTo(span);
       exchange.run(new Call(Kind.ALL_REDUCE, null, span, ReduceOp.MAX, 0, 0));
@@ -185,7 +185,7 @@ public final class ObjectChannel<T> {
         agree(exchange, kind.method(), List.of(given(value, "the object")), group.rank());
     boolean receiving = kind == Kind.ALL_GATHER || group.rank() == root;
     Blocks blocks = encoded.blocks();
-    try (Program staging = new Program(group.session())) {
+    try (CallBatch staging = new CallBatch(group.session())) {
       Span all = receiving ? staging.scratch(Device.cpu(), DType.UINT8, blocks.total()) : null;
       Span own = ownBlock(staging, all, blocks);
       ArrayRange.of(encoded.own().get(0)).copyTo(own);
@@ -201,7 +201,7 @@ public final class ObjectChannel<T> {
   private byte[] scatterBytes(Exchange exchange, List<T> values, int root) {
     Encoded encoded = agree(exchange, "scatter", values, 0);
     Blocks blocks = encoded.blocks();
-    try (Program staging = new Program(group.session())) {
+    try (CallBatch staging = new CallBatch(group.session())) {
       Span all = null;
       if (group.rank() == root) {
         all = staging.scratch(Device.cpu(), DType.UINT8, blocks.total());
@@ -215,7 +215,7 @@ public final class ObjectChannel<T> {
     }
   }
 
-  private Span ownBlock(Program staging, @Nullable Span all, Blocks blocks) {
+  private Span ownBlock(CallBatch staging, @Nullable Span all, Blocks blocks) {
     return all == null
         ? staging.scratch(Device.cpu(), DType.UINT8, blocks.count(group.rank()))
         : block(all, blocks, group.rank());

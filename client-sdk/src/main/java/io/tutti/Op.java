@@ -2,7 +2,7 @@ package io.tutti;
 
 import static io.tutti.Tensor.spanOf;
 
-import io.tutti.internal.client.Program;
+import io.tutti.internal.client.session.CallBatch;
 import io.tutti.internal.spi.Call;
 import io.tutti.internal.spi.Kind;
 import java.util.function.Consumer;
@@ -22,7 +22,7 @@ public final class Op<R> {
 
   // Exactly one of the three is set.
   private final @Nullable Call call;
-  private final @Nullable Consumer<Program> steps;
+  private final @Nullable Consumer<CallBatch> steps;
   private final @Nullable String barrierName;
 
   Op(Call call) {
@@ -30,11 +30,11 @@ public final class Op<R> {
   }
 
   /** Creates an operation made of several calls, which may need scratch memory. */
-  Op(Consumer<Program> steps) {
+  Op(Consumer<CallBatch> steps) {
     this(null, steps, null);
   }
 
-  private Op(@Nullable Call call, @Nullable Consumer<Program> steps, @Nullable String barrierName) {
+  private Op(@Nullable Call call, @Nullable Consumer<CallBatch> steps, @Nullable String barrierName) {
     this.call = call;
     this.steps = steps;
     this.barrierName = barrierName;
@@ -135,11 +135,11 @@ public final class Op<R> {
     return barrierName;
   }
 
-  void addTo(Program program) {
+  void addTo(CallBatch batch) {
     if (call != null) {
-      program.add(call);
+      batch.add(call);
     } else if (steps != null) {
-      steps.accept(program);
+      steps.accept(batch);
     } else {
       throw new IllegalArgumentException(
           "the coordinator holds barrier(\"%s\"), so a worker cannot repeat it: plan Op.barrier()"

@@ -2,7 +2,7 @@ package io.tutti;
 
 import com.google.common.hash.Hasher;
 import com.google.common.hash.Hashing;
-import io.tutti.internal.client.Program;
+import io.tutti.internal.client.session.CallBatch;
 import io.tutti.internal.spi.Blocks;
 import io.tutti.internal.spi.Call;
 import io.tutti.internal.spi.Kind;
@@ -30,18 +30,18 @@ final class Packing {
 
   private Packing() {}
 
-  static void reduce(Program program, List<Span> in, List<Span> out, ReduceOp op, int root) {
+  static void reduce(CallBatch batch, List<Span> in, List<Span> out, ReduceOp op, int root) {
     int layout = root == EVERY_RANK ? layoutHash(in) : 0;
     for (List<Integer> tensors : byType(in)) {
-      Span packed = pack(program, in, tensors);
+      Span packed = pack(batch, in, tensors);
       Kind kind = root == EVERY_RANK ? Kind.ALL_REDUCE : Kind.REDUCE;
       Span shaped = packed.withShape(Shapes.digest(in));
-      program.add(new Call(kind, null, shaped, op, Math.max(root, 0), layout));
+      batch.add(new Call(kind, null, shaped, op, Math.max(root, 0), layout));
       if (!out.isEmpty()) {
         long offset = 0;
         for (int tensor : tensors) {
           Span target = out.get(tensor);
-          program.copy(Spans.slice(packed, offset, target.count()), target);
+          batch.copy(Spans.slice(packed, offset, target.count()), target);
           offset += target.count();
         }
       }
@@ -49,30 +49,30 @@ final class Packing {
   }
 
   /** Makes each output the ranks' inputs of that index, end to end in rank order. */
-  static void gather(Program program, List<Span> in, List<Span> out, Counts counts, int root) {
+  static void gather(CallBatch batch, List<Span> in, List<Span> out, Counts counts, int root) {
     for (List<Integer> tensors : byType(in)) {
-      Span own = pack(program, in, tensors);
-      long[] totals = new long[program.groupSize()];
+      Span own = pack(batch, in, tensors);
+      long[] totals = new long[batch.groupSize()];
       Arrays.setAll(totals, rank -> tensors.stream().mapToLong(it -> counts.of(rank, it)).sum());
       Blocks blocks = new Blocks(totals);
       Span all =
-          out.isEmpty() ? null : program.scratch(own.buffer().device(), own.type(), blocks.total());
+          out.isEmpty() ? null : batch.scratch(own.buffer().device(), own.type(), blocks.total());
       Kind kind = root == EVERY_RANK ? Kind.ALL_GATHER : Kind.GATHER;
-      program.add(new Call(kind, own, all, null, Math.max(root, 0), 0, null, blocks));
+      batch.add(new Call(kind, own, all, null, Math.max(root, 0), 0, null, blocks));
       if (all != null) {
-        unpackByRank(program, all, out, tensors, counts);
+        unpackByRank(batch, all, out, tensors, counts);
       }
     }
   }
 
   private static void unpackByRank(
-      Program program, Span all, List<Span> out, List<Integer> tensors, Counts counts) {
+      CallBatch batch, Span all, List<Span> out, List<Integer> tensors, Counts counts) {
     long read = 0;
     long[] written = new long[out.size()];
-    for (int rank = 0; rank < program.groupSize(); rank++) {
+    for (int rank = 0; rank < batch.groupSize(); rank++) {
       for (int tensor : tensors) {
         long count = counts.of(rank, tensor);
-        program.copy(
+        batch.copy(
             Spans.slice(all, read, count), Spans.slice(out.get(tensor), written[tensor], count));
         read += count;
         written[tensor] += count;
@@ -80,14 +80,14 @@ final class Packing {
     }
   }
 
-  private static Span pack(Program program, List<Span> in, List<Integer> tensors) {
+  private static Span pack(CallBatch batch, List<Span> in, List<Integer> tensors) {
     Span first = in.get(tensors.get(0));
     long total = tensors.stream().mapToLong(tensor -> in.get(tensor).count()).sum();
-    Span packed = program.scratch(first.buffer().device(), first.type(), total);
+    Span packed = batch.scratch(first.buffer().device(), first.type(), total);
     long offset = 0;
     for (int tensor : tensors) {
       Span source = in.get(tensor);
-      program.copy(source, Spans.slice(packed, offset, source.count()));
+      batch.copy(source, Spans.slice(packed, offset, source.count()));
       offset += source.count();
     }
     return packed;

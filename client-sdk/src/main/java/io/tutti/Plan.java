@@ -1,8 +1,8 @@
 package io.tutti;
 
-import io.tutti.internal.client.GroupSession;
-import io.tutti.internal.client.Guard.Kept;
-import io.tutti.internal.client.Program;
+import io.tutti.internal.client.session.GroupSession;
+import io.tutti.internal.client.session.Guard.Kept;
+import io.tutti.internal.client.session.CallBatch;
 import java.util.concurrent.CompletableFuture;
 
 /**
@@ -12,7 +12,7 @@ import java.util.concurrent.CompletableFuture;
  */
 public final class Plan implements AutoCloseable {
   private final GroupSession group;
-  private final Program program;
+  private final CallBatch batch;
   private final Kept kept;
   private final long timeoutNanos;
 
@@ -20,10 +20,10 @@ public final class Plan implements AutoCloseable {
   private int running;
   private boolean closed;
 
-  Plan(GroupSession group, Program program, long timeoutNanos) {
+  Plan(GroupSession group, CallBatch batch, long timeoutNanos) {
     this.group = group;
-    this.program = program;
-    this.kept = program.keep();
+    this.batch = batch;
+    this.kept = batch.keep();
     this.timeoutNanos = timeoutNanos;
   }
 
@@ -31,7 +31,7 @@ public final class Plan implements AutoCloseable {
   public void run(long times) {
     begin(times);
     try {
-      group.guard().run(timeoutNanos, exchange -> program.run(exchange, kept, times));
+      group.guard().run(timeoutNanos, exchange -> batch.run(exchange, kept, times));
     } finally {
       end();
     }
@@ -43,7 +43,7 @@ public final class Plan implements AutoCloseable {
     try {
       return group
           .guard()
-          .call(timeoutNanos, exchange -> program.submit(exchange, kept, times, this::end));
+          .call(timeoutNanos, exchange -> batch.submit(exchange, kept, times, this::end));
     } catch (Throwable thrown) {
       end();
       throw thrown;
@@ -76,7 +76,7 @@ public final class Plan implements AutoCloseable {
 
   private void releaseIfIdle() {
     if (closed && running == 0) {
-      try (program) {
+      try (batch) {
         kept.close();
       }
     }

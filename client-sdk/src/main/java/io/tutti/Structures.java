@@ -5,7 +5,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import com.google.common.base.Splitter;
 import com.google.common.collect.Sets;
 import com.google.common.hash.Hashing;
-import io.tutti.internal.client.Guard.Exchange;
+import io.tutti.internal.client.session.Guard.Exchange;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;

@@ -2,7 +2,7 @@ package io.tutti;
 
 import static io.tutti.Arguments.given;
 
-import io.tutti.internal.client.RankSession;
+import io.tutti.internal.client.session.RankSession;
 import io.tutti.internal.spi.Buffer;
 import io.tutti.internal.spi.Shapes;
 import io.tutti.internal.spi.Span;

@@ -1,6 +1,6 @@
 package io.tutti;
 
-import io.tutti.internal.client.Program;
+import io.tutti.internal.client.session.CallBatch;
 import io.tutti.internal.spi.Call;
 import io.tutti.internal.spi.CallChecks;
 import io.tutti.internal.spi.Kind;
@@ -22,9 +22,9 @@ public final class TensorLists {
   public static Op<Void> broadcastReplicas(List<Tensor> replicas, int root) {
     List<Span> spans = replicaSpans("broadcastReplicas", replicas);
     return new Op<>(
-        program -> {
-          program.add(new Call(Kind.BROADCAST, null, spans.get(0), null, root, 0));
-          spread(program, spans);
+        batch -> {
+          batch.add(new Call(Kind.BROADCAST, null, spans.get(0), null, root, 0));
+          spread(batch, spans);
         });
   }
 
@@ -36,7 +36,7 @@ public final class TensorLists {
   public static Op<Void> allReduceReplicas(List<Tensor> replicas, ReduceOp op) {
     List<Span> spans = replicaSpans("allReduceReplicas", replicas);
     CallChecks.checkReduction("allReduceReplicas", spans.get(0).type(), op);
-    return new Op<>(program -> addReplicaReduction(program, spans, op));
+    return new Op<>(batch -> addReplicaReduction(batch, spans, op));
   }
 
   /**
@@ -46,50 +46,50 @@ public final class TensorLists {
   public static Op<Void> allReduceCoalesced(List<Tensor> tensors, ReduceOp op) {
     List<Span> spans = disjointSpans("allReduceCoalesced", tensors);
     spans.forEach(span -> CallChecks.checkReduction("allReduceCoalesced", span.type(), op));
-    return new Op<>(program -> Packing.reduce(program, spans, spans, op, Packing.EVERY_RANK));
+    return new Op<>(batch -> Packing.reduce(batch, spans, spans, op, Packing.EVERY_RANK));
   }
 
-  private static void addReplicaReduction(Program program, List<Span> replicas, ReduceOp op) {
+  private static void addReplicaReduction(CallBatch batch, List<Span> replicas, ReduceOp op) {
     Span first = replicas.get(0);
     boolean average = op == ReduceOp.AVG;
     DType wide = foldingType(first.type(), average);
     if (wide != first.type() || average) {
       // The fold below hides the type, AVG and the number of replicas, on which the ranks must
       // agree. This call of one element a replica shows all three to the usual comparison.
-      Span witness = program.scratch(Device.cpu(), first.type(), replicas.size());
-      program.add(new Call(Kind.ALL_REDUCE, null, witness, op, 0, 0));
+      Span witness = batch.scratch(Device.cpu(), first.type(), replicas.size());
+      batch.add(new Call(Kind.ALL_REDUCE, null, witness, op, 0, 0));
     }
-    int divisor = average ? Math.multiplyExact(program.groupSize(), replicas.size()) : 1;
+    int divisor = average ? Math.multiplyExact(batch.groupSize(), replicas.size()) : 1;
     if (average && first.type() == DType.INT64) {
-      addLongMean(program, replicas, divisor);
+      addLongMean(batch, replicas, divisor);
     } else {
-      addFold(program, replicas, wide, average ? ReduceOp.SUM : op, divisor);
+      addFold(batch, replicas, wide, average ? ReduceOp.SUM : op, divisor);
     }
-    spread(program, replicas);
+    spread(batch, replicas);
   }
 
   /** Folds all ranks' replicas in the wide type, and divides the result into the first. */
   private static void addFold(
-      Program program, List<Span> replicas, DType wide, ReduceOp step, int divisor) {
+      CallBatch batch, List<Span> replicas, DType wide, ReduceOp step, int divisor) {
     Span first = replicas.get(0);
     boolean widened = wide != first.type();
-    Span total = widened ? scratchLike(program, first, wide) : first;
+    Span total = widened ? scratchLike(batch, first, wide) : first;
     if (widened) {
-      program.add(convert(first, total, 1));
+      batch.add(convert(first, total, 1));
     }
-    Span converted = widened && replicas.size() > 1 ? scratchLike(program, first, wide) : null;
+    Span converted = widened && replicas.size() > 1 ? scratchLike(batch, first, wide) : null;
     forEachOther(
-        program,
+        batch,
         replicas,
         replica -> {
           if (converted != null) {
-            program.add(convert(replica, converted, 1));
+            batch.add(convert(replica, converted, 1));
           }
-          program.add(combine(total, step, converted != null ? converted : replica));
+          batch.add(combine(total, step, converted != null ? converted : replica));
         });
-    program.add(new Call(Kind.ALL_REDUCE, null, total.withShape(first.shape()), step, 0, 0));
+    batch.add(new Call(Kind.ALL_REDUCE, null, total.withShape(first.shape()), step, 0, 0));
     if (widened || divisor > 1) {
-      program.add(convert(total, first, divisor));
+      batch.add(convert(total, first, divisor));
     }
   }
 
@@ -100,57 +100,57 @@ public final class TensorLists {
    * toward zero, that base falls short of it. So {@code sum - n * base} is small enough to come out
    * right, and has the mean's sign: {@code base + (sum - n * base) / n} truncates as it should.
    */
-  private static void addLongMean(Program program, List<Span> replicas, int n) {
+  private static void addLongMean(CallBatch batch, List<Span> replicas, int n) {
     Span sum = replicas.get(0);
-    Span base = scratchLike(program, sum, DType.INT64);
-    Span term = scratchLike(program, sum, DType.INT64);
-    program.add(convert(sum, base, n));
+    Span base = scratchLike(batch, sum, DType.INT64);
+    Span term = scratchLike(batch, sum, DType.INT64);
+    batch.add(convert(sum, base, n));
     forEachOther(
-        program,
+        batch,
         replicas,
         replica -> {
-          program.add(convert(replica, term, n));
-          program.add(combine(base, ReduceOp.SUM, term));
-          program.add(combine(sum, ReduceOp.SUM, replica));
+          batch.add(convert(replica, term, n));
+          batch.add(combine(base, ReduceOp.SUM, term));
+          batch.add(combine(sum, ReduceOp.SUM, replica));
         });
-    program.add(new Call(Kind.ALL_REDUCE, null, sum, ReduceOp.SUM, 0, 0));
-    program.add(new Call(Kind.ALL_REDUCE, null, base, ReduceOp.SUM, 0, 0));
+    batch.add(new Call(Kind.ALL_REDUCE, null, sum, ReduceOp.SUM, 0, 0));
+    batch.add(new Call(Kind.ALL_REDUCE, null, base, ReduceOp.SUM, 0, 0));
 
     // max(base, n) + min(base, -n) is n nearer to zero, and does not pass it.
-    Span minusN = constantLike(program, sum, -n);
-    program.copy(base, term);
-    program.add(combine(base, ReduceOp.MAX, constantLike(program, sum, n)));
-    program.add(combine(term, ReduceOp.MIN, minusN));
-    program.add(combine(base, ReduceOp.SUM, term));
+    Span minusN = constantLike(batch, sum, -n);
+    batch.copy(base, term);
+    batch.add(combine(base, ReduceOp.MAX, constantLike(batch, sum, n)));
+    batch.add(combine(term, ReduceOp.MIN, minusN));
+    batch.add(combine(base, ReduceOp.SUM, term));
 
-    program.copy(base, term);
-    program.add(combine(term, ReduceOp.PRODUCT, minusN));
-    program.add(combine(sum, ReduceOp.SUM, term));
-    program.add(convert(sum, sum, n));
-    program.add(combine(sum, ReduceOp.SUM, base));
+    batch.copy(base, term);
+    batch.add(combine(term, ReduceOp.PRODUCT, minusN));
+    batch.add(combine(sum, ReduceOp.SUM, term));
+    batch.add(convert(sum, sum, n));
+    batch.add(combine(sum, ReduceOp.SUM, base));
   }
 
   /** Passes on each replica after the first, once it has been brought to the first's device. */
-  private static void forEachOther(Program program, List<Span> replicas, Consumer<Span> action) {
+  private static void forEachOther(CallBatch batch, List<Span> replicas, Consumer<Span> action) {
     Span first = replicas.get(0);
     Span fetched = null;
     for (Span replica : replicas.subList(1, replicas.size())) {
       if (replica.buffer().device().equals(first.buffer().device())) {
         action.accept(replica);
       } else {
-        fetched = fetched != null ? fetched : scratchLike(program, first, first.type());
-        program.copy(replica, fetched);
+        fetched = fetched != null ? fetched : scratchLike(batch, first, first.type());
+        batch.copy(replica, fetched);
         action.accept(fetched);
       }
     }
   }
 
-  private static Span scratchLike(Program program, Span model, DType type) {
-    return program.scratch(model.buffer().device(), type, model.count());
+  private static Span scratchLike(CallBatch batch, Span model, DType type) {
+    return batch.scratch(model.buffer().device(), type, model.count());
   }
 
-  private static Span constantLike(Program program, Span model, long value) {
-    Span constant = scratchLike(program, model, DType.INT64);
+  private static Span constantLike(CallBatch batch, Span model, long value) {
+    Span constant = scratchLike(batch, model, DType.INT64);
     constant.buffer().fill(constant.offset(), constant.count(), Long.BYTES, value);
     return constant;
   }
@@ -170,8 +170,8 @@ public final class TensorLists {
     return new Call(Kind.CONVERT, from, to, null, 0, divisor);
   }
 
-  private static void spread(Program program, List<Span> replicas) {
-    replicas.subList(1, replicas.size()).forEach(other -> program.copy(replicas.get(0), other));
+  private static void spread(CallBatch batch, List<Span> replicas) {
+    replicas.subList(1, replicas.size()).forEach(other -> batch.copy(replicas.get(0), other));
   }
 
   private static List<Span> replicaSpans(String operation, List<Tensor> replicas) {

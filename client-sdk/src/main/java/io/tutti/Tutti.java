@@ -3,8 +3,7 @@ package io.tutti;
 import static io.tutti.Arguments.atLeast;
 import static io.tutti.Arguments.given;
 
-import io.tutti.internal.client.ClusterSession;
-import io.tutti.internal.client.Joiner;
+import io.tutti.internal.client.join.Joiner;
 import io.tutti.internal.rpc.FailureException;
 import io.tutti.internal.rpc.HostPort;
 import io.tutti.internal.spi.Failures;
@@ -28,8 +27,9 @@ import java.util.function.Supplier;
  * }
  * }</pre>
  *
- * <p>All read the cluster's secret from {@code TUTTI_TOKEN}. Whatever embeds a worker or a
- * coordinator needs Java 25 and the server jars, and throws {@link TuttiException} without them.
+ * <p>The cluster's secret is {@code TUTTI_TOKEN}, or else the user's own, which all that user's
+ * processes on a host share. Whatever embeds a worker or a coordinator needs Java 25 and the server
+ * jars, and throws {@link TuttiException} without them.
  */
 public final class Tutti {
   private Tutti() {}
@@ -42,13 +42,13 @@ public final class Tutti {
    */
   public static Cluster connect(String hostAndPort) {
     HostPort address = HostPort.parse(given(hostAndPort, "the coordinator's address"));
-    return translating(() -> new Cluster(ClusterSession.connect(address, System.getenv())));
+    return translating(() -> Cluster.connect(address, System.getenv()));
   }
 
   /** Starts a coordinator and this many workers inside this JVM, until the cluster is closed. */
   public static Cluster local(int workers) {
     atLeast(1, workers, "the number of workers");
-    return translating(() -> new Cluster(ClusterSession.embed(workers, System.getenv())));
+    return translating(() -> Cluster.embed(workers, System.getenv()));
   }
 
   /** Joins a job as the environment describes. See {@link #init(JoinOptions)}. */

@@ -3,7 +3,7 @@ package io.tutti;
 import static io.tutti.Arguments.given;
 import static io.tutti.Tensor.spanOf;
 
-import io.tutti.internal.client.Guard.Exchange;
+import io.tutti.internal.client.session.Guard.Exchange;
 import io.tutti.internal.spi.Blocks;
 import io.tutti.internal.spi.Call;
 import io.tutti.internal.spi.CallChecks;

@@ -3,7 +3,7 @@ package io.tutti.internal.remote;
 import io.tutti.Receipt;
 import io.tutti.internal.proto.Command;
 import io.tutti.internal.remote.RankStream.Request;
-import io.tutti.internal.remote.wire.Lane;
+import io.tutti.internal.wire.Lane;
 import org.jspecify.annotations.Nullable;
 
 /** The client's end of a lane. It serves one call at a time. */

@@ -3,7 +3,7 @@ package io.tutti.internal.remote;
 import io.tutti.internal.proto.Command;
 import io.tutti.internal.proto.Reply;
 import io.tutti.internal.remote.RankStream.Request;
-import io.tutti.internal.remote.wire.Lane;
+import io.tutti.internal.wire.Lane;
 import java.util.ArrayDeque;
 import java.util.Deque;
 import org.jspecify.annotations.Nullable;

@@ -13,7 +13,7 @@ import io.tutti.internal.proto.Failure;
 import io.tutti.internal.proto.Reply;
 import io.tutti.internal.proto.WorkerGrpc;
 import io.tutti.internal.proto.WorkerInfo;
-import io.tutti.internal.remote.wire.Pulse;
+import io.tutti.internal.wire.Pulse;
 import io.tutti.internal.rpc.FailureException;
 import io.tutti.internal.rpc.Protocol;
 import io.tutti.internal.rpc.Units;

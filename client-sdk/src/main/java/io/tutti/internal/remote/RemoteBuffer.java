@@ -1,7 +1,7 @@
 package io.tutti.internal.remote;
 
 import io.tutti.Device;
-import io.tutti.internal.remote.wire.Transfers;
+import io.tutti.internal.wire.Transfers;
 import io.tutti.internal.spi.Buffer;
 import io.tutti.internal.spi.PrimitiveArrays;
 import java.nio.ByteBuffer;

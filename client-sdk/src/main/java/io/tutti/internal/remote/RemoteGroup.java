@@ -8,7 +8,7 @@ import io.tutti.internal.proto.Failure;
 import io.tutti.internal.proto.Membership;
 import io.tutti.internal.proto.Reply;
 import io.tutti.internal.remote.RankStream.Request;
-import io.tutti.internal.remote.wire.CallCodec;
+import io.tutti.internal.wire.CallCodec;
 import io.tutti.internal.spi.Buffer;
 import io.tutti.internal.spi.Call;
 import io.tutti.internal.spi.Failures;
@@ -33,7 +33,7 @@ final class RemoteGroup implements GroupBackend {
   private final RemoteRank owner;
   private final RankStream stream;
   private final Request opening;
-  private final Dispatcher dispatcher;
+  private final CommandRouter router;
   private final CompletableFuture<Failure> failure = new CompletableFuture<>();
   private final AtomicBoolean closed = new AtomicBoolean();
   private volatile String name = "(forming)";
@@ -43,7 +43,7 @@ final class RemoteGroup implements GroupBackend {
     this.owner = owner;
     this.stream = owner.stream();
     this.opening = opening;
-    this.dispatcher = new Dispatcher(stream, owner.lanes());
+    this.router = new CommandRouter(stream, owner.lanes());
     this.rank = worldRank;
   }
 
@@ -91,7 +91,7 @@ final class RemoteGroup implements GroupBackend {
     if (!failure.isDone() && !closed.get()) {
       Command.Abort.Builder abort =
           Command.Abort.newBuilder().setGroup(opening.id()).setFailure(cause);
-      var unused = dispatcher.send(Command.newBuilder().setAbort(abort));
+      var unused = router.send(Command.newBuilder().setAbort(abort));
     }
   }
 
@@ -108,7 +108,7 @@ final class RemoteGroup implements GroupBackend {
   @Override
   public void close() {
     if (closed.compareAndSet(false, true)) {
-      Reply reply = dispatcher.send(Command.newBuilder().setCloseGroup(opening.id())).join();
+      Reply reply = router.send(Command.newBuilder().setCloseGroup(opening.id())).join();
       owner.forgetGroup(opening.id());
       owner.throwIfUnreported(reply);
     }
@@ -144,7 +144,7 @@ final class RemoteGroup implements GroupBackend {
     owner.startOperation();
     CompletableFuture<@Nullable Receipt> result = new CompletableFuture<>();
     var unused =
-        dispatcher
+        router
             .send(Command.newBuilder().setOperation(operation))
             .thenAccept(
                 reply -> {
@@ -232,7 +232,7 @@ final class RemoteGroup implements GroupBackend {
       }
       owner.startOperation();
       try {
-        return dispatcher.call(encoded, waiter);
+        return router.call(encoded, waiter);
       } finally {
         owner.endOperation();
       }

@@ -9,7 +9,7 @@ import io.tutti.internal.proto.Failure;
 import io.tutti.internal.proto.Reply;
 import io.tutti.internal.proto.WorkerInfo;
 import io.tutti.internal.remote.RankStream.Request;
-import io.tutti.internal.remote.wire.Transfers;
+import io.tutti.internal.wire.Transfers;
 import io.tutti.internal.spi.Buffer;
 import io.tutti.internal.spi.Failures;
 import io.tutti.internal.spi.GroupBackend;

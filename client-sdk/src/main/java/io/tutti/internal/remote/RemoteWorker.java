@@ -5,7 +5,7 @@ import static java.util.concurrent.TimeUnit.MILLISECONDS;
 import com.google.common.util.concurrent.ThreadFactoryBuilder;
 import io.grpc.ManagedChannel;
 import io.tutti.internal.proto.WorkerInfo;
-import io.tutti.internal.remote.wire.Pulse;
+import io.tutti.internal.wire.Pulse;
 import io.tutti.internal.rpc.Channels;
 import io.tutti.internal.rpc.HostPort;
 import io.tutti.internal.rpc.Hosts;

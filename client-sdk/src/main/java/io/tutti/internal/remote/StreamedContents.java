@@ -1,7 +1,7 @@
 package io.tutti.internal.remote;
 
-import static io.tutti.internal.remote.wire.Transfers.CHUNK_BYTES;
-import static io.tutti.internal.remote.wire.Transfers.WINDOW_CHUNKS;
+import static io.tutti.internal.wire.Transfers.CHUNK_BYTES;
+import static io.tutti.internal.wire.Transfers.WINDOW_CHUNKS;
 import static java.nio.ByteOrder.LITTLE_ENDIAN;
 
 import com.google.protobuf.UnsafeByteOperations;

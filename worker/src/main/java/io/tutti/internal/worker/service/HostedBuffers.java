@@ -5,7 +5,7 @@ import com.google.protobuf.UnsafeByteOperations;
 import io.tutti.Device;
 import io.tutti.internal.proto.Command;
 import io.tutti.internal.proto.Reply;
-import io.tutti.internal.remote.wire.Transfers;
+import io.tutti.internal.wire.Transfers;
 import io.tutti.internal.rpc.Hosts;
 import io.tutti.internal.spi.Buffer;
 import io.tutti.internal.spi.RankBackend;

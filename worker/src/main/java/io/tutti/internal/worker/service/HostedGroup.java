@@ -3,7 +3,7 @@ package io.tutti.internal.worker.service;
 import io.tutti.internal.proto.CallSpec;
 import io.tutti.internal.proto.Failure;
 import io.tutti.internal.proto.Membership;
-import io.tutti.internal.remote.wire.CallCodec;
+import io.tutti.internal.wire.CallCodec;
 import io.tutti.internal.spi.Buffer;
 import io.tutti.internal.spi.Call;
 import io.tutti.internal.spi.CallChecks;

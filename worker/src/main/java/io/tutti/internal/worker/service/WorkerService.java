@@ -9,7 +9,7 @@ import io.grpc.stub.StreamObserver;
 import io.tutti.internal.proto.Command;
 import io.tutti.internal.proto.Event;
 import io.tutti.internal.proto.WorkerGrpc;
-import io.tutti.internal.remote.wire.Pulse;
+import io.tutti.internal.wire.Pulse;
 import io.tutti.internal.spi.WorkerBackend;
 import java.time.Duration;
 import java.util.Set;
@@ -31,7 +31,7 @@ public final class WorkerService implements BindableService, AutoCloseable {
   private final WorkerBackend worker;
   private final Supplier<Duration> liveness;
   private final int maxOperationsInFlight;
-  private final Set<Session> sessions = ConcurrentHashMap.newKeySet();
+  private final Set<ClientSession> sessions = ConcurrentHashMap.newKeySet();
 
   /** Runs whatever may block. Each rank bounds its own share of it. */
   private final ExecutorService chores =
@@ -84,8 +84,8 @@ public final class WorkerService implements BindableService, AutoCloseable {
         });
   }
 
-  private Session open(ServerCallStreamObserver<Event> events) {
-    Session session = new Session(worker, events, chores, liveness, maxOperationsInFlight);
+  private ClientSession open(ServerCallStreamObserver<Event> events) {
+    ClientSession session = new ClientSession(worker, events, chores, liveness, maxOperationsInFlight);
     sessions.add(session);
     var _ = session.ended().thenRun(() -> sessions.remove(session));
     if (closed) {
@@ -94,7 +94,7 @@ public final class WorkerService implements BindableService, AutoCloseable {
     return session;
   }
 
-  private void stop(Session session) {
+  private void stop(ClientSession session) {
     session.end("its worker " + worker.info().getName() + " was stopped");
   }
 
@@ -104,7 +104,7 @@ public final class WorkerService implements BindableService, AutoCloseable {
     closed = true;
     timer.shutdownNow();
     sessions.forEach(this::stop);
-    CompletableFuture.allOf(sessions.stream().map(Session::ended).toArray(CompletableFuture[]::new))
+    CompletableFuture.allOf(sessions.stream().map(ClientSession::ended).toArray(CompletableFuture[]::new))
         .completeOnTimeout(null, CLOSE_LIMIT.toMillis(), MILLISECONDS)
         .join();
     chores.shutdown();

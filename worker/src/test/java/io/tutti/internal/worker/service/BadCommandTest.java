@@ -15,7 +15,7 @@ import io.tutti.internal.proto.Command;
 import io.tutti.internal.proto.Event;
 import io.tutti.internal.proto.Reply;
 import io.tutti.internal.proto.WorkerGrpc;
-import io.tutti.internal.remote.wire.Lane;
+import io.tutti.internal.wire.Lane;
 import io.tutti.internal.rpc.Channels;
 import io.tutti.internal.rpc.Protocol;
 import io.tutti.internal.rpc.Security;

@@ -67,7 +67,7 @@ final class RankLifeTest {
   @ParameterizedTest
   @CsvSource({"true, died", "false, died", "true, silent", "false, silent"})
   void eachEndOutlivesTheOther(boolean sameHost, String fate) throws Exception {
-    try (Relay relay = new Relay(fixture.server.address())) {
+    try (CuttableProxy relay = new CuttableProxy(fixture.server.address())) {
       fixture.liveness = Duration.ofSeconds(fate.equals("silent") ? 1 : 600);
       RankBackend rank = fixture.attach(sameHost, relay.address());
       Buffer buffer = rank.allocate(Device.cpu(), 8);

@@ -17,7 +17,7 @@ import io.tutti.Receipt;
 import io.tutti.ReduceOp;
 import io.tutti.TuttiException;
 import io.tutti.internal.proto.Failure;
-import io.tutti.internal.remote.wire.Lane;
+import io.tutti.internal.wire.Lane;
 import io.tutti.internal.spi.Blocks;
 import io.tutti.internal.spi.Buffer;
 import io.tutti.internal.spi.Call;

@@ -1,0 +1,211 @@
+package io.tutti.internal.client.join;
+
+import io.tutti.internal.client.control.Cleanup;
+import io.tutti.internal.client.control.CoordinatorClient;
+import io.tutti.internal.client.session.GroupSession;
+import io.tutti.internal.client.session.RankSession;
+import io.tutti.internal.client.control.Timeouts;
+import com.google.common.collect.Comparators;
+import io.tutti.TuttiException;
+import io.tutti.internal.client.join.JoinSettings.Master;
+import io.tutti.internal.client.join.JoinSettings.Published;
+import io.tutti.internal.client.join.JoinSettings.Service;
+import io.tutti.internal.client.session.RankSession.Identity;
+import io.tutti.internal.proto.PlaceRequest;
+import io.tutti.internal.proto.WorkerInfo;
+import io.tutti.internal.remote.RemoteWorker;
+import io.tutti.internal.rpc.FailureException;
+import io.tutti.internal.rpc.HostPort;
+import io.tutti.internal.rpc.Hosts;
+import io.tutti.internal.rpc.Protocol;
+import io.tutti.internal.rpc.Security;
+import io.tutti.internal.spi.Embedding;
+import io.tutti.internal.spi.WorkerBackend;
+import java.io.IOException;
+import java.net.Inet4Address;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
+import java.net.NetworkInterface;
+import java.time.Duration;
+import java.util.Map;
+import java.util.Optional;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** Brings one rank into its job, starting whichever services it must embed. */
+public final class Joiner {
+  private static final Logger logger = LoggerFactory.getLogger(Joiner.class);
+
+  /** A rank's world group, and the timeout of its calls. */
+  public record Joined(GroupSession world, Duration timeout) {}
+
+  private final Environment environment;
+  private final JoinSettings settings;
+  private final Identity identity;
+  private final Security security;
+  private final int maxObjectBytes;
+  private final long deadlineNanos;
+  private final Cleanup services = new Cleanup();
+  private boolean joined;
+
+  private Joiner(JoinOverrides options, Environment environment) {
+    this.environment = environment;
+    this.settings = JoinSettings.resolve(options, environment);
+    this.identity = settings.identity();
+    this.security = environment.security();
+    this.maxObjectBytes = environment.maxObjectBytes();
+    this.deadlineNanos = System.nanoTime() + settings.timeout().toNanos();
+  }
+
+  /** Returns once every rank has joined. A failure leaves nothing running. */
+  public static Joined join(JoinOverrides options, Map<String, String> variables) {
+    Joiner joiner = new Joiner(options, new Environment(variables));
+    try (Cleanup started = joiner.services) {
+      GroupSession world = joiner.meet();
+      joiner.joined = true;
+      world.owner().own(started.transfer());
+      return new Joined(world, joiner.settings.timeout());
+    }
+  }
+
+  private GroupSession meet() {
+    if (settings.meeting() instanceof Service service) {
+      return joinService(service);
+    }
+    Embedding embedding = Embeddings.load();
+    RankZeroSearch search = new RankZeroSearch(identity, security);
+    if (identity.rank() != 0) {
+      CoordinatorClient coordinator = search.await(settings.meeting(), remaining());
+      services.add(coordinator::close);
+      return enter(coordinator, embedWorker(embedding, coordinator));
+    }
+    if (settings.meeting() instanceof Published published) {
+      return publish(embedding, published, search);
+    }
+    CoordinatorClient coordinator =
+        embedCoordinator(embedding, ((Master) settings.meeting()).address());
+    return enter(coordinator, embedWorker(embedding, coordinator));
+  }
+
+  private GroupSession joinService(Service service) {
+    CoordinatorClient coordinator = new CoordinatorClient(service.address(), security, false);
+    services.add(coordinator::close);
+    if (service.embeddedWorker()) {
+      Embedding embedding = Embeddings.load();
+      coordinator.reach(settings.contactTimeout());
+      return enter(coordinator, embedWorker(embedding, coordinator));
+    }
+    PlaceRequest request =
+        PlaceRequest.newBuilder()
+            .setJob(identity.job())
+            .setSize(identity.size())
+            .setRank(identity.rank())
+            .setHostId(Hosts.id())
+            .build();
+    WorkerInfo daemon = coordinator.place(request, settings.contactTimeout()).get(0);
+    WorkerBackend worker = RemoteWorker.connect(daemon, security);
+    services.add(worker::close);
+    return enter(coordinator, worker);
+  }
+
+  private GroupSession publish(Embedding embedding, Published meeting, RankZeroSearch search) {
+    search.refuseSecondRankZero(meeting.rendezvous());
+    String host = meeting.host().orElseGet(() -> publishedHost(meeting.rendezvous()));
+    CoordinatorClient coordinator = embedCoordinator(embedding, new HostPort(host, meeting.port()));
+    WorkerBackend worker = embedWorker(embedding, coordinator);
+    String note = RankZeroSearch.note(coordinator.address(), worker.info());
+    meeting.rendezvous().write(identity.job(), note);
+    services.add(
+        () -> {
+          try {
+            meeting.rendezvous().remove(identity.job(), note);
+          } catch (TuttiException e) {
+            logger.debug("a harmless note stays behind", e);
+          }
+        });
+    return enter(coordinator, worker);
+  }
+
+  private GroupSession enter(CoordinatorClient coordinator, WorkerBackend worker) {
+    return new RankSession(identity, coordinator, worker, maxObjectBytes).join(remaining());
+  }
+
+  private CoordinatorClient embedCoordinator(Embedding embedding, HostPort listen) {
+    Embedding.Coordinator server = startCoordinator(embedding, listen);
+    services.add(() -> stop(server));
+    CoordinatorClient coordinator = new CoordinatorClient(server.address(), security, true);
+    services.add(coordinator::close);
+    return coordinator;
+  }
+
+  private Embedding.Coordinator startCoordinator(Embedding embedding, HostPort listen) {
+    try {
+      return embedding.startCoordinator(listen, environment.variables());
+    } catch (FailureException e) {
+      if (e.getCause() instanceof IOException && listen.port() != 0) {
+        throw new TuttiException(
+            "rank 0 of job \"%s\": %s, or check that rank 0 is not claimed twice (RANK)"
+                .formatted(identity.job(), e.getMessage()),
+            e.getCause());
+      }
+      throw e;
+    }
+  }
+
+  private void stop(Embedding.Coordinator server) {
+    if (joined) {
+      Duration limit = Comparators.max(settings.timeout(), Timeouts.DEFAULT);
+      Retirement.stopWhenIdle(server, identity.job(), limit);
+    } else {
+      server.close();
+    }
+  }
+
+  private WorkerBackend embedWorker(Embedding embedding, CoordinatorClient coordinator) {
+    String name = "embedded-%s-%08x".formatted(identity.rank(), (int) Protocol.randomId());
+    WorkerBackend worker =
+        embedding.startWorker(name, coordinator.address(), environment.variables());
+    services.add(worker::close);
+    return worker;
+  }
+
+  /** Returns an address that other hosts can reach, if listening there is allowed. */
+  private String publishedHost(RendezvousPoint rendezvous) {
+    Optional<InetAddress> outward =
+        rendezvous
+            .landmark()
+            .map(Hosts::addressTowards)
+            .filter(address -> !address.isLoopbackAddress())
+            .or(Joiner::outwardAddress);
+    if (outward.isEmpty()) {
+      return JoinSettings.LOOPBACK;
+    }
+    HostPort address = HostPort.of(new InetSocketAddress(outward.get(), 0));
+    try {
+      security.checkListen(address, "TUTTI_RENDEZVOUS");
+      return address.host();
+    } catch (FailureException refused) {
+      return JoinSettings.LOOPBACK;
+    }
+  }
+
+  private static Optional<InetAddress> outwardAddress() {
+    try {
+      InetAddress named = InetAddress.getLocalHost();
+      return !named.isLoopbackAddress()
+          ? Optional.of(named)
+          : NetworkInterface.networkInterfaces()
+              .flatMap(NetworkInterface::inetAddresses)
+              .filter(it -> it instanceof Inet4Address)
+              .filter(it -> !it.isLoopbackAddress() && !it.isLinkLocalAddress())
+              .findFirst();
+    } catch (IOException e) {
+      logger.debug("this host has no address of its own", e);
+      return Optional.empty();
+    }
+  }
+
+  private Duration remaining() {
+    return Duration.ofNanos(Math.max(1, deadlineNanos - System.nanoTime()));
+  }
+}

@@ -1,0 +1,35 @@
+package io.tutti.internal.client.join;
+
+import io.tutti.internal.spi.Embedding;
+import java.time.Duration;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** Stops rank 0's coordinator once the other ranks, whose store it holds, have no use for it. */
+final class Retirement {
+  private static final Logger logger = LoggerFactory.getLogger(Retirement.class);
+  private static final Duration UNLIMITED = Duration.ofDays(100 * 365);
+
+  private Retirement() {}
+
+  /**
+   * Returns within the limit. If ranks still run then, a thread that keeps the JVM alive waits on.
+   */
+  static void stopWhenIdle(Embedding.Coordinator server, String job, Duration limit) {
+    if (server.awaitIdle(limit) || Thread.currentThread().isInterrupted()) {
+      server.close();
+      return;
+    }
+    logger.info("rank 0 has left job \"{}\", and its process stays to serve the other ranks", job);
+    Thread waiter =
+        new Thread(
+            () -> {
+              try (server) {
+                var unused = server.awaitIdle(UNLIMITED);
+              }
+            },
+            "tutti-retirement");
+    waiter.setDaemon(false);
+    waiter.start();
+  }
+}

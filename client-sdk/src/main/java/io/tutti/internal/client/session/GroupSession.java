@@ -1,0 +1,305 @@
+package io.tutti.internal.client.session;
+
+import io.tutti.internal.client.control.Cleanup;
+import io.tutti.internal.client.control.PendingWaits;
+import com.google.common.primitives.Ints;
+import io.tutti.RankFailedException;
+import io.tutti.internal.client.control.CoordinatorClient.RankZeroLost;
+import io.tutti.internal.client.control.CoordinatorClient.Request;
+import io.tutti.internal.client.session.Guard.Exchange;
+import io.tutti.internal.proto.BarrierRequest;
+import io.tutti.internal.proto.CloseGroupRequest;
+import io.tutti.internal.proto.CreateGroupRequest;
+import io.tutti.internal.proto.Membership;
+import io.tutti.internal.spi.Call;
+import io.tutti.internal.spi.CallChecks;
+import io.tutti.internal.spi.GroupBackend;
+import io.tutti.internal.spi.Kind;
+import java.time.Duration;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Objects;
+import java.util.Set;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.stream.IntStream;
+
+/** One rank's end of a group: its calls to the worker and to the coordinator. */
+public final class GroupSession {
+  private final RankSession owner;
+  private final long id;
+  private final String description;
+  private final boolean world;
+  private final int[] worldRanks;
+  private final int rank;
+  private final int size;
+  private final Guard guard;
+  private final Scratch scratch;
+  private final ObjectMessages objectMessages;
+  private final AtomicBoolean closed = new AtomicBoolean();
+
+  /** The members of each subgroup that is being made, or none for a split or a duplicate. */
+  private final Set<List<Integer>> deriving = ConcurrentHashMap.newKeySet();
+
+  GroupSession(RankSession owner, GroupBackend backend, Membership membership, boolean world) {
+    this.owner = owner;
+    this.id = membership.getGroupId();
+    this.description = "job \"%s\", group %s".formatted(membership.getJob(), membership.getName());
+    this.world = world;
+    this.worldRanks =
+        membership.getMembersList().stream().mapToInt(Membership.Member::getWorldRank).toArray();
+    this.rank = Ints.indexOf(worldRanks, owner.worldRank());
+    this.size = worldRanks.length;
+    this.scratch = new Scratch(owner);
+    this.objectMessages = new ObjectMessages(rank, scratch, owner.maxObjectBytes());
+    backend.bind(membership, rank);
+    this.guard = new Guard(backend, description, rank, this::checked, scratch);
+  }
+
+  public int rank() {
+    return rank;
+  }
+
+  public int size() {
+    return size;
+  }
+
+  public int[] worldRanks() {
+    return worldRanks.clone();
+  }
+
+  public RankSession owner() {
+    return owner;
+  }
+
+  public Scratch scratch() {
+    return scratch;
+  }
+
+  public ObjectMessages objectMessages() {
+    return objectMessages;
+  }
+
+  public boolean isClosed() {
+    return closed.get();
+  }
+
+  public Guard guard() {
+    return guard;
+  }
+
+  /** Waits at the coordinator until every member has arrived under this name. */
+  public void barrier(String name, Duration timeout) {
+    guard.call(timeout.toNanos(), exchange -> exchange.meet(waits -> arrive(name, timeout, waits)));
+  }
+
+  /** Starts {@link #barrier}. Its result is null. */
+  public <R> CompletableFuture<R> submitBarrier(String name, Duration timeout) {
+    return guard.call(
+        timeout.toNanos(), exchange -> UserFuture.ofWait(() -> barrier(name, timeout), guard));
+  }
+
+  public GroupSession subgroup(int[] ranks, Duration timeout) {
+    Set<Integer> seen = new HashSet<>();
+    for (int member : ranks) {
+      CallChecks.checkRank("subgroup", "member", member, size);
+      if (!seen.add(member)) {
+        throw new IllegalArgumentException("subgroup: rank " + member + " is listed twice");
+      }
+    }
+    List<Integer> members = Ints.asList(ranks);
+    if (!seen.contains(rank)) {
+      throw new IllegalArgumentException(
+          "subgroup: only its members call it, and rank " + rank + " is not in " + members);
+    }
+    CreateGroupRequest.Builder request = CreateGroupRequest.newBuilder();
+    request.getSubgroupBuilder().addAllRanks(members);
+    return derive("subgroup", request, timeout);
+  }
+
+  public GroupSession split(int color, int key, Duration timeout) {
+    CreateGroupRequest.Builder request = CreateGroupRequest.newBuilder();
+    request.getSplitBuilder().setColor(color).setKey(key);
+    return derive("split", request, timeout);
+  }
+
+  public GroupSession duplicate(Duration timeout) {
+    var how = CreateGroupRequest.Duplicate.getDefaultInstance();
+    return derive("duplicate", CreateGroupRequest.newBuilder().setDuplicate(how), timeout);
+  }
+
+  public GroupSession shrink(Duration timeout) {
+    var how = CreateGroupRequest.Shrink.getDefaultInstance();
+    CreateGroupRequest.Builder request = CreateGroupRequest.newBuilder().setShrink(how);
+    GroupSession shrunk =
+        guard.callEvenIfFailed(
+            timeout.toNanos(), exchange -> create(exchange, "shrink", request, timeout));
+    Set<Integer> kept = Set.copyOf(Ints.asList(shrunk.worldRanks));
+    List<Integer> leftOut =
+        IntStream.range(0, size).filter(it -> !kept.contains(worldRanks[it])).boxed().toList();
+    if (!leftOut.isEmpty()) {
+      // If this group had not failed, a rank that was merely late would wait in it for the others.
+      String message = "%s: a shrink left out ranks %s".formatted(description, leftOut);
+      guard.fail(new RankFailedException(message, leftOut));
+    }
+    return shrunk;
+  }
+
+  /** Fails the group on every member, blaming this rank. */
+  public void abort(Throwable cause) {
+    guard.abort(cause);
+  }
+
+  /** Leaves the group. Leaving the world group ends the rank. May be repeated. */
+  public void close() {
+    if (world) {
+      owner.close();
+    } else if (!isClosed()) {
+      try {
+        release();
+      } finally {
+        owner.forget(this);
+        tellLeft(id);
+      }
+    }
+  }
+
+  @Override
+  public String toString() {
+    return description + ", rank " + rank + " of " + size;
+  }
+
+  /** Returns the call as this rank sends it, without a tensor that only the root uses. */
+  Call checked(Call call) {
+    Kind kind = call.kind();
+    boolean rooted = kind == Kind.GATHER || kind == Kind.SCATTER;
+    Call own = rooted && call.peer() != rank ? withoutRootTensor(call) : call;
+    try {
+      CallChecks.check(own, rank, size);
+    } catch (IllegalArgumentException e) {
+      throw new IllegalArgumentException(this + ": " + e.getMessage(), e);
+    }
+    return own;
+  }
+
+  void abort(RankSession.Abort cause) {
+    if (cause.reportedMismatch()) {
+      guard.noteMismatchReported();
+    }
+    guard.fail(new RankFailedException(cause.message(), ranksOf(cause.worldRanks())));
+  }
+
+  /** Closes this rank's end, without telling the coordinator. */
+  void release() {
+    if (closed.getAndSet(true)) {
+      return;
+    }
+    try {
+      guard.close();
+    } finally {
+      scratch.close();
+    }
+  }
+
+  private static Call withoutRootTensor(Call call) {
+    boolean gather = call.kind() == Kind.GATHER;
+    if ((gather ? call.out() : call.in()) == null) {
+      return call;
+    }
+    return new Call(
+        call.kind(),
+        gather ? call.in() : null,
+        gather ? null : call.out(),
+        null,
+        call.peer(),
+        0,
+        call.inBlocks(),
+        call.outBlocks());
+  }
+
+  private Object arrive(String name, Duration timeout, PendingWaits waits) {
+    BarrierRequest.Builder request = BarrierRequest.newBuilder().setGroupId(id).setName(name);
+    return owner.numbered(
+        caller ->
+            ask(
+                "barrier(\"" + name + "\")",
+                timeout,
+                waits,
+                attempt -> {
+                  request.setCaller(caller).setTimeoutMillis(attempt.millisLeft());
+                  return attempt.coordinator().barrier(request.build());
+                }));
+  }
+
+  /** The coordinator pairs the members' requests for the same ranks by their order. */
+  private GroupSession derive(String what, CreateGroupRequest.Builder request, Duration timeout) {
+    return guard.call(
+        timeout.toNanos(),
+        exchange -> {
+          List<Integer> members = List.copyOf(request.getSubgroup().getRanksList());
+          if (!deriving.add(members)) {
+            throw guard.clash(
+                what
+                    + ": two threads are deriving groups of the same ranks at once, which would"
+                    + " pair by chance: call duplicate() on one thread, and hand the groups out");
+          }
+          try {
+            return create(exchange, what, request, timeout);
+          } finally {
+            deriving.remove(members);
+          }
+        });
+  }
+
+  private GroupSession create(
+      Exchange exchange, String what, CreateGroupRequest.Builder request, Duration timeout) {
+    try (Cleanup undo = new Cleanup()) {
+      GroupBackend mailbox = owner.openGroup();
+      undo.add(mailbox::close);
+      request.setParentId(id).setMailbox(mailbox.mailbox());
+      Request<Membership> create =
+          attempt ->
+              attempt
+                  .coordinator()
+                  .createGroup(request.setTimeoutMillis(attempt.millisLeft()).build());
+      Membership membership =
+          exchange.meet(
+              waits ->
+                  owner.numbered(
+                      caller -> {
+                        request.setCaller(caller);
+                        PendingWaits endedBy = request.hasShrink() ? owner.waits() : waits;
+                        return ask(what, timeout, endedBy, create);
+                      }));
+      // The others have the group now, and must not wait in it for a rank that could not enter.
+      undo.add(() -> tellLeft(membership.getGroupId()));
+      GroupSession group = owner.adopt(mailbox, membership, false);
+      group.guard.mirrors().joinRankOf(guard.mirrors());
+      undo.transfer();
+      return group;
+    }
+  }
+
+  private void tellLeft(long groupId) {
+    CloseGroupRequest request =
+        CloseGroupRequest.newBuilder().setRankId(owner.id()).setGroupId(groupId).build();
+    owner.coordinator().tell(attempt -> attempt.coordinator().closeGroup(request));
+  }
+
+  private <T> T ask(String what, Duration timeout, PendingWaits endedBy, Request<T> request) {
+    try {
+      return owner.coordinator().call(description + ": " + what, timeout, endedBy, request);
+    } catch (RankZeroLost e) {
+      throw new RankFailedException(Objects.requireNonNull(e.getMessage()), ranksOf(List.of(0)));
+    }
+  }
+
+  /** Returns the ranks here of those world ranks that are members. */
+  private List<Integer> ranksOf(List<Integer> inWorld) {
+    return inWorld.stream()
+        .map(worldRank -> Ints.indexOf(worldRanks, worldRank))
+        .filter(member -> member >= 0)
+        .toList();
+  }
+}

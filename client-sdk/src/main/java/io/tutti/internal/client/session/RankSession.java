@@ -1,0 +1,247 @@
+package io.tutti.internal.client.session;
+
+import io.tutti.internal.client.control.Cleanup;
+import io.tutti.internal.client.control.CoordinatorClient;
+import io.tutti.internal.client.control.PendingWaits;
+import io.tutti.Device;
+import io.tutti.RankFailedException;
+import io.tutti.internal.client.control.CoordinatorClient.RankZeroLost;
+import io.tutti.internal.client.control.CoordinatorClient.Request;
+import io.tutti.internal.proto.Caller;
+import io.tutti.internal.proto.Failure;
+import io.tutti.internal.proto.JoinRequest;
+import io.tutti.internal.proto.LaunchMark;
+import io.tutti.internal.proto.LeaveRequest;
+import io.tutti.internal.proto.Membership;
+import io.tutti.internal.rpc.Protocol;
+import io.tutti.internal.spi.Buffer;
+import io.tutti.internal.spi.Failures;
+import io.tutti.internal.spi.GroupBackend;
+import io.tutti.internal.spi.RankBackend;
+import io.tutti.internal.spi.Span;
+import io.tutti.internal.spi.WorkerBackend;
+import java.time.Duration;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.NavigableSet;
+import java.util.Objects;
+import java.util.Set;
+import java.util.TreeSet;
+import java.util.function.Function;
+import org.jspecify.annotations.Nullable;
+
+/** One rank of one job, from attaching to its worker until it leaves. It owns the rank's groups. */
+public final class RankSession {
+  /**
+   * Which rank of which job.
+   *
+   * <p>The last three are as in the coordinator's {@code JoinRequest}.
+   */
+  public record Identity(
+      String job,
+      int attempt,
+      int size,
+      int rank,
+      long driverId,
+      List<LaunchMark> launch,
+      boolean takesOver) {
+    /** Creates that of a rank which no launcher started. */
+    public Identity(String job, int attempt, int size, int rank, long driverId) {
+      this(job, attempt, size, rank, driverId, List.of(), false);
+    }
+  }
+
+  /** Why a whole job was aborted, and by which world ranks. */
+  record Abort(String message, List<Integer> worldRanks, boolean reportedMismatch) {}
+
+  private final Identity identity;
+  private final CoordinatorClient coordinator;
+  private final long workerId;
+  private final int maxObjectBytes;
+  private final long id = Protocol.randomId();
+  private final RankBackend backend;
+  private final PendingWaits waits = new PendingWaits();
+  private final Cleanup afterLeaving = new Cleanup();
+
+  // Guarded by this.
+  private final Set<GroupSession> groups = new LinkedHashSet<>();
+  private final NavigableSet<Long> pendingRequests = new TreeSet<>();
+  private long lastRequest;
+  private @Nullable Abort abort;
+
+  private volatile boolean closed;
+  private volatile @Nullable LocalCopier copier;
+
+  /** Attaches to the worker. The rank must then {@link #join}, or be closed. */
+  public RankSession(
+      Identity identity, CoordinatorClient coordinator, WorkerBackend worker, int maxObjectBytes) {
+    this.identity = identity;
+    this.coordinator = coordinator;
+    this.workerId = worker.info().getId();
+    this.maxObjectBytes = maxObjectBytes;
+    this.backend = worker.attach(identity.job(), identity.rank(), id);
+  }
+
+  /** Waits for the job's other ranks, and returns the world group. A failure ends the rank. */
+  public GroupSession join(Duration timeout) {
+    try {
+      GroupBackend group = backend.openGroup();
+      JoinRequest.Builder request =
+          JoinRequest.newBuilder()
+              .setJob(identity.job())
+              .setAttempt(identity.attempt())
+              .setSize(identity.size())
+              .setRank(identity.rank())
+              .setRankId(id)
+              .setWorkerId(workerId)
+              .setMailbox(group.mailbox())
+              .setDriverId(identity.driverId())
+              .addAllLaunch(identity.launch())
+              .setTakesOver(identity.takesOver())
+              .setProtocolVersion(Protocol.VERSION);
+      Membership world =
+          call(
+              "joining",
+              timeout,
+              attempt ->
+                  attempt
+                      .coordinator()
+                      .join(request.setTimeoutMillis(attempt.millisLeft()).build()));
+      copier = new LocalCopier(backend, world, identity.rank());
+      return adopt(group, world, true);
+    } catch (RuntimeException e) {
+      // The others may have formed the job all the same, and must not wait for this rank.
+      backend.fail("it could not join: " + e.getMessage());
+      throw e;
+    }
+  }
+
+  /** Returns new, zeroed memory. */
+  public Buffer allocate(Device device, long bytes) {
+    return backend.allocate(device, bytes);
+  }
+
+  /** Copies within the rank, even when all its groups have failed. */
+  public void copy(Span from, Span to) {
+    Objects.requireNonNull(copier).copy(from, to);
+  }
+
+  /** Returns the size of the largest encoded object that this rank sends or accepts. */
+  public int maxObjectBytes() {
+    return maxObjectBytes;
+  }
+
+  public boolean isClosed() {
+    return closed;
+  }
+
+  public synchronized boolean isAborted() {
+    return abort != null;
+  }
+
+  public long id() {
+    return id;
+  }
+
+  int worldRank() {
+    return identity.rank();
+  }
+
+  CoordinatorClient coordinator() {
+    return coordinator;
+  }
+
+  GroupBackend openGroup() {
+    return backend.openGroup();
+  }
+
+  /** Takes over services that were started for this rank alone. */
+  public void own(Cleanup services) {
+    afterLeaving.add(services::close);
+  }
+
+  /** Binds an open mailbox to its group, which this rank then owns. */
+  GroupSession adopt(GroupBackend mailbox, Membership membership, boolean world) {
+    GroupSession group = new GroupSession(this, mailbox, membership, world);
+    Abort earlier;
+    synchronized (this) {
+      if (closed) {
+        throw new IllegalStateException(this + " is closed");
+      }
+      groups.add(group);
+      earlier = abort;
+    }
+    if (earlier != null) {
+      group.abort(earlier);
+    }
+    return group;
+  }
+
+  synchronized void forget(GroupSession group) {
+    groups.remove(group);
+  }
+
+  /** Makes a request that no group's failure ends. Failed ranks are named as in the world group. */
+  public <T> T call(String what, Duration timeout, Request<T> request) {
+    try {
+      return coordinator.call(this + ": " + what, timeout, waits, request);
+    } catch (RankZeroLost e) {
+      throw new RankFailedException(Objects.requireNonNull(e.getMessage()), List.of(0));
+    }
+  }
+
+  PendingWaits waits() {
+    return waits;
+  }
+
+  /** Gives a request the number by which the coordinator knows its retries. */
+  public <T> T numbered(Function<Caller, T> request) {
+    Caller.Builder caller = Caller.newBuilder().setRankId(id);
+    synchronized (this) {
+      pendingRequests.add(++lastRequest);
+      caller.setRequest(lastRequest).setOldestPending(pendingRequests.first());
+    }
+    try {
+      return request.apply(caller.build());
+    } finally {
+      synchronized (this) {
+        pendingRequests.remove(caller.getRequest());
+      }
+    }
+  }
+
+  /** Fails every group of this rank, present and future, and every wait at the coordinator. */
+  void abort(Abort cause) {
+    List<GroupSession> current;
+    synchronized (this) {
+      abort = cause;
+      current = List.copyOf(groups);
+    }
+    waits.end(Failures.of(Failure.Kind.KIND_RANK_FAILED, cause.message(), cause.worldRanks()));
+    current.forEach(group -> group.abort(cause));
+  }
+
+  /** Closes the groups, newest first, frees the tensors, and leaves the job. May be repeated. */
+  public void close() {
+    try (Cleanup steps = new Cleanup()) {
+      synchronized (this) {
+        if (closed) {
+          return;
+        }
+        closed = true;
+        steps.add(afterLeaving::close);
+        LeaveRequest leave = LeaveRequest.newBuilder().setRankId(id).build();
+        steps.add(() -> coordinator.tell(attempt -> attempt.coordinator().leave(leave)));
+        steps.add(backend::close);
+        groups.forEach(group -> steps.add(group::release));
+        groups.clear();
+      }
+      waits.end(Failures.of(Failure.Kind.KIND_CLOSED, this + " is closed"));
+    }
+  }
+
+  @Override
+  public String toString() {
+    return "rank " + identity.rank() + " of job \"" + identity.job() + "\"";
+  }
+}

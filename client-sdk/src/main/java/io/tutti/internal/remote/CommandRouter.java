@@ -1,0 +1,88 @@
+package io.tutti.internal.remote;
+
+import io.tutti.Receipt;
+import io.tutti.internal.proto.Command;
+import io.tutti.internal.proto.Reply;
+import io.tutti.internal.remote.RankStream.Request;
+import io.tutti.internal.wire.Lane;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.function.Function;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Sends one group's commands by lane or by stream, so that the worker takes them in order.
+ *
+ * <p>A lane is faster than the stream, so a call takes one only when the group has nothing else
+ * unanswered. A sleeping lane is slower, so a command for the stream first moves there any call
+ * that still lies in a lane.
+ */
+final class CommandRouter {
+  private record Posted(ClientLane lane, Request request, EncodedOperation encoded) {}
+
+  private final RankStream stream;
+  private final Lanes lanes;
+  private final AtomicInteger onStream = new AtomicInteger();
+
+  /** Set while holding this. */
+  private volatile @Nullable Posted posted;
+
+  CommandRouter(RankStream stream, Lanes lanes) {
+    this.stream = stream;
+    this.lanes = lanes;
+  }
+
+  /** Sends a command on the stream. Does not block. */
+  CompletableFuture<Reply> send(Command.Builder command) {
+    return send(stream.expect(), command);
+  }
+
+  private synchronized CompletableFuture<Reply> send(Request request, Command.Builder command) {
+    Posted earlier = posted;
+    if (earlier != null) {
+      earlier.lane().divert(earlier.request(), earlier.encoded());
+    }
+    onStream.incrementAndGet();
+    stream.send(request, command);
+    return request.reply().whenComplete((reply, never) -> onStream.decrementAndGet());
+  }
+
+  /**
+   * Runs an operation by the fastest way that keeps the group's commands in sequence.
+   *
+   * @param waiter returns or throws once a reply has come on the stream
+   */
+  @Nullable Receipt call(
+      EncodedOperation encoded, Function<CompletableFuture<Reply>, @Nullable Receipt> waiter) {
+    ClientLane lane = isIdle() ? lanes.take() : null;
+    Request request = stream.expect();
+    if (lane == null || !post(lane, request, encoded)) {
+      return waiter.apply(send(request, encoded.command()));
+    }
+    try {
+      if (!lane.poll(request, encoded)) {
+        return waiter.apply(request.reply());
+      }
+      stream.forget(request);
+      return lane.receipt();
+    } finally {
+      posted = null;
+      lanes.giveBack(lane);
+    }
+  }
+
+  /** Posts an operation if it may go by lane, and otherwise gives the lane back. */
+  private synchronized boolean post(ClientLane lane, Request request, EncodedOperation encoded) {
+    if (!isIdle() || stream.hasEnded() || encoded.bytes.length > Lane.MOST_COMMAND_BYTES) {
+      lanes.giveBack(lane);
+      return false;
+    }
+    posted = new Posted(lane, request, encoded);
+    lane.post(request, encoded);
+    return true;
+  }
+
+  private boolean isIdle() {
+    return onStream.get() == 0 && posted == null;
+  }
+}

@@ -1,0 +1,79 @@
+package io.tutti.internal.client.session;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import io.tutti.DType;
+import io.tutti.ReduceOp;
+import io.tutti.internal.spi.Blocks;
+import io.tutti.internal.spi.Buffer;
+import io.tutti.internal.spi.Call;
+import io.tutti.internal.spi.Kind;
+import io.tutti.internal.spi.Span;
+import java.lang.reflect.Proxy;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Random;
+import org.junit.jupiter.api.Test;
+
+class RecentCallsTest {
+  private static final Buffer[] BUFFERS = {buffer(), buffer()};
+  private static final Blocks BLOCKS = new Blocks(1, 2);
+
+  private final List<Call> prepared = new ArrayList<>();
+  private Call ran;
+  private final RecentCalls recent =
+      new RecentCalls(
+          call -> {
+            prepared.add(call);
+            return timeoutNanos -> {
+              ran = call;
+              return null;
+            };
+          });
+
+  @Test
+  void anEqualCallIsPreparedOnce() {
+    assertThat(recent.get(call(new Random(1)))).isSameAs(recent.get(call(new Random(1))));
+    assertThat(prepared).hasSize(1);
+  }
+
+  @Test
+  void neverRunsOneCallForAnother() {
+    Random random = new Random(2);
+    for (int time = 0; time < 200_000; time++) {
+      Call call = call(random);
+      recent.get(call).run(0);
+      assertThat(ran).isEqualTo(call);
+    }
+  }
+
+  /** Each part has few values, so that many calls differ in only one. */
+  private static Call call(Random random) {
+    return new Call(
+        random.nextBoolean() ? Kind.REDUCE : Kind.ALL_REDUCE,
+        span(random),
+        span(random),
+        random.nextBoolean() ? ReduceOp.SUM : ReduceOp.MAX,
+        random.nextInt(2),
+        random.nextInt(2),
+        random.nextBoolean() ? null : BLOCKS,
+        random.nextBoolean() ? null : BLOCKS);
+  }
+
+  private static Span span(Random random) {
+    DType type = random.nextBoolean() ? DType.INT32 : DType.FLOAT32;
+    return random.nextBoolean()
+        ? null
+        : new Span(BUFFERS[random.nextInt(2)], type, 31L * random.nextInt(2), random.nextInt(2));
+  }
+
+  @SuppressWarnings("ReferenceEquality")
+  private static Buffer buffer() {
+    return (Buffer)
+        Proxy.newProxyInstance(
+            Buffer.class.getClassLoader(),
+            new Class<?>[] {Buffer.class},
+            (self, method, arguments) ->
+                method.getName().equals("equals") ? (Object) (self == arguments[0]) : "buffer");
+  }
+}
