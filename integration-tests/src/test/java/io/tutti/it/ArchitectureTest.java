@@ -55,17 +55,27 @@ final class ArchitectureTest {
     "memory, memory",
     "schedule, schedule",
     "kernel, kernel memory",
-    "link, link memory",
     "cuda, cuda memory",
-    "engine, engine cuda kernel link memory schedule",
-    "service, service",
+    "link.frame, link.frame memory",
+    "link.transport, link.transport link.frame memory",
+    "link.shm, link.shm link.transport link.frame memory",
+    "link.tcp, link.tcp link.transport link.frame memory",
+    "link, link link.transport link.frame memory",
+    "link.connect, link.connect link link.shm link.tcp link.transport memory",
+    "meter, meter link.transport",
+    "executor, executor link",
+    "tensor, tensor executor link cuda kernel memory",
+    "group, group executor meter link link.transport link.frame schedule memory",
+    "operation, operation group tensor executor meter link link.transport link.frame kernel schedule memory",
+    "engine, engine operation group tensor executor meter link.connect link link.transport link.frame cuda kernel schedule memory",
+    "service, service memory",
   })
   void theWorkersPackagesDependOneWay(String name, String allowed) {
     String[] packages =
-        Arrays.stream(allowed.split(" ")).map(each -> WORKER + each + "..").toArray(String[]::new);
+        Arrays.stream(allowed.split(" ")).map(each -> WORKER + each).toArray(String[]::new);
     noClasses()
         .that()
-        .resideInAPackage(WORKER + name + "..")
+        .resideInAPackage(WORKER + name)
         .should()
         .dependOnClassesThat(
             resideInAPackage(WORKER + ".")

@@ -3,7 +3,7 @@ package io.tutti.internal.worker.engine;
 import io.tutti.internal.worker.executor.Executor;
 import io.tutti.internal.worker.executor.Task;
 import io.tutti.internal.worker.group.Peer;
-import io.tutti.internal.worker.link.FrameType;
+import io.tutti.internal.worker.link.frame.FrameType;
 import java.time.Duration;
 import java.util.ArrayDeque;
 

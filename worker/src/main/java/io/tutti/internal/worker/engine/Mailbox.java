@@ -10,7 +10,7 @@ import io.tutti.internal.worker.group.History;
 import io.tutti.internal.worker.group.Inbox;
 import io.tutti.internal.worker.group.Members;
 import io.tutti.internal.worker.group.Peer;
-import io.tutti.internal.worker.link.FrameType;
+import io.tutti.internal.worker.link.frame.FrameType;
 import io.tutti.internal.worker.memory.Pool;
 import io.tutti.internal.worker.memory.Raw;
 import io.tutti.internal.worker.operation.Matcher;

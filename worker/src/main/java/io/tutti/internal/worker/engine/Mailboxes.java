@@ -6,11 +6,11 @@ import io.tutti.internal.worker.executor.Executor;
 import io.tutti.internal.worker.group.Members;
 import io.tutti.internal.worker.group.Message;
 import io.tutti.internal.worker.group.Question;
-import io.tutti.internal.worker.link.Frame;
-import io.tutti.internal.worker.link.FrameType;
+import io.tutti.internal.worker.link.IdTable;
 import io.tutti.internal.worker.link.Link;
 import io.tutti.internal.worker.link.Links;
-import io.tutti.internal.worker.link.Slots;
+import io.tutti.internal.worker.link.frame.Frame;
+import io.tutti.internal.worker.link.frame.FrameType;
 import io.tutti.internal.worker.memory.Pool;
 import io.tutti.internal.worker.meter.Meters;
 import io.tutti.internal.worker.meter.WaitSampler;
@@ -24,7 +24,7 @@ import org.jspecify.annotations.Nullable;
 
 /** A worker's open mailboxes: it assembles them, and brings each its frames. */
 final class Mailboxes {
-  private final Slots<Inbound> open = new Slots<>(Protocol.randomId());
+  private final IdTable<Inbound> open = new IdTable<>(Protocol.randomId());
 
   /** The one outgoing frame, filled just before it is sent. */
   private final Frame frame = new Frame();

@@ -1,7 +1,7 @@
 package io.tutti.internal.worker.group;
 
-import io.tutti.internal.worker.link.Medium;
-import io.tutti.internal.worker.link.ProtocolException;
+import io.tutti.internal.worker.link.frame.ProtocolException;
+import io.tutti.internal.worker.link.transport.Medium;
 
 /** Bounds the payloads that two ranks have sent each other and not yet used. */
 final class Credit {

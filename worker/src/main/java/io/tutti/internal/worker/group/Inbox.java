@@ -2,7 +2,7 @@ package io.tutti.internal.worker.group;
 
 import static java.util.Objects.requireNonNull;
 
-import io.tutti.internal.worker.link.ProtocolException;
+import io.tutti.internal.worker.link.frame.ProtocolException;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 

@@ -2,11 +2,11 @@ package io.tutti.internal.worker.group;
 
 import static java.util.Objects.requireNonNull;
 
-import io.tutti.internal.worker.link.Frame;
-import io.tutti.internal.worker.link.FrameType;
 import io.tutti.internal.worker.link.Inflow;
 import io.tutti.internal.worker.link.Link;
-import io.tutti.internal.worker.link.Trays.Tray;
+import io.tutti.internal.worker.link.frame.Frame;
+import io.tutti.internal.worker.link.frame.FrameType;
+import io.tutti.internal.worker.link.transport.Tray;
 import io.tutti.internal.worker.memory.Memory;
 import io.tutti.internal.worker.memory.Pool;
 import io.tutti.internal.worker.memory.Raw;

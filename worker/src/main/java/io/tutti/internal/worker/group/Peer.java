@@ -2,11 +2,11 @@ package io.tutti.internal.worker.group;
 
 import io.tutti.internal.proto.WorkerInfo;
 import io.tutti.internal.worker.executor.Waker;
-import io.tutti.internal.worker.link.Frame;
-import io.tutti.internal.worker.link.FrameType;
 import io.tutti.internal.worker.link.Link;
 import io.tutti.internal.worker.link.Links;
-import io.tutti.internal.worker.link.Trays.Tray;
+import io.tutti.internal.worker.link.frame.Frame;
+import io.tutti.internal.worker.link.frame.FrameType;
+import io.tutti.internal.worker.link.transport.Tray;
 import java.util.ArrayDeque;
 import org.jspecify.annotations.Nullable;
 

@@ -1,8 +1,8 @@
 package io.tutti.internal.worker.group;
 
-import io.tutti.internal.worker.link.Frame;
-import io.tutti.internal.worker.link.FrameType;
 import io.tutti.internal.worker.link.Link;
+import io.tutti.internal.worker.link.frame.Frame;
+import io.tutti.internal.worker.link.frame.FrameType;
 
 /**
  * A probe or a leave. It names both ends, so that a worker can answer it even when the mailbox has

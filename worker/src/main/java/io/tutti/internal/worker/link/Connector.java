@@ -1,5 +1,7 @@
 package io.tutti.internal.worker.link;
 
+import io.tutti.internal.worker.link.transport.Transport;
+
 /** Makes a worker's connections: over sockets, or in a simulation. */
 public interface Connector {
   /** Told of outcomes, without the lock. */
@@ -9,6 +11,9 @@ public interface Connector {
     /** The reason completes "its worker ...". */
     void unreachable(Link link, String reason);
   }
+
+  /** Returns a new transport from this worker to itself. */
+  Transport loopback();
 
   /** Starts accepting connections. */
   void start(Listener listener);

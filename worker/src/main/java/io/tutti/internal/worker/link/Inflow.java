@@ -2,6 +2,11 @@ package io.tutti.internal.worker.link;
 
 import static java.util.Objects.requireNonNull;
 
+import io.tutti.internal.worker.link.frame.Frame;
+import io.tutti.internal.worker.link.frame.FrameType;
+import io.tutti.internal.worker.link.frame.ProtocolException;
+import io.tutti.internal.worker.link.transport.Landing;
+import io.tutti.internal.worker.link.transport.Medium;
 import io.tutti.internal.worker.memory.Mapping;
 import io.tutti.internal.worker.memory.Memory;
 import io.tutti.internal.worker.memory.Raw;
@@ -15,7 +20,7 @@ import org.jspecify.annotations.Nullable;
  * <p>Where the peer's memory can be reached, it is read in place. Otherwise it is pulled into a
  * landing area, which may be a ring far shorter than the offer: the reader grants more as it goes.
  */
-public final class Inflow {
+public final class Inflow implements Landing {
   private @Nullable Link link;
   private long outflowId;
   private long bytes;
@@ -142,7 +147,8 @@ public final class Inflow {
     link().sendPull(outflowId, id, upToBytes);
   }
 
-  void noteLoan() {
+  @Override
+  public void noteLoan() {
     awaitsVouch = true;
   }
 
@@ -153,19 +159,21 @@ public final class Inflow {
     awaitsVouch = false;
   }
 
-  long landingAddress() {
+  @Override
+  public long landingAddress() {
     return address(landedBytes);
   }
 
-  /** Returns how many of the arriving bytes fit at {@link #landingAddress}. */
-  int room(int arrivingBytes) {
+  @Override
+  public int room(int arrivingBytes) {
     if (arrivingBytes > grantedBytes - landedBytes) {
       throw new ProtocolException("more data than was asked for");
     }
     return (int) Math.min(arrivingBytes, landingBytes - landedBytes % landingBytes);
   }
 
-  void landed(int arrivedBytes) {
+  @Override
+  public void landed(int arrivedBytes) {
     landedBytes += arrivedBytes;
     link().noteTraffic();
     if (awaitsVouch && landedBytes == bytes) {
@@ -173,8 +181,8 @@ public final class Inflow {
     }
   }
 
-  /** Lands bytes that have arrived somewhere else. */
-  void accept(long address, int arrivedBytes) {
+  @Override
+  public void accept(long address, int arrivedBytes) {
     for (int done = 0; done < arrivedBytes; ) {
       int piece = room(arrivedBytes - done);
       Raw.copy(address + done, landingAddress(), piece);

@@ -2,7 +2,14 @@ package io.tutti.internal.worker.link;
 
 import static java.util.Objects.requireNonNull;
 
-import io.tutti.internal.worker.link.Trays.Tray;
+import io.tutti.internal.worker.link.frame.Frame;
+import io.tutti.internal.worker.link.frame.FrameType;
+import io.tutti.internal.worker.link.frame.ProtocolException;
+import io.tutti.internal.worker.link.transport.Landing;
+import io.tutti.internal.worker.link.transport.Medium;
+import io.tutti.internal.worker.link.transport.SharedTransport;
+import io.tutti.internal.worker.link.transport.Transport;
+import io.tutti.internal.worker.link.transport.Tray;
 import io.tutti.internal.worker.memory.Mapping;
 import io.tutti.internal.worker.memory.Region;
 import java.io.IOException;
@@ -29,19 +36,18 @@ public final class Link {
   private final long peerId;
   private final ArrayDeque<Frame> backlog = new ArrayDeque<>();
   private final Frame control = new Frame();
-  private final PeerRegions peerRegions;
   private final Transport.Sink sink = new Sink();
 
-  final Slots<Outflow> outflows;
-  final Slots<Inflow> inflows;
+  final IdTable<Outflow> outflows;
+  final IdTable<Inflow> inflows;
 
   /** Outflows with bytes granted and unsent, which take turns. */
   final ArrayDeque<Outflow> pulled = new ArrayDeque<>();
 
   private @Nullable Transport transport;
 
-  /** The transport, if that is shared memory. */
-  private @Nullable RingTransport sharedRing;
+  /** The transport, if that is memory shared with another worker. */
+  private @Nullable SharedTransport shared;
 
   private Medium medium = Medium.SHARED_MEMORY;
   private volatile boolean connecting = true;
@@ -60,9 +66,8 @@ public final class Link {
   Link(Links links, long peerId, long seed) {
     this.links = links;
     this.peerId = peerId;
-    peerRegions = new PeerRegions(peerId);
-    outflows = new Slots<>(seed);
-    inflows = new Slots<>(~seed);
+    outflows = new IdTable<>(seed);
+    inflows = new IdTable<>(~seed);
   }
 
   public long peerId() {
@@ -102,7 +107,7 @@ public final class Link {
    */
   public @Nullable Frame peek() {
     try {
-      return sharedRing == null ? null : sharedRing.peek();
+      return shared == null ? null : shared.peek();
     } catch (ProtocolException e) {
       return null; // The next poll meets it too, and ends the link.
     }
@@ -110,7 +115,7 @@ public final class Link {
 
   /** Returns whether the peer sends through shared memory without waiting for answers. */
   public boolean isStreamingIn() {
-    return sharedRing != null && sharedRing.isStreamingIn();
+    return shared != null && shared.isStreamingIn();
   }
 
   /**
@@ -118,17 +123,17 @@ public final class Link {
    * a ring allows.
    */
   public boolean reserveTray(long bytes) {
-    return sharedRing != null && sharedRing.reserveTray(bytes);
+    return shared != null && shared.reserveTray(bytes);
   }
 
   /** Returns the tray of the frame being delivered, if it has one, for the caller to release. */
   public @Nullable Tray keepTray(Frame frame) {
-    return sharedRing == null ? null : sharedRing.keepTray(frame.payload);
+    return shared == null ? null : shared.keepTray(frame.payload);
   }
 
   /** Drops the frame that {@link #peek} has just found, which its caller has used. */
   public void skip() {
-    requireNonNull(sharedRing).skip();
+    requireNonNull(shared).skip();
     heard = true;
   }
 
@@ -144,6 +149,11 @@ public final class Link {
     return connecting;
   }
 
+  /** Notes why dialing failed, and will be tried again. Called from any thread. */
+  public void noteDialProblem(String problem) {
+    dialProblem = problem;
+  }
+
   public boolean hasEnded() {
     return !connecting && transport == null;
   }
@@ -155,7 +165,7 @@ public final class Link {
 
   /** Returns whether the peer may still be reading, in place, an offer that was withdrawn. */
   boolean hasAbortsUnderWay() {
-    return sharedRing != null && sharedRing.abortsSeenByPeer() != abortsSent;
+    return shared != null && shared.abortsSeenByPeer() != abortsSent;
   }
 
   void noteLoan() {
@@ -169,14 +179,14 @@ public final class Link {
   void establish(Transport established) {
     transport = established;
     medium = established.medium();
-    sharedRing = medium == Medium.SHARED_MEMORY ? (RingTransport) established : null;
+    shared = medium == Medium.SHARED_MEMORY ? (SharedTransport) established : null;
     connecting = false;
     heard = true;
     publishAborts();
   }
 
   private void publishAborts() {
-    if (transport instanceof RingTransport ring) {
+    if (transport instanceof SharedTransport ring) {
       ring.publishAborts(abortsSent, abortsSeen);
     }
   }
@@ -186,12 +196,11 @@ public final class Link {
   }
 
   boolean hasSeenAllAborts() {
-    return transport instanceof RingTransport ring && ring.peerAborts() == abortsSeen;
+    return transport instanceof SharedTransport ring && ring.abortsSentByPeer() == abortsSeen;
   }
 
   @Nullable Mapping peerRegion(long id) {
-    boolean mappable = transport != null && medium == Medium.SHARED_MEMORY && id != Region.PRIVATE;
-    return mappable ? peerRegions.get(id) : null;
+    return shared == null || id == Region.PRIVATE ? null : shared.peerRegion(id);
   }
 
   long descriptionAddress() {
@@ -250,7 +259,7 @@ public final class Link {
       wrote = true;
     }
     if (backlog.size() > MOST_BACKLOG_FRAMES) {
-      throw new ProtocolException("it asks without reading the answers");
+      throw new ProtocolException("it sends requests but does not read their answers");
     } else if (hasUnsent()) {
       links.noteUnsent();
     }
@@ -262,9 +271,8 @@ public final class Link {
     if (transport != null) {
       transport.close();
       transport = null;
-      sharedRing = null;
+      shared = null;
     }
-    peerRegions.close();
     backlog.forEach(frame -> frame.free(links.pool));
     backlog.clear();
     pulled.clear();
@@ -286,7 +294,7 @@ public final class Link {
           return false;
         }
         case LOAN -> throw new ProtocolException("a loan through shared memory");
-        case UNMAP -> peerRegions.unmap(frame.sequence);
+        case UNMAP -> unmap(frame.sequence);
         case HEARTBEAT -> {}
         case GOODBYE -> saidGoodbye = true;
         case ABORT -> {
@@ -300,8 +308,14 @@ public final class Link {
     }
 
     @Override
-    public @Nullable Inflow inflow(long id) {
+    public @Nullable Landing landing(long id) {
       return inflows.get(id);
+    }
+
+    private void unmap(long regionId) {
+      if (shared != null) {
+        shared.unmapPeerRegion(regionId);
+      }
     }
 
     private void pull(Frame frame) {
@@ -312,7 +326,7 @@ public final class Link {
     }
 
     private void land(Frame frame) {
-      Inflow inflow = inflow(frame.sequence);
+      Inflow inflow = inflows.get(frame.sequence);
       if (inflow != null) {
         inflow.accept(frame.payload, frame.payloadBytes);
       }
@@ -326,7 +340,7 @@ public final class Link {
     }
 
     private void vouch(Frame frame) {
-      Inflow inflow = inflow(frame.sequence);
+      Inflow inflow = inflows.get(frame.sequence);
       if (inflow != null) {
         inflow.noteVouch();
       }

@@ -3,8 +3,12 @@ package io.tutti.internal.worker.link;
 import io.tutti.internal.proto.WorkerInfo;
 import io.tutti.internal.rpc.Protocol;
 import io.tutti.internal.rpc.Units;
+import io.tutti.internal.worker.link.frame.FrameType;
+import io.tutti.internal.worker.link.transport.Medium;
+import io.tutti.internal.worker.link.transport.SharedTransport;
+import io.tutti.internal.worker.link.transport.Sockets;
+import io.tutti.internal.worker.link.transport.Transport;
 import io.tutti.internal.worker.memory.Pool;
-import io.tutti.internal.worker.memory.Region;
 import io.tutti.internal.worker.memory.SharedFolder;
 import java.io.IOException;
 import java.io.UncheckedIOException;
@@ -69,8 +73,7 @@ public final class Links {
     sleeper = Selector.open();
     this.connector = connector;
     outcomes = new Outcomes(underLock);
-    Region ownRing = Region.anonymous(RingTransport.FILE_BYTES);
-    add(settings.workerId()).establish(new RingTransport(new LinkFiles(ownRing), null));
+    linkToSelf();
   }
 
   public void start() {
@@ -80,7 +83,9 @@ public final class Links {
   /** Returns the link to a worker, and starts connecting if there is none. */
   public Link to(WorkerInfo worker) {
     Link link = existing(worker.getId());
-    if (link == null) {
+    if (link == null && worker.getId() == settings.workerId()) {
+      link = linkToSelf(); // The last one has ended, as when a delivery ran out of memory.
+    } else if (link == null) {
       link = add(worker.getId());
       connector.dial(link, worker.getDataAddress());
     }
@@ -89,6 +94,13 @@ public final class Links {
 
   public @Nullable Link existing(long workerId) {
     return byPeer.get(workerId);
+  }
+
+  private Link linkToSelf() {
+    Transport loopback = connector.loopback();
+    Link link = add(settings.workerId());
+    link.establish(loopback);
+    return link;
   }
 
   private Link add(long peerId) {
@@ -214,7 +226,7 @@ public final class Links {
   public void announceSleep(boolean onRingTraffic, boolean onSockets) {
     for (Link link : all) {
       Transport transport = link.transport();
-      if (transport instanceof RingTransport ring) {
+      if (transport instanceof SharedTransport ring) {
         ring.announceSleep(onRingTraffic);
       } else if (transport != null && link.wakeKey != null) {
         int writable = transport.flushed() ? 0 : SelectionKey.OP_WRITE;
@@ -245,9 +257,9 @@ public final class Links {
       link = null;
     }
     link = link == null ? add(connection.peerId()) : link;
-    link.establish(connection.toTransport(pool));
+    link.establish(connection.transport());
     changed();
-    SocketChannel socket = connection.wire().socket();
+    SocketChannel socket = connection.transport().socket();
     try {
       if (socket != null) {
         socket.register(readiness, SelectionKey.OP_READ, link);
@@ -312,15 +324,14 @@ public final class Links {
     public void connected(Connection connection) {
       log.atLevel(settings.workerName().equals(LinkSettings.UNNAMED) ? Level.DEBUG : Level.INFO)
           .log(
-              "{} links to {} by {}{}",
+              "{} links to {} by {}",
               settings.workerName(),
               connection.peerName(),
-              connection.files() == null ? "TCP" : "shared memory",
-              connection.wire() instanceof TlsWire ? " with TLS" : "");
+              connection.transport());
       underLock.execute(
           () -> {
             if (closed) {
-              connection.discard();
+              connection.transport().close();
             } else {
               establish(connection);
             }

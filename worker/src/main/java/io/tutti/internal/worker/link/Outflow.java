@@ -2,6 +2,10 @@ package io.tutti.internal.worker.link;
 
 import static java.util.Objects.requireNonNull;
 
+import io.tutti.internal.worker.link.frame.Frame;
+import io.tutti.internal.worker.link.frame.FrameType;
+import io.tutti.internal.worker.link.frame.ProtocolException;
+import io.tutti.internal.worker.link.transport.Transport;
 import io.tutti.internal.worker.memory.Block;
 import io.tutti.internal.worker.memory.Memory;
 import io.tutti.internal.worker.memory.Raw;
@@ -132,9 +136,9 @@ public final class Outflow {
   }
 
   private boolean lendChunk(Transport transport, Frame frame) {
-    int chunk = (int) Math.min(grantedBytes - sentBytes, Lender.MAX_PAYLOAD_BYTES);
+    int chunk = (int) Math.min(grantedBytes - sentBytes, Transport.MAX_LOAN_BYTES);
     frame.set(FrameType.LOAN, 0, 0, inflowId, 0, 0).carrying(address + sentBytes, chunk);
-    if (chunk < Lender.MIN_PAYLOAD_BYTES || !transport.tryLend(frame, requireNonNull(region))) {
+    if (chunk < Transport.MIN_LOAN_BYTES || !transport.tryLend(frame, requireNonNull(region))) {
       return false;
     }
     lent = true;

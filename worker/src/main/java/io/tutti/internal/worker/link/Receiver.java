@@ -1,5 +1,7 @@
 package io.tutti.internal.worker.link;
 
+import io.tutti.internal.worker.link.frame.Frame;
+
 /** What the links report to. */
 public interface Receiver {
   /** How a link ended. */

@@ -1,8 +1,9 @@
 /**
- * Links between workers: ordered frames over shared memory, TCP or within one worker, and the bulk
- * transfer of offered ranges. Knows nothing of groups or operations, and depends on {@code memory}.
+ * Links between workers: frames in order, and the bulk transfer of offered ranges. Knows nothing of
+ * groups or operations, nor of any one transport. Depends on {@code transport}, {@code frame} and
+ * {@code memory}.
  *
- * <p>Only connecting has threads of its own. Everything else runs under the executor's lock.
+ * <p>Everything here runs under the executor's lock.
  */
 @NullMarked
 package io.tutti.internal.worker.link;

@@ -5,7 +5,7 @@ import com.google.common.primitives.Longs;
 import io.tutti.internal.proto.Failure;
 import io.tutti.internal.proto.WorkerMetrics;
 import io.tutti.internal.spi.Kind;
-import io.tutti.internal.worker.link.Medium;
+import io.tutti.internal.worker.link.transport.Medium;
 import java.util.Arrays;
 import java.util.HashMap;
 import java.util.Map;

@@ -7,7 +7,7 @@ import io.tutti.internal.spi.Kind;
 import io.tutti.internal.spi.Span;
 import io.tutti.internal.worker.group.Members;
 import io.tutti.internal.worker.group.Peer;
-import io.tutti.internal.worker.link.Medium;
+import io.tutti.internal.worker.link.transport.Medium;
 import io.tutti.internal.worker.memory.Block;
 import io.tutti.internal.worker.memory.Memory;
 import io.tutti.internal.worker.memory.Storage;

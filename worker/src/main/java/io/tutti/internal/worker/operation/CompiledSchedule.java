@@ -4,7 +4,7 @@ import static java.util.stream.Collectors.toSet;
 
 import io.tutti.internal.worker.group.Fingerprint;
 import io.tutti.internal.worker.group.Members;
-import io.tutti.internal.worker.link.Medium;
+import io.tutti.internal.worker.link.transport.Medium;
 import io.tutti.internal.worker.schedule.Schedule;
 import io.tutti.internal.worker.schedule.Schedule.From;
 import io.tutti.internal.worker.schedule.Schedule.Offer;

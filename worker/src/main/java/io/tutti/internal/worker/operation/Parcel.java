@@ -4,9 +4,9 @@ import static java.util.Objects.requireNonNull;
 
 import io.tutti.internal.worker.executor.Executor;
 import io.tutti.internal.worker.group.Peer;
-import io.tutti.internal.worker.link.Frame;
-import io.tutti.internal.worker.link.FrameType;
 import io.tutti.internal.worker.link.Outflow;
+import io.tutti.internal.worker.link.frame.Frame;
+import io.tutti.internal.worker.link.frame.FrameType;
 import io.tutti.internal.worker.memory.Block;
 import io.tutti.internal.worker.memory.Memory;
 import org.jspecify.annotations.Nullable;

@@ -8,7 +8,7 @@ import io.tutti.DType;
 import io.tutti.MismatchException;
 import io.tutti.ReduceOp;
 import io.tutti.internal.spi.Span;
-import io.tutti.internal.worker.link.Medium;
+import io.tutti.internal.worker.link.transport.Medium;
 import java.io.IOException;
 import java.util.Arrays;
 import java.util.stream.IntStream;

@@ -3,8 +3,8 @@ package io.tutti.internal.worker.engine;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.tutti.DType;
-import io.tutti.internal.worker.link.Frame;
-import io.tutti.internal.worker.link.FrameType;
+import io.tutti.internal.worker.link.frame.Frame;
+import io.tutti.internal.worker.link.frame.FrameType;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;

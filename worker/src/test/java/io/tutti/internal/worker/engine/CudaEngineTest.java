@@ -20,7 +20,7 @@ import io.tutti.internal.spi.Kind;
 import io.tutti.internal.spi.Span;
 import io.tutti.internal.worker.cuda.StandIn;
 import io.tutti.internal.worker.engine.Ensemble.Member;
-import io.tutti.internal.worker.link.Medium;
+import io.tutti.internal.worker.link.transport.Medium;
 import java.io.IOException;
 import java.util.List;
 import java.util.concurrent.Executors;

@@ -4,8 +4,8 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import com.code_intelligence.jazzer.api.FuzzedDataProvider;
 import com.code_intelligence.jazzer.junit.FuzzTest;
-import io.tutti.internal.worker.link.Frame;
-import io.tutti.internal.worker.link.FrameType;
+import io.tutti.internal.worker.link.frame.Frame;
+import io.tutti.internal.worker.link.frame.FrameType;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;

@@ -21,7 +21,7 @@ import io.tutti.internal.spi.Blocks;
 import io.tutti.internal.spi.Call;
 import io.tutti.internal.spi.Kind;
 import io.tutti.internal.spi.Span;
-import io.tutti.internal.worker.link.Medium;
+import io.tutti.internal.worker.link.transport.Medium;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.List;

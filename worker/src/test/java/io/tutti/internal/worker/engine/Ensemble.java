@@ -14,7 +14,7 @@ import io.tutti.internal.spi.Kind;
 import io.tutti.internal.spi.RankBackend;
 import io.tutti.internal.spi.Span;
 import io.tutti.internal.worker.link.LinkSettings;
-import io.tutti.internal.worker.link.Medium;
+import io.tutti.internal.worker.link.transport.Medium;
 import io.tutti.internal.worker.memory.SharedFolder;
 import io.tutti.internal.worker.schedule.Selection;
 import java.io.IOException;

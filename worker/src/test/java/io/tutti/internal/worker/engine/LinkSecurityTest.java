@@ -8,7 +8,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import io.tutti.RankFailedException;
 import io.tutti.internal.rpc.Security;
 import io.tutti.internal.spi.Span;
-import io.tutti.internal.worker.link.Medium;
+import io.tutti.internal.worker.link.transport.Medium;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.List;

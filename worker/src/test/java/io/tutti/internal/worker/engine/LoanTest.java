@@ -13,7 +13,7 @@ import io.tutti.RankFailedException;
 import io.tutti.internal.proto.Failure;
 import io.tutti.internal.spi.Span;
 import io.tutti.internal.worker.executor.Executor;
-import io.tutti.internal.worker.link.Medium;
+import io.tutti.internal.worker.link.transport.Medium;
 import io.tutti.internal.worker.memory.Raw;
 import io.tutti.internal.worker.tensor.Allocation;
 import java.io.IOException;

@@ -12,7 +12,7 @@ import io.tutti.RankFailedException;
 import io.tutti.internal.spi.Call;
 import io.tutti.internal.spi.Span;
 import io.tutti.internal.worker.engine.Ensemble.Member;
-import io.tutti.internal.worker.link.Medium;
+import io.tutti.internal.worker.link.transport.Medium;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.List;

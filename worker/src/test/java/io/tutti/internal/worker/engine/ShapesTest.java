@@ -11,7 +11,7 @@ import io.tutti.MismatchException;
 import io.tutti.internal.spi.Shapes;
 import io.tutti.internal.spi.Span;
 import io.tutti.internal.worker.engine.Ensemble.Member;
-import io.tutti.internal.worker.link.Medium;
+import io.tutti.internal.worker.link.transport.Medium;
 import java.io.IOException;
 import java.util.Arrays;
 import org.junit.jupiter.api.Test;

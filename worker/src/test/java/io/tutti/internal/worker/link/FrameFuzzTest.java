@@ -5,7 +5,16 @@ import static org.assertj.core.api.Assertions.assertThat;
 import com.code_intelligence.jazzer.api.FuzzedDataProvider;
 import com.code_intelligence.jazzer.junit.FuzzTest;
 import io.tutti.internal.rpc.Protocol;
-import io.tutti.internal.worker.memory.Pool;
+import io.tutti.internal.worker.link.frame.Frame;
+import io.tutti.internal.worker.link.frame.FrameType;
+import io.tutti.internal.worker.link.frame.ProtocolException;
+import io.tutti.internal.worker.link.shm.LinkFiles;
+import io.tutti.internal.worker.link.shm.RingTransport;
+import io.tutti.internal.worker.link.shm.SwapBuffers;
+import io.tutti.internal.worker.link.tcp.SocketTransport;
+import io.tutti.internal.worker.link.transport.Medium;
+import io.tutti.internal.worker.link.transport.Transport;
+import io.tutti.internal.worker.link.transport.Tray;
 import io.tutti.internal.worker.memory.Raw;
 import io.tutti.internal.worker.memory.SharedFolder;
 import java.io.IOException;
@@ -35,23 +44,21 @@ class FrameFuzzTest {
 
     List<String> frames = new ArrayList<>();
     SimulatedWire sender = new SimulatedWire(pieceBytes);
-    try (Pool pool = new Pool()) {
-      Transport transport = new SocketTransport(sender.connect(), pool);
-      FrameSink sink =
-          frame -> {
-            frames.add(show(frame.type, frame.count, Raw.view(frame.payload, frame.payloadBytes)));
-            return !pausing;
-          };
-      try {
-        do {
-          sender.write(stream);
-          sender.carry(pieceBytes);
-        } while (transport.poll(sink, true));
-      } catch (ProtocolException e) {
-        frames.add(REFUSED);
-      } finally {
-        transport.close();
-      }
+    Transport transport = new SocketTransport(sender.connect());
+    FrameSink sink =
+        frame -> {
+          frames.add(show(frame.type, frame.count, Raw.view(frame.payload, frame.payloadBytes)));
+          return !pausing;
+        };
+    try {
+      do {
+        sender.write(stream);
+        sender.carry(pieceBytes);
+      } while (transport.poll(sink, true));
+    } catch (ProtocolException e) {
+      frames.add(REFUSED);
+    } finally {
+      transport.close();
     }
     assertThat(frames).isEqualTo(expected);
   }
@@ -63,7 +70,7 @@ class FrameFuzzTest {
       int bytes = stream.getInt(start) & BYTES_MASK;
       int ordinal = stream.getInt(start) >>> 20 & 63;
       boolean loan = ordinal == FrameType.LOAN.ordinal();
-      int mostBytes = loan ? Lender.MAX_PAYLOAD_BYTES : Medium.TCP.maxPayloadBytes();
+      int mostBytes = loan ? Transport.MAX_LOAN_BYTES : Medium.TCP.maxPayloadBytes();
       if (ordinal >= FrameType.values().length || bytes > mostBytes) {
         frames.add(REFUSED);
         break;
@@ -96,10 +103,10 @@ class FrameFuzzTest {
     long peer = peerFiles.ring().address();
     FrameSink sink =
         frame -> {
-          Trays.Tray tray = transport.keepTray(frame.payload);
+          Tray tray = transport.keepTray(frame.payload);
           if (tray != null) {
             tray.release();
-            assertThat(frame.payloadBytes).isLessThanOrEqualTo(Trays.BYTES);
+            assertThat(frame.payloadBytes).isLessThanOrEqualTo(SwapBuffers.BYTES);
             return true;
           }
           long offset = frame.payload - files.incoming();

@@ -1,5 +1,8 @@
 package io.tutti.internal.worker.link;
 
+import io.tutti.internal.worker.link.frame.Frame;
+import io.tutti.internal.worker.link.tcp.SocketTransport;
+import io.tutti.internal.worker.link.transport.Transport;
 import io.tutti.internal.worker.memory.Pool;
 import io.tutti.internal.worker.memory.Raw;
 import java.io.EOFException;
@@ -18,7 +21,7 @@ public final class ScriptedPeer implements AutoCloseable {
   ScriptedPeer(SimulatedWire wire, SimulatedWire workersEnd) {
     this.wire = wire;
     this.workersEnd = workersEnd;
-    transport = new SocketTransport(wire, pool);
+    transport = new SocketTransport(wire);
   }
 
   public void send(Frame header, byte[] payload) {

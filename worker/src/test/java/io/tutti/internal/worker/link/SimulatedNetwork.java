@@ -1,5 +1,9 @@
 package io.tutti.internal.worker.link;
 
+import io.tutti.internal.worker.link.shm.LinkFiles;
+import io.tutti.internal.worker.link.shm.RingTransport;
+import io.tutti.internal.worker.link.tcp.SocketTransport;
+import io.tutti.internal.worker.link.transport.Transport;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.random.RandomGenerator;
@@ -83,10 +87,14 @@ public final class SimulatedNetwork {
       fromFiles.agree(true);
       toFiles.agree(true);
     }
-    var outward = new Connection(to.id(), "", wire, fromFiles);
-    var inward = new Connection(from.id(), "", otherEnd, toFiles);
+    var outward = new Connection(to.id(), "", transport(wire, fromFiles));
+    var inward = new Connection(from.id(), "", transport(otherEnd, toFiles));
     from.listener.connected(outward);
     to.listener.connected(inward);
+  }
+
+  private static Transport transport(SimulatedWire wire, LinkFiles files) {
+    return files == null ? new SocketTransport(wire) : new RingTransport(files, wire);
   }
 
   /** One worker's place in the network. */
@@ -137,8 +145,13 @@ public final class SimulatedNetwork {
     public ScriptedPeer admit(long peerId) {
       SimulatedWire wire = new SimulatedWire(1 << 16);
       SimulatedWire otherEnd = wire.connect();
-      listener.connected(new Connection(peerId, "", otherEnd, null));
+      listener.connected(new Connection(peerId, "", new SocketTransport(otherEnd)));
       return new ScriptedPeer(wire, otherEnd);
+    }
+
+    @Override
+    public Transport loopback() {
+      return RingTransport.loopback();
     }
 
     @Override

@@ -1,10 +1,11 @@
 package io.tutti.internal.worker.link;
 
+import io.tutti.internal.worker.link.transport.ByteStream;
 import java.nio.ByteBuffer;
 import java.nio.channels.SocketChannel;
 
 /** One end of a simulated connection. What it is given arrives only when it is told to carry it. */
-final class SimulatedWire implements Wire {
+final class SimulatedWire implements ByteStream {
   /** Unread bytes, of which the first {@link #arrivedBytes} have reached the other end. */
   private final ByteBuffer sent;
 

@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import io.tutti.DType;
 import io.tutti.ReduceOp;
 import io.tutti.internal.spi.Kind;
+import io.tutti.internal.worker.link.frame.FrameType;
 import io.tutti.internal.worker.schedule.Algorithm;
 import java.util.Arrays;
 import org.junit.jupiter.api.Test;

@@ -1,7 +1,7 @@
 package io.tutti.internal.worker.schedule;
 
 import io.tutti.internal.spi.Kind;
-import io.tutti.internal.worker.link.Medium;
+import io.tutti.internal.worker.link.transport.Medium;
 import io.tutti.internal.worker.schedule.Schedule.From;
 import io.tutti.internal.worker.schedule.Schedule.Offer;
 import io.tutti.internal.worker.schedule.Schedule.Round;

@@ -1,0 +1,219 @@
+package io.tutti.internal.worker.link.connect;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import com.google.common.primitives.Bytes;
+import io.tutti.internal.rpc.HostPort;
+import io.tutti.internal.rpc.Introduction;
+import io.tutti.internal.rpc.Introduction.Port;
+import io.tutti.internal.rpc.Refusal;
+import io.tutti.internal.worker.link.Connection;
+import io.tutti.internal.worker.link.LinkSettings;
+import io.tutti.internal.worker.link.shm.RingTransport;
+import io.tutti.internal.worker.link.tcp.PlainStream;
+import io.tutti.internal.worker.link.tcp.SocketTransport;
+import io.tutti.internal.worker.link.tcp.TlsStream;
+import io.tutti.internal.worker.link.transport.ByteStream;
+import io.tutti.internal.worker.link.transport.Setup;
+import io.tutti.internal.worker.link.transport.Transport;
+import io.tutti.internal.worker.memory.SharedFolder;
+import java.io.IOException;
+import java.net.InetSocketAddress;
+import java.net.StandardSocketOptions;
+import java.nio.ByteBuffer;
+import java.nio.channels.SocketChannel;
+import java.time.Duration;
+import java.util.List;
+import java.util.Optional;
+import java.util.function.LongPredicate;
+import javax.net.ssl.SSLEngine;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The blocking exchange that starts a link.
+ *
+ * <ol>
+ *   <li>The sides make their {@link Introduction}, which may start TLS.
+ *   <li>Each gives its id and name, the acceptor first. The acceptor admits the dialer, or not.
+ *   <li>They try each kind of transport in turn, until one can join them.
+ * </ol>
+ */
+final class Handshake {
+  private static final Duration STRANGER_LIMIT = Duration.ofSeconds(5);
+
+  /** Every kind of transport, the best first. The order is part of the protocol. */
+  private static final List<Transport.Factory> TRANSPORTS =
+      List.of(RingTransport::negotiate, SocketTransport::negotiate);
+
+  private record Greeting(long id, String name) {}
+
+  private final LinkSettings settings;
+  private final SocketChannel socket;
+  private final Conversation conversation;
+  private @Nullable TlsStream encrypted;
+
+  private Handshake(LinkSettings settings, SocketChannel socket) throws IOException {
+    this.settings = settings;
+    this.socket = socket;
+    socket.setOption(StandardSocketOptions.TCP_NODELAY, true);
+    conversation = new Conversation(new PlainStream(socket));
+  }
+
+  /**
+   * Returns null if the peer is dialing this worker, and keeps its own connection.
+   *
+   * @throws Refusal if trying again will not help
+   */
+  static @Nullable Connection dial(
+      LinkSettings settings, SocketChannel socket, HostPort address, long peerId)
+      throws IOException {
+    Introduction introduction =
+        Introduction.dialing(
+            Port.DATA, settings.security(), address, local(socket), remote(socket));
+    try {
+      return new Handshake(settings, socket).asDialer(introduction, peerId);
+    } catch (Conversation.HangUp e) {
+      throw introduction.explain(e).map(IOException.class::cast).orElse(e);
+    }
+  }
+
+  /** Returns null if {@code admit} declines the peer's id. */
+  static @Nullable Connection accept(
+      LinkSettings settings, SocketChannel socket, LongPredicate admit) throws IOException {
+    Introduction introduction =
+        Introduction.accepting(Port.DATA, settings.security(), local(socket), remote(socket));
+    return new Handshake(settings, socket).asAcceptor(introduction, admit);
+  }
+
+  private @Nullable Connection asDialer(Introduction introduction, long peerId) throws IOException {
+    conversation.allow(settings.liveness().get());
+    exchangeHellos(introduction);
+    conversation.say(out -> out.write(introduction.proof()));
+    if (!introduction.isProof(hear(Introduction.PROOF_BYTES))) {
+      throw introduction.anotherSecret();
+    }
+    Greeting peer = readGreeting();
+    if (peer.id() != peerId) {
+      throw new Refusal("is gone: another worker answers at its address");
+    }
+    greet();
+    return hearYes() ? chooseTransport(peer) : null;
+  }
+
+  private @Nullable Connection asAcceptor(Introduction introduction, LongPredicate admit)
+      throws IOException {
+    conversation.allow(STRANGER_LIMIT);
+    exchangeHellos(introduction);
+    if (!introduction.isProof(hear(Introduction.PROOF_BYTES))) {
+      conversation.say(out -> out.write(Introduction.noProof()));
+      throw introduction.anotherSecret();
+    }
+    conversation.allow(settings.liveness().get());
+    conversation.say(out -> out.write(introduction.proof()));
+    greet();
+    Greeting peer = readGreeting();
+    boolean admitted = peer.id() != settings.workerId() && admit.test(peer.id());
+    conversation.say(out -> out.writeBoolean(admitted));
+    return admitted ? chooseTransport(peer) : null;
+  }
+
+  private void exchangeHellos(Introduction introduction) throws IOException {
+    conversation.say(out -> out.write(introduction.hello()));
+    byte[] opening = hear(Introduction.OPENING_BYTES);
+    if (!Port.DATA.isNamedBy(opening)) {
+      throw new Refusal("is gone: something else answers at its address");
+    }
+    Introduction.checkVersion(opening);
+    byte[] hello = Bytes.concat(opening, hear(Introduction.HELLO_BYTES - opening.length));
+    Optional<SSLEngine> engine = introduction.hear(hello);
+    if (engine.isPresent()) {
+      encrypted = new TlsStream(socket, engine.get());
+      conversation.moveTo(encrypted);
+    }
+  }
+
+  private void greet() throws IOException {
+    byte[] name = settings.workerName().getBytes(UTF_8);
+    conversation.say(
+        out -> {
+          out.writeLong(settings.workerId());
+          out.writeChar(name.length);
+          out.write(name);
+        });
+  }
+
+  private Greeting readGreeting() throws IOException {
+    ByteBuffer in = conversation.hear(Long.BYTES + Character.BYTES);
+    return new Greeting(in.getLong(), new String(hear(in.getChar()), UTF_8));
+  }
+
+  private byte[] hear(int count) throws IOException {
+    byte[] bytes = new byte[count];
+    conversation.hear(count).get(bytes);
+    return bytes;
+  }
+
+  private boolean hearYes() throws IOException {
+    return conversation.hear(1).get() != 0;
+  }
+
+  private Connection chooseTransport(Greeting peer) throws IOException {
+    Setup setup = new LastStep(peer.id());
+    for (Transport.Factory factory : TRANSPORTS) {
+      Transport transport = factory.negotiate(setup);
+      if (transport != null) {
+        return new Connection(peer.id(), peer.name(), transport);
+      }
+    }
+    throw new Refusal("has no transport in common with this one");
+  }
+
+  private final class LastStep implements Setup {
+    private final long peerId;
+
+    LastStep(long peerId) {
+      this.peerId = peerId;
+    }
+
+    @Override
+    public long peerId() {
+      return peerId;
+    }
+
+    @Override
+    public @Nullable SharedFolder folder() {
+      return settings.tcpOnly() ? null : settings.folder();
+    }
+
+    @Override
+    public long exchange(long word) throws IOException {
+      conversation.say(out -> out.writeLong(word));
+      return conversation.hear(Long.BYTES).getLong();
+    }
+
+    @Override
+    public ByteStream finish() throws IOException {
+      ByteStream plain = finishUnencrypted();
+      if (encrypted == null) {
+        return plain;
+      }
+      encrypted.startBatching();
+      return encrypted;
+    }
+
+    @Override
+    public ByteStream finishUnencrypted() throws IOException {
+      conversation.end();
+      socket.configureBlocking(false);
+      return new PlainStream(socket);
+    }
+  }
+
+  private static InetSocketAddress local(SocketChannel socket) throws IOException {
+    return (InetSocketAddress) socket.getLocalAddress();
+  }
+
+  private static InetSocketAddress remote(SocketChannel socket) throws IOException {
+    return (InetSocketAddress) socket.getRemoteAddress();
+  }
+}

@@ -1,0 +1,143 @@
+package io.tutti.internal.worker.link.tcp;
+
+import io.tutti.internal.worker.link.frame.Frame;
+import io.tutti.internal.worker.link.transport.ByteStream;
+import io.tutti.internal.worker.link.transport.Medium;
+import io.tutti.internal.worker.link.transport.Setup;
+import io.tutti.internal.worker.link.transport.Transport;
+import io.tutti.internal.worker.memory.Pool;
+import io.tutti.internal.worker.memory.Raw;
+import io.tutti.internal.worker.memory.Region;
+import java.io.IOException;
+import java.nio.ByteBuffer;
+import java.nio.channels.SocketChannel;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Frames over a non-blocking socket, a header and its payload in one system call.
+ *
+ * <p>What the socket does not take at once is copied aside, or left with the {@link Lender}. So an
+ * abort never cuts a frame short.
+ */
+public final class SocketTransport implements Transport {
+  /** Up to here, copying a payload behind its header is cheaper than a gathering write. */
+  private static final int COPIED_BYTES = 8 << 10;
+
+  private static final int UNSENT_BYTES = Frame.HEADER_BYTES + Medium.TCP.maxPayloadBytes();
+
+  private final ByteStream stream;
+  private final @Nullable Lender lender;
+  private final Pool pool = new Pool();
+  private final long readAddress;
+  private final FrameReader reader;
+  private final long unsentAddress;
+  private final ByteBuffer unsent;
+  private final ByteBuffer[] parts = new ByteBuffer[2];
+  private final BufferViews views = new BufferViews();
+
+  public SocketTransport(ByteStream stream) {
+    this.stream = stream;
+    NativeSocket socket =
+        stream instanceof PlainStream plain ? NativeSocket.find(plain.socket()) : null;
+    lender = socket == null ? null : new Lender(socket);
+    readAddress = pool.take(FrameReader.BUFFER_BYTES);
+    reader = new FrameReader(stream, readAddress);
+    unsentAddress = pool.take(UNSENT_BYTES);
+    unsent = Raw.view(unsentAddress, UNSENT_BYTES).limit(0);
+    parts[0] = unsent;
+  }
+
+  /** As {@link Transport.Factory#negotiate}. It joins any two workers. */
+  public static Transport negotiate(Setup setup) throws IOException {
+    return new SocketTransport(setup.finish());
+  }
+
+  @Override
+  public @Nullable SocketChannel socket() {
+    return stream.socket();
+  }
+
+  @Override
+  public String toString() {
+    return stream instanceof TlsStream ? "TCP with TLS" : "TCP";
+  }
+
+  @Override
+  public Medium medium() {
+    return Medium.TCP;
+  }
+
+  @Override
+  public boolean tryWrite(Frame frame) {
+    flush();
+    if (!flushed()) {
+      return false;
+    }
+    Raw.putInt(unsentAddress, frame.encode(unsentAddress));
+    unsent.clear().limit(Frame.HEADER_BYTES);
+    int bytes = frame.payloadBytes;
+    int sent = bytes > COPIED_BYTES ? writeGathered(views.of(frame.payload, bytes)) : 0;
+    Raw.copy(frame.payload + sent, unsentAddress + Frame.HEADER_BYTES, bytes - sent);
+    unsent.limit(Frame.HEADER_BYTES + bytes - sent);
+    if (bytes <= COPIED_BYTES) {
+      flush();
+    }
+    return true;
+  }
+
+  /** Returns how much of the payload was sent. */
+  private int writeGathered(ByteBuffer payload) {
+    parts[1] = payload;
+    int start = payload.position();
+    try {
+      stream.write(parts);
+      return payload.position() - start;
+    } catch (IOException e) {
+      return 0;
+    }
+  }
+
+  @Override
+  public boolean suitsLoan(long bytes) {
+    return lender != null && lender.pays(bytes);
+  }
+
+  @Override
+  public boolean tryLend(Frame frame, Region region) {
+    return lender != null && flushed() && lender.begin(frame, region);
+  }
+
+  @Override
+  public void flush() {
+    try {
+      if (lender != null && !lender.flushed()) {
+        lender.flush();
+      } else if (!flushed()) {
+        stream.write(unsent);
+      }
+    } catch (IOException e) {
+      // Reading reports the broken connection, after whatever the peer said last.
+    }
+  }
+
+  @Override
+  public boolean flushed() {
+    return !unsent.hasRemaining() && !stream.holdsUnsent() && (lender == null || lender.flushed());
+  }
+
+  @Override
+  public boolean poll(Sink sink, boolean readSocket) throws IOException {
+    return reader.poll(sink, readSocket || stream.mayHoldUnread());
+  }
+
+  @Override
+  public void close() {
+    if (lender != null) {
+      lender.close();
+    }
+    stream.close();
+    pool.give(readAddress, FrameReader.BUFFER_BYTES);
+    pool.give(unsentAddress, UNSENT_BYTES);
+    pool.close();
+  }
+}

@@ -1,0 +1,115 @@
+package io.tutti.internal.worker.link.tcp;
+
+import io.tutti.internal.worker.link.transport.ByteStream;
+import io.tutti.internal.worker.link.transport.Sockets;
+import java.io.IOException;
+import java.nio.ByteBuffer;
+import java.nio.channels.SocketChannel;
+import javax.net.ssl.SSLContext;
+import javax.net.ssl.SSLEngine;
+import tlschannel.ClientTlsChannel;
+import tlschannel.HeapBufferAllocator;
+import tlschannel.NeedsReadException;
+import tlschannel.ServerTlsChannel;
+import tlschannel.TlsChannel;
+import tlschannel.TlsChannelBuilder;
+import tlschannel.WouldBlockException;
+
+/** TLS over a socket. Its own handshake happens with the first read or write. */
+public final class TlsStream implements ByteStream {
+  private final SocketChannel socket;
+  private final RecordBatches batches;
+  private final TlsChannel channel;
+  private final ByteBuffer[] single = new ByteBuffer[1];
+  private boolean libraryHoldsUnsent;
+  private boolean mayHoldUnread = true;
+
+  public TlsStream(SocketChannel socket, SSLEngine engine) {
+    this.socket = socket;
+    batches = new RecordBatches(socket);
+    // The library wants a context only to hand it to the factory.
+    channel =
+        engine.getUseClientMode()
+            ? buffered(ClientTlsChannel.newBuilder(batches, engine)).build()
+            : buffered(ServerTlsChannel.newBuilder(batches, (SSLContext) null))
+                .withEngineFactory(_ -> engine)
+                .build();
+  }
+
+  /** Buffers are kept, and on the heap, where the JDK's AES-GCM works in place. */
+  private static <B extends TlsChannelBuilder<B>> B buffered(B builder) {
+    return builder
+        .withEncryptedBufferAllocator(new HeapBufferAllocator())
+        .withReleaseBuffers(false);
+  }
+
+  /** Called once the peer is known and the socket no longer blocks. A stranger gets no buffers. */
+  public void startBatching() {
+    batches.start();
+  }
+
+  @Override
+  public int read(ByteBuffer target) throws IOException {
+    int start = target.position();
+    try {
+      if (!mayHoldUnread && batches.fill() == 0) {
+        return 0; // Most polls end here, without the exception by which the library would say so.
+      }
+      mayHoldUnread = true;
+      // The library yields one record at a time.
+      while (channel.read(target) >= 0) {
+        if (!target.hasRemaining() || !batches.holdsUnread()) {
+          return target.position() - start;
+        }
+      }
+      return target.position() > start ? target.position() - start : -1;
+    } catch (WouldBlockException e) {
+      // Only an empty socket shows that no whole record is left in the buffers.
+      mayHoldUnread = !(e instanceof NeedsReadException);
+      return target.position() - start;
+    } catch (IOException e) {
+      if (target.position() == start) {
+        throw e;
+      }
+      return target.position() - start; // The peer's last words come first. The error recurs.
+    }
+  }
+
+  @Override
+  public void write(ByteBuffer source) throws IOException {
+    single[0] = source;
+    write(single);
+  }
+
+  @Override
+  public void write(ByteBuffer[] sources) throws IOException {
+    try {
+      channel.write(sources);
+      libraryHoldsUnsent = false;
+      batches.flush();
+    } catch (WouldBlockException e) {
+      libraryHoldsUnsent = true;
+    }
+  }
+
+  @Override
+  public boolean holdsUnsent() {
+    return libraryHoldsUnsent || batches.holdsUnsent();
+  }
+
+  @Override
+  public boolean mayHoldUnread() {
+    return mayHoldUnread;
+  }
+
+  @Override
+  public SocketChannel socket() {
+    return socket;
+  }
+
+  /** Sends no closing alert, which could block. A link says its own goodbye. */
+  @Override
+  public void close() {
+    Sockets.close(socket);
+  }
+}
