@@ -12,7 +12,12 @@ import java.util.OptionalLong;
  * @param calls how many calls to time in one go; without it, the median of a few short batches
  */
 public record Cell(
-    Operation operation, long bytes, OptionalLong calls, DType type, Device device, Mode mode) {
+    TimedOperation operation,
+    long bytes,
+    OptionalLong calls,
+    DType type,
+    Device device,
+    Mode mode) {
   /** Who repeats the operation. */
   public enum Mode {
     /** The worker, with no round trip from the client. */
@@ -36,6 +41,7 @@ public record Cell(
 
   @Override
   public String toString() {
-    return operation + (operation == Operation.BARRIER ? "" : " of " + Units.formatSize(bytes));
+    return operation
+        + (operation == TimedOperation.BARRIER ? "" : " of " + Units.formatSize(bytes));
   }
 }

@@ -54,7 +54,7 @@ final class Plot {
   static String draw(List<Result> results) {
     Plot plot = new Plot(results);
     plot.frame(results.getFirst());
-    Map<Operation, List<Result>> lines =
+    Map<TimedOperation, List<Result>> lines =
         results.stream()
             .collect(groupingBy(result -> result.cell().operation(), LinkedHashMap::new, toList()));
     int index = 0;

@@ -40,7 +40,7 @@ final class Trial {
 
   @VisibleForTesting
   static Result run(Group world, Cell cell, long seed, Consumer<Op<?>> caller) {
-    Operation operation = cell.operation();
+    TimedOperation operation = cell.operation();
     try (Tensor in = allocate(world, cell, operation.inputBlocks(world.rank(), world.size()));
         Tensor out = allocate(world, cell, operation.outputBlocks(world.rank(), world.size()))) {
       Trial trial = new Trial(world, cell, seed, in, out);
@@ -101,7 +101,7 @@ final class Trial {
 
   private List<String> check(LongConsumer repeat) {
     int rank = world.rank();
-    Operation operation = cell.operation();
+    TimedOperation operation = cell.operation();
     long count = cell.count();
     data.fill(in, rank);
     // An output starts with values that no rank sends, so that a call that does nothing is seen.

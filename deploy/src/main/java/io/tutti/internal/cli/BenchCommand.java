@@ -8,8 +8,8 @@ import io.tutti.Tutti;
 import io.tutti.TuttiException;
 import io.tutti.internal.bench.Cell;
 import io.tutti.internal.bench.Format;
-import io.tutti.internal.bench.Operation;
 import io.tutti.internal.bench.Sweep;
+import io.tutti.internal.bench.TimedOperation;
 import io.tutti.internal.rpc.HostPort;
 import io.tutti.internal.rpc.Units;
 import io.tutti.internal.settings.LogLevel;
@@ -53,7 +53,7 @@ final class BenchCommand extends SettingsCommand {
       split = ",",
       paramLabel = "OP",
       description = "Any of ${COMPLETION-CANDIDATES}. Default: all.")
-  private List<Operation> operations = new ArrayList<>();
+  private List<TimedOperation> operations = new ArrayList<>();
 
   @Option(
       names = "--sizes",
@@ -151,8 +151,8 @@ final class BenchCommand extends SettingsCommand {
             : calls.stream().map(OptionalLong::of).toList();
     Device where = parseDevice(device);
     List<Cell> cells = new ArrayList<>();
-    for (Operation operation : chosenOperations()) {
-      for (long bytes : operation == Operation.BARRIER ? List.of(0L) : blocks) {
+    for (TimedOperation operation : chosenOperations()) {
+      for (long bytes : operation == TimedOperation.BARRIER ? List.of(0L) : blocks) {
         counts.forEach(count -> cells.add(new Cell(operation, bytes, count, type, where, mode)));
       }
     }
@@ -162,13 +162,13 @@ final class BenchCommand extends SettingsCommand {
     return cells;
   }
 
-  private List<Operation> chosenOperations() {
+  private List<TimedOperation> chosenOperations() {
     if (operations.isEmpty()) {
-      return List.of(Operation.values()).stream()
-          .filter(operation -> ranks > 1 || operation != Operation.SENDRECV)
+      return List.of(TimedOperation.values()).stream()
+          .filter(operation -> ranks > 1 || operation != TimedOperation.SENDRECV)
           .toList();
     }
-    if (ranks == 1 && operations.contains(Operation.SENDRECV)) {
+    if (ranks == 1 && operations.contains(TimedOperation.SENDRECV)) {
       throw new IllegalArgumentException("sendrecv needs --ranks of 2 or more");
     }
     return operations;

@@ -1,6 +1,6 @@
 package io.tutti.internal.cli;
 
-import io.tutti.internal.coordinator.CoordinatorServer;
+import io.tutti.internal.coordinator.server.CoordinatorServer;
 import io.tutti.internal.settings.CoordinatorOptions;
 import io.tutti.internal.settings.LogLevel;
 import io.tutti.internal.settings.Values;

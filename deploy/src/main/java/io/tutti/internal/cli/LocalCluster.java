@@ -1,6 +1,6 @@
 package io.tutti.internal.cli;
 
-import io.tutti.internal.coordinator.CoordinatorServer;
+import io.tutti.internal.coordinator.server.CoordinatorServer;
 import io.tutti.internal.launch.Daemons;
 import io.tutti.internal.rpc.HostPort;
 import io.tutti.internal.rpc.Protocol;

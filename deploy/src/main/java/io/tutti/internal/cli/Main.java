@@ -4,7 +4,7 @@ import com.google.common.base.Throwables;
 import io.tutti.DType;
 import io.tutti.internal.bench.Cell;
 import io.tutti.internal.bench.Format;
-import io.tutti.internal.bench.Operation;
+import io.tutti.internal.bench.TimedOperation;
 import io.tutti.internal.launch.Parent;
 import io.tutti.internal.rpc.HostPort;
 import io.tutti.internal.rpc.Protocol;
@@ -79,7 +79,7 @@ public final class Main {
       }
     }
     registerChoice(line, DType.class);
-    registerChoice(line, Operation.class);
+    registerChoice(line, TimedOperation.class);
     registerChoice(line, Format.class);
     registerChoice(line, CredentialsCommand.Kind.class);
     registerChoice(line, Cell.Mode.class);

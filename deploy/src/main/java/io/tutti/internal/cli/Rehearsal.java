@@ -9,8 +9,8 @@ import io.tutti.Op;
 import io.tutti.ReduceOp;
 import io.tutti.Tensor;
 import io.tutti.Tutti;
-import io.tutti.internal.coordinator.CoordinatorServer;
-import io.tutti.internal.launch.Program;
+import io.tutti.internal.coordinator.server.CoordinatorServer;
+import io.tutti.internal.launch.UserProgram;
 import io.tutti.internal.settings.CoordinatorOptions;
 import io.tutti.internal.settings.Values;
 import io.tutti.internal.settings.WorkerOptions;
@@ -41,7 +41,7 @@ final class Rehearsal {
     Signals.interruptOnStop();
     Main.commandLine().parseArgs("run", "-n", "2", "Program.java");
     Path folder = Files.createDirectories(Path.of(arguments[0]));
-    Program.prepare(Files.writeString(folder.resolve("Program.java"), PROGRAM), "", folder);
+    UserProgram.prepare(Files.writeString(folder.resolve("Program.java"), PROGRAM), "", folder);
 
     Values anyPort = new Values(System.getenv(), Map.of("--listen", "127.0.0.1:0"));
     try (var coordinator = CoordinatorServer.start(CoordinatorOptions.temporary(anyPort))) {

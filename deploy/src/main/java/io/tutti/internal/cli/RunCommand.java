@@ -2,9 +2,9 @@ package io.tutti.internal.cli;
 
 import com.google.common.io.MoreFiles;
 import com.google.common.io.RecursiveDeleteOption;
-import io.tutti.internal.coordinator.CoordinatorServer;
-import io.tutti.internal.launch.Program;
+import io.tutti.internal.coordinator.server.CoordinatorServer;
 import io.tutti.internal.launch.Ranks;
+import io.tutti.internal.launch.UserProgram;
 import io.tutti.internal.rpc.HostPort;
 import io.tutti.internal.settings.LogFormat;
 import io.tutti.internal.settings.LogLevel;
@@ -86,7 +86,7 @@ final class RunCommand extends SettingsCommand {
 
   @Override
   void run(Values values) throws IOException, InterruptedException, ExecutionException {
-    Program.check(file);
+    UserProgram.check(file);
     if (coordinator != null && !embedded) {
       LocalCluster.refuseFlags(values);
     }
@@ -95,7 +95,8 @@ final class RunCommand extends SettingsCommand {
     try (ExecutorService compiler = Executors.newSingleThreadExecutor();
         LocalCluster cluster = new LocalCluster();
         Ranks ranks = new Ranks()) {
-      Future<Program> program = compiler.submit(() -> Program.prepare(file, libraries, scratch));
+      Future<UserProgram> program =
+          compiler.submit(() -> UserProgram.prepare(file, libraries, scratch));
       String job = LocalCluster.jobName("run");
       HostPort address = coordinator != null ? coordinator : start(cluster, job, values);
       variables.put(WorkerOptions.COORDINATOR.variable(), address.toString());

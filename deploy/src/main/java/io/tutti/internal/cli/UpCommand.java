@@ -2,7 +2,7 @@ package io.tutti.internal.cli;
 
 import com.google.common.collect.ImmutableList;
 import io.tutti.TuttiException;
-import io.tutti.internal.coordinator.CoordinatorServer;
+import io.tutti.internal.coordinator.server.CoordinatorServer;
 import io.tutti.internal.launch.Daemons;
 import io.tutti.internal.rpc.HostPort;
 import io.tutti.internal.settings.CoordinatorOptions;

@@ -24,7 +24,7 @@ public final class Ranks implements AutoCloseable {
   /** Starts the ranks. Rank 0 reads this process's standard input. */
   public void start(
       int size,
-      Program program,
+      UserProgram program,
       List<String> arguments,
       List<String> javaOptions,
       Map<String, String> variables)

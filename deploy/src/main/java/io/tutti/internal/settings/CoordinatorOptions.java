@@ -1,7 +1,7 @@
 package io.tutti.internal.settings;
 
-import io.tutti.internal.coordinator.CoordinatorSettings;
-import io.tutti.internal.coordinator.Limits;
+import io.tutti.internal.coordinator.server.CoordinatorSettings;
+import io.tutti.internal.coordinator.state.Limits;
 import io.tutti.internal.rpc.HostPort;
 import java.nio.file.Path;
 import java.time.Duration;

@@ -19,9 +19,9 @@ class PlotTest {
     String svg =
         Plot.draw(
             List.of(
-                result(Operation.ALLREDUCE, 1, 2e-6),
-                result(Operation.ALLREDUCE, 1024, 1e-4),
-                result(Operation.BARRIER, 0, 1e-5)));
+                result(TimedOperation.ALLREDUCE, 1, 2e-6),
+                result(TimedOperation.ALLREDUCE, 1024, 1e-4),
+                result(TimedOperation.BARRIER, 0, 1e-5)));
     NodeList lines =
         DocumentBuilderFactory.newInstance()
             .newDocumentBuilder()
@@ -33,7 +33,7 @@ class PlotTest {
     assertThat(svg).contains(">allreduce<", ">barrier<");
   }
 
-  private static Result result(Operation operation, long bytes, double seconds) {
+  private static Result result(TimedOperation operation, long bytes, double seconds) {
     Cell cell =
         new Cell(operation, bytes, OptionalLong.empty(), DType.UINT8, Device.cpu(), Cell.Mode.PLAN);
     return new Result(cell, 2, 1, seconds, List.of());

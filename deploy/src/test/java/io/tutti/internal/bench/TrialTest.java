@@ -40,14 +40,14 @@ final class TrialTest {
   @ParameterizedTest
   @EnumSource
   void aRightSumPassesInEveryType(DType type) {
-    Cell cell = cell(Operation.ALLREDUCE, type);
+    Cell cell = cell(TimedOperation.ALLREDUCE, type);
 
     assertThat(job.map(world -> Trial.run(world, cell, SEED).faults())).containsOnly(List.of());
   }
 
   @ParameterizedTest
   @EnumSource(mode = EnumSource.Mode.EXCLUDE, names = "BARRIER")
-  void aRealCallPassesAndOneThatDoesNothingFails(Operation operation) {
+  void aRealCallPassesAndOneThatDoesNothingFails(TimedOperation operation) {
     Cell cell = cell(operation, DType.FLOAT32);
     List<Result> right = job.map(world -> Trial.run(world, cell, SEED));
     List<Result> wrong = job.map(world -> Trial.run(world, cell, SEED, _ -> {}));
@@ -72,7 +72,7 @@ final class TrialTest {
     }
   }
 
-  private static Cell cell(Operation operation, DType type) {
+  private static Cell cell(TimedOperation operation, DType type) {
     return new Cell(operation, 1000, OptionalLong.of(1), type, Device.cpu(), Cell.Mode.CALLS);
   }
 }

@@ -38,7 +38,7 @@ public final class Worker implements WorkerBackend {
   /** What has been started, the latest first. */
   private final Deque<AutoCloseable> parts;
 
-  private final Attendance attendance;
+  private final Registration registration;
   private final Engine engine;
   private volatile WorkerInfo info;
 
@@ -68,7 +68,7 @@ public final class Worker implements WorkerBackend {
     SharedFolder.sweep();
     SharedFolder folder = keep(new SharedFolder(id));
     removeAtExit(folder);
-    attendance = keep(new Attendance(settings.coordinator(), settings.security()));
+    registration = keep(new Registration(settings.coordinator(), settings.security()));
     var links =
         new LinkSettings(
             id,
@@ -76,8 +76,8 @@ public final class Worker implements WorkerBackend {
             folder,
             settings.tcpOnly(),
             settings.security(),
-            attendance::liveness);
-    engine = keep(new Engine(settings.engine(), links, server, attendance::departed));
+            registration::liveness);
+    engine = keep(new Engine(settings.engine(), links, server, registration::departed));
     info =
         WorkerInfo.newBuilder()
             .setId(id)
@@ -109,7 +109,7 @@ public final class Worker implements WorkerBackend {
     WorkerInfo.Builder served = info.toBuilder();
     if (settings.listen() != null) {
       int maxOperations = settings.engine().maxOperationsInFlight();
-      WorkerService service = keep(new WorkerService(this, attendance::liveness, maxOperations));
+      WorkerService service = keep(new WorkerService(this, registration::liveness, maxOperations));
       RpcServer server =
           keep(RpcServer.start(settings.listen(), "--listen", settings.security(), service));
       served.setGrpcAddress(advertised(server.address(), settings.advertiseListen()));
@@ -124,13 +124,13 @@ public final class Worker implements WorkerBackend {
                   settings.metrics(),
                   "--metrics",
                   () -> Map.of(settings.name(), engine.metrics()),
-                  attendance::isReady));
+                  registration::isReady));
       served.setMetricsAddress(advertised(server.address(), null));
     }
     info = served.build();
     log.info("{} folds with {} kernels", settings.name(), Kernels.description());
     WarmUp.run(settings.tcpOnly(), settings.warmUp());
-    attendance.start(info, engine, settings.startTimeout());
+    registration.start(info, engine, settings.startTimeout());
   }
 
   /** A host's name may resolve to anything, so a wildcard stands for the way to the coordinator. */
@@ -162,7 +162,7 @@ public final class Worker implements WorkerBackend {
 
   /** Takes no new ranks, and waits for the present ones to end, up to the limit. */
   public void drain(Duration limit) {
-    attendance.beginDraining();
+    registration.beginDraining();
     try {
       engine.drain(limit);
     } catch (InterruptedException e) {

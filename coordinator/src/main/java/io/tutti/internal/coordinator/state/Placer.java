@@ -1,0 +1,60 @@
+package io.tutti.internal.coordinator.state;
+
+import io.tutti.internal.proto.PlaceRequest;
+import io.tutti.internal.proto.PlaceResponse;
+import io.tutti.internal.coordinator.state.Registry.Worker;
+import java.util.Comparator;
+import java.util.List;
+import java.util.stream.IntStream;
+
+/** Chooses worker daemons for ranks. */
+final class Placer {
+  /** How long after a restart the daemons that were known are waited for. */
+  static final long SETTLING_MILLIS = 3000;
+
+  private final MachineContext context;
+  private final Registry registry;
+  private final long startMillis;
+
+  Placer(MachineContext context, Registry registry) {
+    this.context = context;
+    this.registry = registry;
+    this.startMillis = context.timers().nowMillis();
+  }
+
+  PlaceResponse place(PlaceRequest request) {
+    context.limits().checkJob(request.getJob(), request.getSize(), request.getRank());
+    List<Worker> candidates = candidates(request);
+    IntStream ranks =
+        request.hasRank() ? IntStream.of(request.getRank()) : IntStream.range(0, request.getSize());
+    PlaceResponse.Builder response = PlaceResponse.newBuilder();
+    ranks.forEach(rank -> response.addWorkers(candidates.get(rank % candidates.size()).info));
+    return response.build();
+  }
+
+  private List<Worker> candidates(PlaceRequest request) {
+    List<Worker> daemons = registry.workers().stream().filter(Worker::isDaemon).toList();
+    if (context.timers().nowMillis() - startMillis < SETTLING_MILLIS
+        && daemons.stream().anyMatch(Worker::isAwaited)) {
+      throw new RetryException("the coordinator has restarted, and its workers are reconnecting");
+    }
+    // The job's own ranks do not count, so that ranks placed one by one all see the same order.
+    List<Worker> usable =
+        daemons.stream()
+            .filter(worker -> worker.isConnected() && !worker.isDraining())
+            .sorted(
+                Comparator.<Worker>comparingInt(worker -> worker.ranksOutside(request.getJob()))
+                    .thenComparing(worker -> worker.info.getName()))
+            .toList();
+    if (usable.isEmpty()) {
+      throw Refusals.other(
+          "job \"%s\" has no worker daemon to run on%s: start one with `tutti worker --coordinator"
+              + " HOST:PORT`",
+          request.getJob(),
+          daemons.isEmpty() ? "" : " (" + daemons.size() + " draining or disconnected)");
+    }
+    List<Worker> nearby =
+        usable.stream().filter(w -> w.info.getHostId().equals(request.getHostId())).toList();
+    return request.hasRank() && !nearby.isEmpty() ? nearby : usable;
+  }
+}

@@ -1,0 +1,175 @@
+package io.tutti.internal.coordinator.state;
+
+import io.tutti.internal.coordinator.state.Rig.Team;
+import io.tutti.internal.coordinator.state.Rig.Outcome;
+import io.tutti.internal.coordinator.state.Rig.Inbox;
+import static io.tutti.internal.coordinator.state.Requests.daemon;
+import static io.tutti.internal.proto.Failure.Kind.KIND_OTHER;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import io.tutti.internal.proto.ClusterStatus;
+import io.tutti.internal.proto.PlaceRequest;
+import io.tutti.internal.proto.PlaceResponse;
+import io.tutti.internal.proto.WorkerInfo;
+import io.tutti.internal.proto.WorkerReport;
+import java.time.Duration;
+import java.util.List;
+import java.util.concurrent.atomic.AtomicLong;
+import org.junit.jupiter.api.Test;
+
+/** Registration, liveness and placement. */
+final class WorkersTest {
+  private final Rig rig = new Rig();
+  private final Inbox b = rig.register(daemon(2, "b"));
+  private final Inbox a = rig.register(daemon(1, "a"));
+
+  @Test
+  void ranksWrapRoundTheLeastLoadedDaemonsByName() {
+    rig.register(daemon(3, "c"));
+    rig.register(daemon(4, "0-embedded").toBuilder().clearGrpcAddress().build());
+    assertThat(placed(job("j", 4))).containsExactly("a", "b", "c", "a");
+
+    rig.start("other", 1, 1, 2);
+    assertThat(placed(job("j", 4))).containsExactly("c", "b", "a", "c");
+    assertThat(placed(job("other", 3))).containsExactly("a", "b", "c");
+  }
+
+  @Test
+  void oneRankPrefersItsOwnHost() {
+    rig.register(daemon(3, "c").toBuilder().setHostId("near").build());
+
+    assertThat(placed(job("j", 4).setRank(1).setHostId("near"))).containsExactly("c");
+    assertThat(placed(job("j", 4).setRank(1).setHostId("bare"))).containsExactly("b");
+  }
+
+  @Test
+  void drainingAndDisconnectedWorkersTakeNoRanks() {
+    rig.report(a, WorkerReport.newBuilder().setDraining(true).build());
+    assertThat(placed(job("j", 2))).containsExactly("b", "b");
+
+    rig.disconnect(b);
+    place(job("j", 2)).failure(KIND_OTHER, "no worker daemon", "tutti worker");
+    assertThat(rig.status().getWorkersList())
+        .extracting(ClusterStatus.Worker::getState)
+        .containsExactly("draining", "disconnected");
+  }
+
+  @Test
+  void placementAfterARestartWaitsBrieflyForKnownDaemons() {
+    rig.restart();
+    rig.register(daemon(1, "a"));
+    place(job("j", 2)).assertMustRetry();
+
+    rig.pass(Placer.SETTLING_MILLIS);
+    assertThat(placed(job("j", 2))).containsExactly("a", "a");
+  }
+
+  @Test
+  void aNameIsRefusedWhileItsHolderLivesAndTakenOverOnceItIsDisconnected() {
+    rig.start("j", 1, 2);
+    assertThat(rig.register(daemon(3, "b")).closedBy).hasMessageContainingAll("\"b\"", "--name");
+
+    rig.disconnect(b);
+    assertThat(rig.register(daemon(3, "b")).closedBy).isNull();
+    assertThat(a.failedRanks()).containsExactly(1);
+  }
+
+  @Test
+  void anotherProtocolVersionIsRefusedByName() {
+    WorkerReport.Builder report = Requests.registration(daemon(3, "c"), List.of()).toBuilder();
+    report.getRegistrationBuilder().setProtocolVersion(99);
+    Inbox stranger = new Inbox();
+    rig.report(stranger, report.build());
+
+    assertThat(stranger.closedBy).hasMessageContainingAll("\"c\"", "version 99", "version 1");
+    rig.join(rig.newRank().join("j", 1, 0, 1).setProtocolVersion(99))
+        .failure(KIND_OTHER, "version 99", "version 1");
+  }
+
+  @Test
+  void aWorkerThatReconnectsInTimeKeepsItsRanks() {
+    rig.start("j", 1, 2);
+    rig.disconnect(b);
+    rig.pass(Registry.RECONNECT_MILLIS - 1);
+    rig.register(daemon(2, "b"));
+    rig.pass(Registry.RECONNECT_MILLIS);
+
+    assertThat(rig.jobStates()).containsExactly("running");
+  }
+
+  @Test
+  void theEndOfAReplacedStreamDoesNoHarm() {
+    rig.start("j", 1, 2);
+    rig.register(daemon(2, "b"));
+    rig.disconnect(b);
+    rig.pass(Registry.RECONNECT_MILLIS);
+
+    assertThat(b.closedBy).isInstanceOf(RetryException.class);
+    assertThat(rig.jobStates()).containsExactly("running");
+  }
+
+  @Test
+  void aSilentWorkerDiesAtTheLimitAndHearsOfItWhenItReturns() {
+    Team team = rig.start("j", 1, 2, 2);
+    rig.pass(Rig.LIVENESS_MILLIS - 1);
+    rig.report(a, WorkerReport.getDefaultInstance());
+    assertThat(a.failures).isEmpty();
+
+    rig.pass(1);
+    assertThat(a.failedRanks()).containsExactly(1, 2);
+    assertThat(a.failures.get(0).getReason()).contains("\"b\"", "--liveness-timeout");
+    assertThat(b.closedBy).isInstanceOf(RetryException.class);
+    assertThat(rig.register(daemon(2, "b"), team.rank(1).rankId).failures).isEqualTo(a.failures);
+  }
+
+  @Test
+  void afterARestartEveryoneHasAFullLivenessPeriod() {
+    Team team = rig.start("j", 1, 2);
+    rig.pass(Rig.LIVENESS_MILLIS - 1);
+    rig.restart();
+    rig.pass(Rig.LIVENESS_MILLIS - 1);
+    Inbox back = rig.register(daemon(1, "a"), team.rank(0).rankId);
+    assertThat(back.failures).isEmpty();
+
+    rig.pass(1);
+    assertThat(back.failedRanks()).containsExactly(1);
+  }
+
+  @Test
+  void aDepartureIsAcknowledgedEachTimeAndAnnouncedOnce() {
+    long rankId = rig.start("j", 1, 2).rank(1).rankId;
+    WorkerReport report =
+        WorkerReport.newBuilder()
+            .addDepartures(WorkerReport.Departure.newBuilder().setRankId(rankId).setFailure("boom"))
+            .build();
+    rig.report(b, report);
+    rig.report(b, report);
+
+    assertThat(b.acknowledged).containsExactly(rankId, rankId);
+    assertThat(a.failedRanks()).containsExactly(1);
+    assertThat(rig.jobStates()).containsExactly("degraded");
+  }
+
+  @Test
+  void theCoordinatorsOwnPauseIsNotCounted() {
+    AtomicLong nanos = new AtomicLong();
+    RunningClock clock = new RunningClock(nanos::get, 200);
+
+    nanos.addAndGet(Duration.ofMillis(150).toNanos());
+    assertThat(clock.getAsLong()).isEqualTo(150);
+    nanos.addAndGet(Duration.ofHours(1).toNanos());
+    assertThat(clock.getAsLong()).isEqualTo(350);
+  }
+
+  private static PlaceRequest.Builder job(String name, int size) {
+    return PlaceRequest.newBuilder().setJob(name).setSize(size);
+  }
+
+  private Outcome<PlaceResponse> place(PlaceRequest.Builder request) {
+    return rig.call((machine, reply) -> machine.place(request.build(), reply));
+  }
+
+  private List<String> placed(PlaceRequest.Builder request) {
+    return place(request).value().getWorkersList().stream().map(WorkerInfo::getName).toList();
+  }
+}

@@ -1,8 +1,0 @@
-package io.tutti.internal.coordinator.storage;
-
-final class MemoryStorageTest extends StorageContract {
-  @Override
-  StorageSpec spec() {
-    return StorageSpec.parse(" Memory ");
-  }
-}

@@ -1,0 +1,250 @@
+package io.tutti.internal.worker;
+
+import com.google.common.util.concurrent.Uninterruptibles;
+import io.grpc.ManagedChannel;
+import io.grpc.Status;
+import io.grpc.stub.ClientCallStreamObserver;
+import io.grpc.stub.StreamObserver;
+import io.tutti.TuttiException;
+import io.tutti.internal.proto.CoordinatorGrpc;
+import io.tutti.internal.proto.Failure;
+import io.tutti.internal.proto.WorkerInfo;
+import io.tutti.internal.proto.WorkerNotice;
+import io.tutti.internal.proto.WorkerReport;
+import io.tutti.internal.rpc.Channels;
+import io.tutti.internal.rpc.FailureException;
+import io.tutti.internal.rpc.HostPort;
+import io.tutti.internal.rpc.Protocol;
+import io.tutti.internal.rpc.Security;
+import io.tutti.internal.rpc.Units;
+import io.tutti.internal.worker.engine.Engine;
+import java.time.Duration;
+import java.util.LinkedHashMap;
+import java.util.Map;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ExecutionException;
+import java.util.concurrent.ScheduledThreadPoolExecutor;
+import java.util.concurrent.ThreadPoolExecutor;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.TimeoutException;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * A worker's standing call to the coordinator: it registers, reports, and registers again whenever
+ * the call breaks. Operations never wait for it. All its state belongs to one thread.
+ */
+final class Registration implements AutoCloseable {
+  private static final Logger log = LoggerFactory.getLogger(Registration.class);
+  private static final Duration LONGEST_INTERVAL = Duration.ofSeconds(1);
+  private static final Duration RETRY_PAUSE = Duration.ofMillis(100);
+  private static final Duration FAREWELL_LIMIT = Duration.ofMillis(500);
+
+  private final HostPort coordinator;
+  private final ManagedChannel channel;
+  private final ScheduledThreadPoolExecutor thread =
+      new ScheduledThreadPoolExecutor(
+          1,
+          Thread.ofPlatform().daemon().name("tutti-attendance").factory(),
+          new ThreadPoolExecutor.DiscardPolicy());
+  private final Map<Long, WorkerReport.Departure> departures = new LinkedHashMap<>();
+  private final CompletableFuture<@Nullable Void> registered = new CompletableFuture<>();
+  private volatile Duration liveness = Duration.ofSeconds(30);
+  private volatile String lastError = "no answer";
+  private volatile boolean draining;
+  private volatile boolean connected;
+  private @Nullable Session session;
+  private boolean closing;
+
+  Registration(HostPort coordinator, Security security) {
+    this.coordinator = coordinator;
+    channel = Channels.open(coordinator, security);
+  }
+
+  /** Returns once the worker is registered. */
+  void start(WorkerInfo info, Engine engine, Duration limit) {
+    thread.execute(() -> open(info, engine));
+    try {
+      registered.get(limit.toNanos(), TimeUnit.NANOSECONDS);
+    } catch (ExecutionException e) {
+      throw new TuttiException("the coordinator at " + coordinator + " refused: " + lastError, e);
+    } catch (TimeoutException e) {
+      throw new TuttiException(
+          "cannot reach the coordinator at %s after %s (%s); check --coordinator"
+              .formatted(coordinator, Units.formatDuration(limit), lastError),
+          e);
+    } catch (InterruptedException e) {
+      Thread.currentThread().interrupt();
+      throw new TuttiException("interrupted while registering with " + coordinator, e);
+    }
+  }
+
+  Duration liveness() {
+    return liveness;
+  }
+
+  boolean isReady() {
+    return connected && !draining;
+  }
+
+  void departed(WorkerReport.Departure departure) {
+    thread.execute(
+        () -> {
+          departures.put(departure.getRankId(), departure);
+          reportNow();
+        });
+  }
+
+  void beginDraining() {
+    draining = true;
+    thread.execute(this::reportNow);
+  }
+
+  private void reportNow() {
+    if (session != null) {
+      session.send(WorkerReport.newBuilder());
+    }
+  }
+
+  private void open(WorkerInfo info, Engine engine) {
+    if (!closing) {
+      channel.resetConnectBackoff();
+      session = new Session(info, engine);
+      session.register();
+    }
+  }
+
+  private void later(Duration pause, Runnable action) {
+    var _ = thread.schedule(action, pause.toNanos(), TimeUnit.NANOSECONDS);
+  }
+
+  /** Sends the last departures, so that the coordinator does not take their ranks for dead. */
+  @Override
+  public void close() {
+    CompletableFuture<@Nullable Void> ended = new CompletableFuture<>();
+    thread.execute(
+        () -> {
+          closing = true;
+          if (session == null) {
+            ended.complete(null);
+          } else {
+            session.finish(ended);
+          }
+        });
+    try {
+      Uninterruptibles.getUninterruptibly(ended, FAREWELL_LIMIT);
+    } catch (ExecutionException | TimeoutException e) {
+      log.debug("the coordinator did not see this worker off", e);
+    }
+    thread.shutdownNow();
+    Channels.close(channel);
+  }
+
+  /** One stream. */
+  private final class Session implements StreamObserver<WorkerNotice> {
+    private final WorkerInfo info;
+    private final Engine engine;
+    private @Nullable ClientCallStreamObserver<WorkerReport> reports;
+    private @Nullable CompletableFuture<@Nullable Void> ended;
+
+    Session(WorkerInfo info, Engine engine) {
+      this.info = info;
+      this.engine = engine;
+    }
+
+    void register() {
+      reports =
+          (ClientCallStreamObserver<WorkerReport>)
+              CoordinatorGrpc.newStub(channel).withExecutor(thread).attend(this);
+      send(
+          WorkerReport.newBuilder()
+              .setRegistration(
+                  WorkerReport.Registration.newBuilder()
+                      .setWorker(info)
+                      .setProtocolVersion(Protocol.VERSION)
+                      .addAllRankIds(engine.rankIds())));
+      later(RETRY_PAUSE, this::beat);
+    }
+
+    private void beat() {
+      if (reports != null) {
+        // A frozen coordinator reads nothing, and reports must not pile up for it.
+        if (reports.isReady()) {
+          send(WorkerReport.newBuilder());
+        }
+        Duration interval = liveness.dividedBy(5);
+        later(interval.compareTo(LONGEST_INTERVAL) < 0 ? interval : LONGEST_INTERVAL, this::beat);
+      }
+    }
+
+    void send(WorkerReport.Builder report) {
+      if (reports != null) {
+        reports.onNext(
+            report
+                .addAllDepartures(departures.values())
+                .setMetrics(engine.metrics())
+                .addAllStalls(engine.stalls())
+                .addAllWaits(engine.takeWaits())
+                .setDraining(draining || closing)
+                .build());
+      }
+    }
+
+    void finish(CompletableFuture<@Nullable Void> done) {
+      ended = done;
+      send(WorkerReport.newBuilder());
+      if (reports != null) {
+        reports.onCompleted();
+        reports = null;
+      }
+    }
+
+    @Override
+    public void onNext(WorkerNotice notice) {
+      if (notice.getLivenessMillis() > 0) {
+        liveness = Duration.ofMillis(notice.getLivenessMillis());
+      }
+      notice.getAcknowledgedList().forEach(departures::remove);
+      notice.getFailuresList().forEach(engine::ranksFailed);
+      if (!registered.complete(null) && !connected) {
+        log.info("{} has registered with the coordinator again", info.getName());
+      }
+      connected = true;
+    }
+
+    @Override
+    public void onError(Throwable error) {
+      Status status = Status.fromThrowable(error);
+      lastError = FailureException.failureOf(error).map(Failure::getMessage).orElse(brief(status));
+      if (status.getCode() != Status.Code.UNAVAILABLE) {
+        registered.completeExceptionally(error);
+      }
+      end();
+    }
+
+    @Override
+    public void onCompleted() {
+      lastError = "it has stopped";
+      end();
+    }
+
+    private void end() {
+      if (connected && !closing && !engine.rankIds().isEmpty()) {
+        log.warn("{} lost the coordinator ({}); running groups go on", info.getName(), lastError);
+      }
+      connected = false;
+      reports = null;
+      session = null;
+      if (ended != null) {
+        ended.complete(null);
+      }
+      later(RETRY_PAUSE, () -> open(info, engine));
+    }
+
+    private static String brief(Status status) {
+      Throwable cause = status.getCause();
+      return String.valueOf(cause == null ? status.getDescription() : cause.getMessage());
+    }
+  }
+}
