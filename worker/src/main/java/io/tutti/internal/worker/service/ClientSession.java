@@ -1,5 +1,8 @@
 package io.tutti.internal.worker.service;
 
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.function.Consumer;
+import com.google.common.util.concurrent.MoreExecutors;
 import io.grpc.stub.ServerCallStreamObserver;
 import io.grpc.stub.StreamObserver;
 import io.tutti.TuttiException;
@@ -23,10 +26,20 @@ final class ClientSession implements StreamObserver<Command> {
   /** More unsent bytes than a client that reads its replies can cause. */
   private static final int MOST_UNSENT_BYTES = 2 * Transfers.WINDOW_CHUNKS * Transfers.CHUNK_BYTES;
 
+  /** How many commands may wait for their turn. */
+  private static final int READ_AHEAD = 16;
+
   private final WorkerBackend worker;
   private final ServerCallStreamObserver<Event> events;
   private final Outbox outbox;
   private final Executor chores;
+
+  /** Takes the commands in order, off gRPC's event loop, which other ranks share. */
+  private final Executor commands;
+
+  /** The commands that are done, and in whose place none has been asked for yet. */
+  private final AtomicInteger done = new AtomicInteger();
+
   private final Supplier<Duration> liveness;
   private final int maxOperations;
   private final Pulse pulse = new Pulse();
@@ -34,10 +47,9 @@ final class ClientSession implements StreamObserver<Command> {
   private volatile @Nullable HostedRank rank;
   private volatile boolean ending;
 
-  // Used by gRPC's callbacks alone, which never overlap.
+  // Used by one command at a time.
   private boolean begun;
   private boolean leaving;
-  private boolean paused;
 
   ClientSession(
       WorkerBackend worker,
@@ -49,13 +61,14 @@ final class ClientSession implements StreamObserver<Command> {
     this.events = events;
     this.outbox = new Outbox(events);
     this.chores = chores;
+    this.commands = MoreExecutors.newSequentialExecutor(chores);
     this.liveness = liveness;
     this.maxOperations = maxOperations;
     events.setOnCancelHandler(this::onCompleted);
     events.setOnReadyThreshold(MOST_UNSENT_BYTES);
     events.setOnReadyHandler(this::resume);
     events.disableAutoRequest();
-    events.request(1);
+    events.request(READ_AHEAD);
   }
 
   /** Completes once the stream has ended and the worker has let go of its rank. */
@@ -66,27 +79,38 @@ final class ClientSession implements StreamObserver<Command> {
   @Override
   public void onNext(Command command) {
     pulse.hear();
+    HostedRank hosted = rank;
+    if (command.hasPing()) {
+      take(command, _ -> {});
+    } else if (hosted != null && command.hasWakeLane()) {
+      take(command, hosted::accept);
+    } else {
+      commands.execute(() -> take(command, this::dispatch));
+    }
+  }
+
+  private void take(Command command, Consumer<Command> handler) {
     try {
-      dispatch(command);
-    } catch (RuntimeException e) {
+      handler.accept(command);
+    } catch (RuntimeException | Error e) {
       outbox.refuse(command.getId(), e);
     }
-    paused = true;
+    done.incrementAndGet();
     resume();
   }
 
   /** Reads on only while the client takes its replies, so that they cannot pile up here. */
   private void resume() {
-    if (paused && events.isReady()) {
-      paused = false;
-      events.request(1);
+    int room = events.isReady() ? done.getAndSet(0) : 0;
+    if (room > 0) {
+      events.request(room);
     }
   }
 
   private void dispatch(Command command) {
     HostedRank hosted = rank;
     long id = command.getId();
-    if (command.hasPing() || ending) {
+    if (ending) {
       return;
     }
     if (!begun && command.hasAttach()) {
@@ -184,7 +208,7 @@ final class ClientSession implements StreamObserver<Command> {
 
   @Override
   public void onCompleted() {
-    end("its client died or was cut off");
+    commands.execute(() -> end("its client died or was cut off"));
   }
 
   /**
