@@ -1,5 +1,6 @@
 package io.tutti;
 
+import io.tutti.internal.spi.CallerMemory;
 import static io.tutti.Arguments.given;
 
 import io.tutti.internal.client.session.GroupSession;
@@ -81,6 +82,10 @@ public final class ArrayRange {
   @Override
   public String toString() {
     return type + " x " + count;
+  }
+
+  Span span() {
+    return new Span(CallerMemory.ofArray(array), type, (long) offset * type.bytes(), count);
   }
 
   void allReduce(GroupSession group, ReduceOp op, long timeoutNanos) {

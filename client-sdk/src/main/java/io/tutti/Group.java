@@ -7,6 +7,7 @@ import io.tutti.internal.client.session.Guard.Exchange;
 import io.tutti.internal.client.session.CallBatch;
 import io.tutti.internal.client.control.Timeouts;
 import io.tutti.internal.spi.Call;
+import java.nio.ByteBuffer;
 import java.time.Duration;
 import java.util.Arrays;
 import java.util.List;
@@ -95,6 +96,39 @@ public final class Group implements AutoCloseable {
    */
   public Tensor allocate(Device device, DType type, long... shape) {
     return Tensor.allocate(session().owner(), device, type, shape);
+  }
+
+  /**
+   * Returns a flat tensor that is the array's own memory, with any kind of worker. It serves
+   * wherever a tensor does. Wrapping costs next to nothing, and the result needs no closing.
+   */
+  public Tensor wrap(ArrayRange values) {
+    return Tensor.wrap(session().owner(), given(values, "the array"));
+  }
+
+  /**
+   * As {@link #wrap(ArrayRange)}, for the remaining bytes of a direct or heap buffer, whose position
+   * and limit stay as they are. A read-only buffer serves as an input only.
+   *
+   * <p>Tutti cannot see that two direct or read-only buffers share memory. Where calls may meet on
+   * the same bytes, wrap one buffer and slice the tensor.
+   *
+   * @param buffer little-endian, which is not Java's default, if the type is wider than a byte
+   * @param shape must fill the remaining bytes; with none, the tensor is flat
+   */
+  public Tensor wrap(ByteBuffer buffer, DType type, long... shape) {
+    return Tensor.wrap(session().owner(), buffer, type, shape);
+  }
+
+  /**
+   * As {@link #wrap(ArrayRange)}, for native memory on the CPU. Nothing can check the address: the
+   * memory must be there, and stay until every call on it has ended.
+   *
+   * @param address a multiple of the type's size
+   * @throws IllegalStateException if the rank's worker is not embedded in this JVM
+   */
+  public Tensor wrap(Device device, long address, DType type, long... shape) {
+    return Tensor.wrap(session().owner(), device, address, type, shape);
   }
 
   /**

@@ -4,8 +4,9 @@ import io.tutti.internal.spi.Buffer;
 import io.tutti.internal.spi.CallChecks;
 import io.tutti.internal.spi.Span;
 import java.util.Comparator;
-import java.util.IdentityHashMap;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 
 /** Arithmetic on spans, for the operations that are built of several calls. */
 final class Spans {
@@ -18,7 +19,7 @@ final class Spans {
   }
 
   static void checkDisjoint(String operation, List<Span> spans) {
-    IdentityHashMap<Buffer, Span> previous = new IdentityHashMap<>();
+    Map<Buffer, Span> previous = new HashMap<>();
     for (Span span : spans.stream().sorted(Comparator.comparingLong(Span::offset)).toList()) {
       Span before = span.count() == 0 ? null : previous.put(span.buffer(), span);
       if (before != null && CallChecks.overlap(before, span)) {

@@ -1,5 +1,6 @@
 package io.tutti;
 
+import io.tutti.internal.spi.CallerMemory;
 import static io.tutti.Arguments.given;
 
 import io.tutti.internal.client.session.RankSession;
@@ -12,9 +13,10 @@ import java.util.Arrays;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A typed, shaped, contiguous, little-endian buffer on a worker's CPU or GPU, from {@link
- * Group#allocate}. Where two tensors that meet in a call both have several dimensions, their shapes
- * must agree. A flat one, such as a {@link #slice}, matches by its count.
+ * Typed, shaped, contiguous, little-endian memory: a worker's, on its CPU or GPU, from {@link
+ * Group#allocate}, or the program's own, from {@link Group#wrap(ArrayRange) wrap}. Where two tensors
+ * that meet in a call both have several dimensions, their shapes must agree. A flat one, such as a
+ * {@link #slice}, matches by its count.
  *
  * <p>It belongs to one rank, serves in any of that rank's groups, and lives until it or the rank's
  * world group is closed. Leave it alone while an operation uses it.
@@ -44,6 +46,44 @@ public final class Tensor implements AutoCloseable {
     long[] own = given(shape, "the shape").clone();
     long count = countOf(given(type, "the type"), own);
     Buffer buffer = rank.allocate(given(device, "the device"), count * type.bytes());
+    return new Tensor(rank, new Span(buffer, type, 0, count, Shapes.digest(own)), own, null);
+  }
+
+  static Tensor wrap(RankSession rank, ArrayRange values) {
+    return new Tensor(rank, values.span(), null, null);
+  }
+
+  static Tensor wrap(RankSession rank, ByteBuffer buffer, DType type, long[] shape) {
+    checkOrder(given(buffer, "the buffer"), given(type, "the type"));
+    long[] own = given(shape, "the shape").length == 0 ? null : shape.clone();
+    long count = own == null ? buffer.remaining() / type.bytes() : countOf(type, own);
+    if (count * type.bytes() != buffer.remaining()) {
+      throw new IllegalArgumentException(
+          "the buffer has %s bytes remaining, but %s x %s takes %s: set its position and limit"
+              .formatted(buffer.remaining(), type, count, count * type.bytes()));
+    }
+    int digest = own == null ? Shapes.FLAT : Shapes.digest(own);
+    Span span =
+        new Span(CallerMemory.of(buffer), type, CallerMemory.offsetOf(buffer), count, digest);
+    return new Tensor(rank, span, own, null);
+  }
+
+  static Tensor wrap(RankSession rank, Device device, long address, DType type, long[] shape) {
+    long[] own = given(shape, "the shape").clone();
+    long count = countOf(given(type, "the type"), own);
+    long bytes = count * type.bytes();
+    if (given(device, "the device").isCuda()) {
+      throw new IllegalArgumentException(
+          "a CUDA address cannot be wrapped: allocate a tensor on " + device);
+    }
+    if ((address | (address + bytes)) < 0
+        || (address == 0 && count > 0)
+        || (address & (type.bytes() - 1)) != 0) {
+      throw new IllegalArgumentException(
+          "the address 0x%x is null, out of range, or not a multiple of %s's %s bytes"
+              .formatted(address, type, type.bytes()));
+    }
+    Buffer buffer = rank.wrap(device, address, bytes);
     return new Tensor(rank, new Span(buffer, type, 0, count, Shapes.digest(own)), own, null);
   }
 
@@ -83,6 +123,22 @@ public final class Tensor implements AutoCloseable {
   }
 
   /**
+   * Returns a little-endian view of the same memory, for the program to compute in. A view that
+   * outlives its tensor has unspecified contents, but is harmless. It may keep the memory from being
+   * used again until it has been collected.
+   *
+   * @throws IllegalStateException if the tensor has 2 GiB or more, is on a GPU or another host, or
+   *     wraps an array of anything but bytes
+   */
+  public ByteBuffer asByteBuffer() {
+    if (span().bytes() > Integer.MAX_VALUE) {
+      throw new IllegalStateException(
+          this + " is too large for a ByteBuffer: view slices of it, or wrap your own memory");
+    }
+    return span.buffer().view(span.offset(), (int) span.bytes());
+  }
+
+  /**
    * Sets every element, and returns this. A float type rounds the value once, to nearest even; an
    * integer type truncates it toward zero; BOOL takes anything but 0 as true.
    *
@@ -107,42 +163,55 @@ public final class Tensor implements AutoCloseable {
     return this;
   }
 
+  /** Fills this from part of an array, as the method for the whole array does. Returns this. */
+  public Tensor copyFrom(ArrayRange source) {
+    given(source, "the source").checkServes(span());
+    source.copyTo(span);
+    return this;
+  }
+
+  /** Copies the elements to as many of an array's, of a kind that {@code copyFrom} takes. */
+  public void copyTo(ArrayRange target) {
+    given(target, "the target").checkServes(span());
+    target.copyFrom(span);
+  }
+
   /**
    * Fills a FLOAT32, FLOAT16 or BFLOAT16 tensor from as many values, rounding to nearest even.
    * Returns this.
    */
   public Tensor copyFrom(float[] values) {
-    return load(ArrayRange.of(values));
+    return copyFrom(ArrayRange.of(values));
   }
 
   /** Fills a FLOAT64 tensor from as many values. Returns this. */
   public Tensor copyFrom(double[] values) {
-    return load(ArrayRange.of(values));
+    return copyFrom(ArrayRange.of(values));
   }
 
   /** Fills an INT64 tensor from as many values. Returns this. */
   public Tensor copyFrom(long[] values) {
-    return load(ArrayRange.of(values));
+    return copyFrom(ArrayRange.of(values));
   }
 
   /** Fills an INT32 tensor from as many values. Returns this. */
   public Tensor copyFrom(int[] values) {
-    return load(ArrayRange.of(values));
+    return copyFrom(ArrayRange.of(values));
   }
 
   /** Fills an INT16 tensor from as many values. Returns this. */
   public Tensor copyFrom(short[] values) {
-    return load(ArrayRange.of(values));
+    return copyFrom(ArrayRange.of(values));
   }
 
   /** Fills an INT8 or UINT8 tensor from as many values. Returns this. */
   public Tensor copyFrom(byte[] values) {
-    return load(ArrayRange.of(values));
+    return copyFrom(ArrayRange.of(values));
   }
 
   /** Fills a BOOL tensor from as many values. Returns this. */
   public Tensor copyFrom(boolean[] values) {
-    return load(ArrayRange.of(values));
+    return copyFrom(ArrayRange.of(values));
   }
 
   /** Returns the elements of a FLOAT32, FLOAT16 or BFLOAT16 tensor. */
@@ -201,7 +270,7 @@ public final class Tensor implements AutoCloseable {
   public void write(long byteOffset, ByteBuffer source) {
     int bytes = given(source, "the source").remaining();
     Arguments.checkRange(byteOffset, bytes, span().bytes(), "bytes");
-    checkOrder(source);
+    checkOrder(source, dtype());
     span.buffer().write(span.offset() + byteOffset, source);
   }
 
@@ -212,13 +281,13 @@ public final class Tensor implements AutoCloseable {
     if (target.isReadOnly()) {
       throw new IllegalArgumentException("the target is read-only");
     }
-    checkOrder(target);
+    checkOrder(target, dtype());
     span.buffer().read(span.offset() + byteOffset, target);
   }
 
   /**
    * Frees the memory, once no operation uses it, which also closes its views. Closing a view leaves
-   * the memory, and every other view of it, usable.
+   * the memory, and every other view of it, usable. Nothing that was wrapped is freed.
    */
   @Override
   public void close() {
@@ -256,11 +325,17 @@ public final class Tensor implements AutoCloseable {
 
   /** Returns the elements in a shape, and refuses one whose bytes cannot be counted. */
   static long countOf(DType type, long[] shape) {
-    if (Arrays.stream(shape).anyMatch(length -> length < 0)) {
-      throw new IllegalArgumentException("a dimension is negative: " + Arrays.toString(shape));
+    for (long length : shape) {
+      if (length < 0) {
+        throw new IllegalArgumentException("a dimension is negative: " + Arrays.toString(shape));
+      }
     }
     try {
-      return Arrays.stream(shape).reduce(type.bytes(), Math::multiplyExact) / type.bytes();
+      long bytes = type.bytes();
+      for (long length : shape) {
+        bytes = Math.multiplyExact(bytes, length);
+      }
+      return bytes / type.bytes();
     } catch (ArithmeticException e) {
       throw new IllegalArgumentException(type + Arrays.toString(shape) + " is too large", e);
     }
@@ -270,22 +345,16 @@ public final class Tensor implements AutoCloseable {
     return new IllegalStateException("the tensor " + this + " of " + rank + " is closed");
   }
 
-  private void checkOrder(ByteBuffer buffer) {
-    if (dtype().bytes() > 1 && !buffer.order().equals(ByteOrder.LITTLE_ENDIAN)) {
+  private static void checkOrder(ByteBuffer buffer, DType type) {
+    if (type.bytes() > 1 && !buffer.order().equals(ByteOrder.LITTLE_ENDIAN)) {
       throw new IllegalArgumentException(
           "the buffer is big-endian, but %s is little-endian: call order(LITTLE_ENDIAN) on it first"
-              .formatted(this));
+              .formatted(type));
     }
   }
 
   private Tensor fillBits(long bits) {
     span().buffer().fill(span.offset(), span.count(), span.type().bytes(), bits);
-    return this;
-  }
-
-  private Tensor load(ArrayRange values) {
-    values.checkServes(span());
-    values.copyTo(span);
     return this;
   }
 

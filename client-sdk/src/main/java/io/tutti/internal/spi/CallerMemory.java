@@ -13,8 +13,8 @@ import org.jspecify.annotations.Nullable;
  * equal if their bases are the same object. It belongs to no rank, and closing it does nothing.
  */
 public final class CallerMemory implements Buffer {
-  /** What passes through the heap goes in pieces that stay in the cache. */
-  private static final int PIECE_BYTES = 16 << 10;
+  /** A fill repeats a block that stays in the fastest cache. */
+  private static final int FILL_BLOCK_BYTES = 16 << 10;
 
   private final Object base;
   private final long bytes;
@@ -116,8 +116,10 @@ public final class CallerMemory implements Buffer {
     checkWritable(offset, (long) count * width);
     if (isBytes()) {
       PrimitiveArrays.put(view(offset, count * width), array, from);
+    } else if (array instanceof byte[] raw) {
+      write(offset, ByteBuffer.wrap(raw, from, count));
     } else {
-      System.arraycopy(sameKind(array), from, base, (int) (offset / width), count);
+      System.arraycopy(array, from, base, (int) (offset / width), count);
     }
   }
 
@@ -127,8 +129,10 @@ public final class CallerMemory implements Buffer {
     checkRange(offset, (long) count * width);
     if (isBytes()) {
       PrimitiveArrays.get(view(offset, count * width), array, from);
+    } else if (array instanceof byte[] raw) {
+      read(offset, ByteBuffer.wrap(raw, from, count));
     } else {
-      System.arraycopy(base, (int) (offset / width), sameKind(array), from, count);
+      System.arraycopy(base, (int) (offset / width), array, from, count);
     }
   }
 
@@ -136,7 +140,7 @@ public final class CallerMemory implements Buffer {
   public void fill(long offset, long count, int width, long pattern) {
     long length = count * width;
     checkWritable(offset, length);
-    byte[] block = new byte[(int) Math.min(length, PIECE_BYTES)];
+    byte[] block = new byte[(int) Math.min(length, FILL_BLOCK_BYTES)];
     for (int i = 0; i < block.length; i++) {
       block[i] = (byte) (pattern >>> (Byte.SIZE * (i & (width - 1))));
     }
@@ -161,15 +165,6 @@ public final class CallerMemory implements Buffer {
 
   private boolean isBytes() {
     return whole != null || base instanceof byte[];
-  }
-
-  private Object sameKind(Object array) {
-    if (array.getClass() != base.getClass()) {
-      throw new IllegalArgumentException(
-          "cannot copy between a %s and a %s"
-              .formatted(array.getClass().getSimpleName(), base.getClass().getSimpleName()));
-    }
-    return array;
   }
 
   private void checkWritable(long offset, long length) {

@@ -51,6 +51,7 @@ final class EveryCall {
           "Group.toString",
           "Group.withTimeout",
           "Group.worldRanks",
+          "Group.wrap",
           "Nested.close",
           "Nested.of",
           "Nested.tensor",

@@ -98,14 +98,14 @@ public final class CallBatch implements AutoCloseable {
    * result is a receipt or null.
    */
   public <R> CompletableFuture<R> submit(Exchange exchange) {
-    return start(mirrorsFor(exchange, 1), () -> exchange.submit(calls), this::close);
+    return start(mirrorsFor(exchange, 1), () -> exchange.submit(calls), true, this::close);
   }
 
   /** Starts runs, and calls {@code release} when they have ended, unless it throws. */
   public CompletableFuture<Void> submit(
       Exchange exchange, Kept kept, long times, Runnable release) {
     return start(
-        mirrorsFor(exchange, times), () -> exchange.submit(kept, times).thenRun(() -> {}), release);
+        mirrorsFor(exchange, times), () -> exchange.submit(kept, times), false, release);
   }
 
   @Override
@@ -125,7 +125,7 @@ public final class CallBatch implements AutoCloseable {
   }
 
   private <R> CompletableFuture<R> start(
-      Collection<Mirror> used, Supplier<CompletableFuture<?>> starter, Runnable release) {
+      Collection<Mirror> used, Supplier<CompletableFuture<?>> starter, boolean hasResult, Runnable release) {
     Object run = new Object();
     try {
       for (Mirror mirror : used) {
@@ -137,6 +137,7 @@ public final class CallBatch implements AutoCloseable {
       used.forEach(mirror -> mirror.started(run));
       return UserFuture.of(
           started,
+          hasResult,
           group.guard(),
           () -> used.forEach(mirror -> mirror.store(run)),
           () -> {

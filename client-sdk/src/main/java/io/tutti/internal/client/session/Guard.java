@@ -280,7 +280,12 @@ public final class Guard {
   }
 
   private static boolean isOrdered(List<Call> calls) {
-    return calls.stream().anyMatch(call -> call.kind().collective());
+    for (Call call : calls) {
+      if (call.kind().collective()) {
+        return true;
+      }
+    }
+    return false;
   }
 
   /** Calls that the worker keeps ready, which only an {@link Exchange} can run. */

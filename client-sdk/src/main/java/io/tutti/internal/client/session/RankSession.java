@@ -121,6 +121,11 @@ public final class RankSession {
     return backend.allocate(device, bytes);
   }
 
+  /** Returns the caller's native memory. */
+  public Buffer wrap(Device device, long address, long bytes) {
+    return backend.wrap(device, address, bytes);
+  }
+
   /** Copies within the rank, even when all its groups have failed. */
   public void copy(Span from, Span to) {
     Objects.requireNonNull(copier).copy(from, to);

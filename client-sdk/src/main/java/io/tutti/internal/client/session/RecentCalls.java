@@ -1,5 +1,12 @@
 package io.tutti.internal.client.session;
 
+import io.tutti.internal.spi.CallerMemory;
+import io.tutti.DType;
+import io.tutti.internal.spi.Kind;
+import java.util.Objects;
+import io.tutti.ReduceOp;
+import io.tutti.internal.spi.Shapes;
+import java.lang.ref.WeakReference;
 import io.tutti.internal.spi.Call;
 import io.tutti.internal.spi.PreparedCall;
 import io.tutti.internal.spi.Span;
@@ -18,7 +25,17 @@ final class RecentCalls {
 
   private record Entry(Call call, PreparedCall prepared) {}
 
-  private final @Nullable Entry[] entries = new Entry[1 << INDEX_BITS];
+  /** Leaves an entry to the collector if it refers to the caller's memory. */
+  private static final class Slot extends WeakReference<Entry> {
+    private final @Nullable Entry kept;
+
+    Slot(Entry entry) {
+      super(entry);
+      kept = isCallers(entry.call.in()) || isCallers(entry.call.out()) ? null : entry;
+    }
+  }
+
+  private final @Nullable Slot[] slots = new Slot[1 << INDEX_BITS];
   private final Function<Call, PreparedCall> preparer;
 
   RecentCalls(Function<Call, PreparedCall> preparer) {
@@ -26,24 +43,55 @@ final class RecentCalls {
   }
 
   PreparedCall get(Call call) {
-    int hash = call.kind().ordinal() + 31 * (call.peer() + 31 * call.tag());
-    hash += hash(call.in()) - hash(call.out());
-    hash += call.reduction() == null ? 0 : call.reduction().ordinal() << 4;
-    int index = (hash * 0x9e3779b9) >>> (Integer.SIZE - INDEX_BITS);
-    Entry entry = entries[index];
+    int hash = 31 * (call.peer() + 31 * call.tag()) + hash(call.in()) - hash(call.out());
+    int index = index(call.kind(), call.reduction(), hash);
+    Entry entry = entryAt(index);
     return entry != null && same(entry.call, call) ? entry.prepared : add(index, call);
+  }
+
+  /** Returns the allreduce of a whole array, without allocating if it is recent. */
+  Call allReduceOf(Object array, DType type, int count, ReduceOp op) {
+    Entry entry = entryAt(index(Kind.ALL_REDUCE, op, -(System.identityHashCode(array) + 31 * count)));
+    if (entry != null) {
+      Call call = entry.call;
+      Span span = call.out();
+      if (call.kind() == Kind.ALL_REDUCE
+          && call.reduction() == op
+          && call.tag() == 0
+          && span != null
+          && span.buffer() instanceof CallerMemory memory
+          && memory.base() == array
+          && span.count() == count
+          && span.shape() == Shapes.FLAT) {
+        return call;
+      }
+    }
+    Span whole = new Span(CallerMemory.ofArray(array), type, 0, count);
+    return new Call(Kind.ALL_REDUCE, null, whole, op, 0, 0);
+  }
+
+  private static int index(Kind kind, @Nullable ReduceOp reduction, int rest) {
+    int hash = rest + kind.ordinal() + (reduction == null ? 0 : reduction.ordinal() << 4);
+    return (hash * 0x9e3779b9) >>> (Integer.SIZE - INDEX_BITS);
+  }
+
+  private @Nullable Entry entryAt(int index) {
+    Slot slot = slots[index];
+    return slot == null ? null : slot.kept != null ? slot.kept : slot.get();
   }
 
   private PreparedCall add(int index, Call call) {
     PreparedCall prepared = preparer.apply(call);
-    entries[index] = new Entry(call, prepared);
+    slots[index] = new Slot(new Entry(call, prepared));
     return prepared;
   }
 
+  private static boolean isCallers(@Nullable Span span) {
+    return span != null && span.buffer() instanceof CallerMemory;
+  }
+
   private static int hash(@Nullable Span span) {
-    return span == null
-        ? 0
-        : System.identityHashCode(span.buffer()) + (int) (span.offset() + 31 * span.count());
+    return span == null ? 0 : span.buffer().hashCode() + (int) (span.offset() + 31 * span.count());
   }
 
   private static boolean same(Call first, Call second) {
@@ -61,7 +109,7 @@ final class RecentCalls {
     return first == second
         || (first != null
             && second != null
-            && first.buffer() == second.buffer()
+            && Objects.equals(first.buffer(), second.buffer())
             && first.type() == second.type()
             && first.offset() == second.offset()
             && first.count() == second.count()

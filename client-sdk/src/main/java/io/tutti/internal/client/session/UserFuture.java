@@ -1,6 +1,9 @@
 package io.tutti.internal.client.session;
 
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.ExecutionException;
 import static java.util.Objects.requireNonNull;
+import static java.util.concurrent.TimeUnit.NANOSECONDS;
 
 import com.google.common.util.concurrent.ThreadFactoryBuilder;
 import java.util.concurrent.CancellationException;
@@ -12,7 +15,6 @@ import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.Supplier;
-import org.jspecify.annotations.Nullable;
 
 /**
  * An operation's future as users get it. Its callbacks may block, and once it is done nothing more
@@ -27,9 +29,16 @@ final class UserFuture<R> extends CompletableFuture<R> {
                   .setNameFormat("tutti-callback-%d")
                   .build()));
 
+  private final CompletableFuture<?> operation;
+  private final boolean hasResult;
   private final Guard guard;
   private final Runnable finish;
   private final Runnable release;
+
+  /** The threads that wait on the operation itself. While there is one, it takes the last steps. */
+  private final AtomicInteger waiters = new AtomicInteger();
+
+  private final AtomicBoolean ending = new AtomicBoolean();
 
   /** Won by the operation's end or by its user, whose abort would otherwise outrun them. */
   private final AtomicBoolean settled = new AtomicBoolean();
@@ -37,40 +46,113 @@ final class UserFuture<R> extends CompletableFuture<R> {
   /** Completes once nothing more is written for the operation. */
   private final CompletableFuture<Boolean> ended = new CompletableFuture<>();
 
-  private UserFuture(Guard guard, Runnable finish, Runnable release) {
+  private UserFuture(
+      CompletableFuture<?> operation, boolean hasResult, Guard guard, Runnable finish, Runnable release) {
+    this.operation = operation;
+    this.hasResult = hasResult;
     this.guard = guard;
     this.finish = finish;
     this.release = release;
   }
 
   /**
-   * Follows a back end's future, whose result must be an {@code R}. Any failure fails the group,
-   * since later calls may be queued behind this one.
+   * Follows a back end's future. Any failure fails the group, since later calls may be queued
+   * behind this one.
    *
+   * @param hasResult whether the operation's result is an {@code R}; if not, this one's is null
    * @param finish is the last step of an operation that has succeeded so far
    * @param release runs once the operation has ended, however it ends
    */
   static <R> CompletableFuture<R> of(
-      CompletableFuture<?> operation, Guard guard, Runnable finish, Runnable release) {
-    UserFuture<R> future = new UserFuture<>(guard, finish, release);
-    // Nobody can have added a callback yet, so a finished operation needs no other thread.
-    Executor executor = operation.isDone() ? Runnable::run : CALLBACKS;
-    var unused =
-        operation
-            .whenCompleteAsync(future::end, executor)
-            .whenComplete(
-                (result, thrown) -> {
-                  if (!future.ended.isDone()) {
-                    // No thread could be started for the last steps.
-                    future.end(null, thrown);
-                  }
-                });
+      CompletableFuture<?> operation, boolean hasResult, Guard guard, Runnable finish, Runnable release) {
+    UserFuture<R> future = new UserFuture<>(operation, hasResult, guard, finish, release);
+    if (operation.isDone()) {
+      // Nobody can have added a callback yet, so this needs no other thread.
+      future.end();
+    } else {
+      var unused = operation.whenComplete((result, thrown) -> {
+        if (future.waiters.get() == 0) {
+          future.endOnPool();
+        }
+      });
+    }
     return future;
   }
 
   /** Follows a blocking call that has no result, and that the group's failure ends. */
   static <R> CompletableFuture<R> ofWait(Runnable wait, Guard guard) {
-    return of(CompletableFuture.runAsync(wait, CALLBACKS), guard, () -> {}, () -> {});
+    return of(CompletableFuture.runAsync(wait, CALLBACKS), false, guard, () -> {}, () -> {});
+  }
+
+  @Override
+  public R join() {
+    if (!isDone()) {
+      waiters.incrementAndGet();
+      try {
+        operation.join();
+      } catch (CompletionException | CancellationException e) {
+        // This future reports it, once the group has failed.
+      } finally {
+        stopWaiting();
+      }
+    }
+    return super.join();
+  }
+
+  @Override
+  public R get() throws InterruptedException, ExecutionException {
+    if (!isDone()) {
+      waiters.incrementAndGet();
+      try {
+        operation.get();
+      } catch (ExecutionException | CancellationException e) {
+        // As in join.
+      } finally {
+        stopWaiting();
+      }
+    }
+    return super.get();
+  }
+
+  @Override
+  public R get(long timeout, TimeUnit unit)
+      throws InterruptedException, ExecutionException, TimeoutException {
+    long start = System.nanoTime();
+    if (!isDone()) {
+      waiters.incrementAndGet();
+      try {
+        operation.get(timeout, unit);
+      } catch (ExecutionException | CancellationException e) {
+        // As in join.
+      } finally {
+        stopWaiting();
+      }
+    }
+    return super.get(Math.max(0, unit.toNanos(timeout)) - (System.nanoTime() - start), NANOSECONDS);
+  }
+
+  private void stopWaiting() {
+    // Once the operation is done the count stays up, so that a late notice wakes no thread.
+    if (!operation.isDone()) {
+      waiters.decrementAndGet();
+    }
+    if (!operation.isDone()) {
+      return;
+    }
+    if (getNumberOfDependents() == 0) {
+      end();
+    } else {
+      // A callback may wait for what this thread does next.
+      endOnPool();
+    }
+  }
+
+  private void endOnPool() {
+    try {
+      CALLBACKS.execute(this::end);
+    } catch (RuntimeException | Error noThread) {
+      end();
+    }
   }
 
   @Override
@@ -155,9 +237,18 @@ final class UserFuture<R> extends CompletableFuture<R> {
 
   // The caller of the factory vouches for the type. An operation without a result gives null.
   @SuppressWarnings({"unchecked", "NullAway"})
-  private void end(@Nullable Object result, @Nullable Throwable thrown) {
-    boolean wrapped = thrown instanceof CompletionException && thrown.getCause() != null;
-    Throwable failure = wrapped ? thrown.getCause() : thrown;
+  private void end() {
+    if (!ending.compareAndSet(false, true)) {
+      return;
+    }
+    Object result = null;
+    Throwable failure = null;
+    try {
+      result = operation.getNow(null);
+    } catch (Throwable thrown) {
+      boolean wrapped = thrown instanceof CompletionException && thrown.getCause() != null;
+      failure = wrapped ? thrown.getCause() : thrown;
+    }
     try {
       try {
         if (failure == null) {
@@ -177,7 +268,7 @@ final class UserFuture<R> extends CompletableFuture<R> {
       return;
     }
     if (failure == null) {
-      super.complete((R) result);
+      super.complete(hasResult ? (R) result : null);
     } else {
       super.completeExceptionally(failure);
     }

@@ -74,6 +74,10 @@ class RecentCallsTest {
             Buffer.class.getClassLoader(),
             new Class<?>[] {Buffer.class},
             (self, method, arguments) ->
-                method.getName().equals("equals") ? (Object) (self == arguments[0]) : "buffer");
+                switch (method.getName()) {
+                  case "equals" -> self == arguments[0];
+                  case "hashCode" -> System.identityHashCode(self);
+                  default -> "buffer";
+                });
   }
 }
