@@ -4,6 +4,7 @@ import io.tutti.DType;
 import io.tutti.ReduceOp;
 import io.tutti.internal.spi.Buffer;
 import io.tutti.internal.spi.Call;
+import io.tutti.internal.spi.CallerMemory;
 import io.tutti.internal.spi.GroupBackend;
 import io.tutti.internal.spi.Kind;
 import io.tutti.internal.spi.PlanBackend;
@@ -60,8 +61,8 @@ final class Practice {
     for (int count : COUNTS) {
       sumArray(count, 8 * rounds);
       // A call that has seen three kernels is no longer compiled for just those.
-      group.tryAllReduce(new double[1], 0, 1, DType.FLOAT64, ReduceOp.SUM, TIMEOUT_NANOS);
-      group.tryAllReduce(new long[1], 0, 1, DType.INT64, ReduceOp.SUM, TIMEOUT_NANOS);
+      repeat(sum(new double[1], DType.FLOAT64, 1), 1);
+      repeat(sum(new long[1], DType.INT64, 1), 1);
     }
     group.submit(calls, TIMEOUT_NANOS).join();
   }
@@ -77,10 +78,12 @@ final class Practice {
   }
 
   private void sumArray(int count, int times) {
-    float[] values = new float[count];
-    for (int time = 0; time < times; time++) {
-      group.tryAllReduce(values, 0, count, DType.FLOAT32, ReduceOp.SUM, TIMEOUT_NANOS);
-    }
+    repeat(sum(new float[count], DType.FLOAT32, count), times);
+  }
+
+  private PreparedCall sum(Object array, DType type, int count) {
+    Span span = new Span(CallerMemory.ofArray(array), type, 0, count);
+    return group.prepare(new Call(Kind.ALL_REDUCE, null, span, ReduceOp.SUM, 0, 0));
   }
 
   private void stream(List<Call> calls, int times) {

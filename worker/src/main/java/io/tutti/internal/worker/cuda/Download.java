@@ -10,19 +10,21 @@ final class Download implements Memory.Reader {
 
   private final Gpu gpu;
   private final long source;
+  private final long limitBytes;
   private final ArrayDeque<Chunk> chunks = new ArrayDeque<>(PinnedChunks.DEPTH);
   private long requestedBytes;
   private long position;
 
-  Download(Gpu gpu, long source) {
+  Download(Gpu gpu, long source, long bytes) {
     this.gpu = gpu;
     this.source = source;
+    limitBytes = bytes;
   }
 
   @Override
-  public long readable(long limitBytes) {
+  public long readable() {
     try {
-      request(limitBytes);
+      request();
       Chunk first = chunks.peek();
       return first != null && gpu.context.hasReached(first.ticket) ? first.end - position : 0;
     } catch (TuttiException e) {
@@ -32,7 +34,7 @@ final class Download implements Memory.Reader {
     }
   }
 
-  private void request(long limitBytes) {
+  private void request() {
     while (chunks.size() < PinnedChunks.DEPTH && requestedBytes < limitBytes) {
       long pinned = gpu.pinned.take();
       if (pinned == 0) {

@@ -138,9 +138,9 @@ public final class Gpu implements Memory, Storage {
   }
 
   private void download(long source, long bytes, Copier target) {
-    try (Reader reader = read(source)) {
+    try (Reader reader = read(source, bytes)) {
       for (long position = 0; position < bytes; ) {
-        await(() -> reader.readable(bytes) > 0);
+        await(() -> reader.readable() > 0);
         long length = Math.min(bytes - position, PinnedChunks.CHUNK_BYTES);
         target.copy(reader.address(), position, length);
         reader.consume(length);
@@ -160,8 +160,8 @@ public final class Gpu implements Memory, Storage {
   }
 
   @Override
-  public Reader read(long address) {
-    return new Download(this, address);
+  public Reader read(long address, long bytes) {
+    return new Download(this, address, bytes);
   }
 
   /** Notes that a failed call has left work on the stream. Called by the executor. */

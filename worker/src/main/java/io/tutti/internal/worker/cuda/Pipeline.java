@@ -40,6 +40,11 @@ public final class Pipeline implements Mover {
   private final ArrayDeque<Step> steps = new ArrayDeque<>(PinnedChunks.DEPTH);
 
   @Override
+  public boolean reaches(Memory memory) {
+    return memory instanceof Gpu;
+  }
+
+  @Override
   public long copy(
       @Nullable Memory into, long target, @Nullable Memory outOf, long source, long bytes) {
     Gpu to = (Gpu) into;

@@ -5,6 +5,7 @@ import io.tutti.internal.spi.PreparedCall;
 import io.tutti.internal.worker.executor.Executor;
 import io.tutti.internal.worker.operation.BoundCall;
 import io.tutti.internal.worker.operation.InlineRunner;
+import java.lang.ref.Reference;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -64,6 +65,8 @@ final class BlockingCall implements PreparedCall {
       return starter.run(general, 1, timeoutNanos, tries);
     } finally {
       executor.unlock();
+      // A direct buffer that is collected meanwhile would be freed.
+      Reference.reachabilityFence(call);
     }
   }
 }

@@ -32,6 +32,8 @@ final class CallSequence extends PendingCall {
   /** Between steps, frames are copied aside for the calls to come, which slows a stream. */
   private static final int SMALL_CALLS_PER_LONE_STEP = 2048;
 
+  private static final BoundCall[] NO_CALLS = {};
+
   private final Mailbox mailbox;
   private final InlineRunner inline;
   private final StallDetector detector;
@@ -41,11 +43,11 @@ final class CallSequence extends PendingCall {
   private final Meters meters;
 
   private @Nullable Script script;
-  private BoundCall[] calls = {};
+  private BoundCall[] calls = NO_CALLS;
   private boolean ordered;
   private long timesLeft;
   private long timeoutNanos;
-  private @Nullable CompletableFuture<@Nullable Receipt> future;
+  private @Nullable CallFuture future;
 
   /** Whether the short path has given the first call up already. */
   private boolean handedOver;
@@ -92,7 +94,7 @@ final class CallSequence extends PendingCall {
 
   /** Starts a script, which then progresses by itself. Needs the lock. */
   CompletableFuture<@Nullable Receipt> submit(Script next, long times, long timeout) {
-    CompletableFuture<@Nullable Receipt> completion = new CompletableFuture<>();
+    CallFuture completion = new CallFuture(executor, this);
     admit(next, times, timeout);
     future = completion;
     startNanos = executor.now();
@@ -282,8 +284,8 @@ final class CallSequence extends PendingCall {
   @Override
   protected long tick(long nowNanos) {
     noteTime(nowNanos);
-    if (!call().isOnHost()) {
-      // A device's failure is no event, so the call looks for it.
+    if (!call().isDirect()) {
+      // A memory's failure is no event, so the call looks for it.
       wake();
     }
     return detector.check(this, startNanos + timeoutNanos, timeoutNanos, nowNanos);
@@ -318,17 +320,14 @@ final class CallSequence extends PendingCall {
     limit.add(-1);
     mailbox.calls.remove(this, ordered);
     executor.finish(this);
-    CompletableFuture<@Nullable Receipt> completion = future;
-    if (completion != null) {
-      executor.afterUnlock(() -> complete(completion));
+    if (failure == null) {
+      // It is kept for the next call, and must not keep the caller's memory.
+      script = null;
+      calls = NO_CALLS;
     }
-  }
-
-  private void complete(CompletableFuture<@Nullable Receipt> completion) {
-    try {
-      completion.complete(result());
-    } catch (RuntimeException e) {
-      completion.completeExceptionally(e);
+    CallFuture completion = future;
+    if (completion != null) {
+      executor.afterUnlock(() -> completion.settle(this::result));
     }
   }
 

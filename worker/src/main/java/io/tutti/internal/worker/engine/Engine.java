@@ -132,7 +132,7 @@ public final class Engine implements AutoCloseable {
             linkSettings.folder(),
             jobBudgets.getUnchecked(job),
             region -> RegionDisposal.start(region, links, executor));
-    RankMemory memory = new RankMemory(name, heap, gpus, executor);
+    RankMemory memory = new RankMemory(name, heap, gpus, executor, pool);
     InFlightLimit limit = new InFlightLimit(name, settings.maxOperationsInFlight());
     Rank rank = new Rank(job, name, rankId, memory, limit, mailboxes, executor, this::rankEnded);
     String worker = "worker " + linkSettings.workerName();

@@ -5,9 +5,7 @@ import static com.google.common.base.Preconditions.checkState;
 
 import com.google.common.collect.Interner;
 import com.google.common.collect.Interners;
-import io.tutti.DType;
 import io.tutti.Receipt;
-import io.tutti.ReduceOp;
 import io.tutti.internal.proto.Failure;
 import io.tutti.internal.proto.Membership;
 import io.tutti.internal.proto.WorkerInfo;
@@ -45,7 +43,6 @@ final class GroupHandle implements GroupBackend {
   private final Meters meters;
   private final Runnable leave;
   private volatile @Nullable ScheduleCache schedules;
-  private volatile @Nullable ArrayReducer arrays;
 
   GroupHandle(
       long address,
@@ -109,7 +106,6 @@ final class GroupHandle implements GroupBackend {
           mailbox.checkUsable();
           mailbox.members.bind(membership, rank, maySpin);
           inbound.replay();
-          arrays = new ArrayReducer(memory, made, meters, blocking);
           schedules = made;
         });
   }
@@ -119,9 +115,7 @@ final class GroupHandle implements GroupBackend {
     if (cache == null) {
       throw new IllegalStateException("the group has no members yet");
     }
-    memory.checkOwns(call.in());
-    memory.checkOwns(call.out());
-    return new BoundCall(call, call.kind().collective() ? cache.of(call) : null, null, meters);
+    return new BoundCall(call, call.kind().collective() ? cache.of(call) : null, memory, meters);
   }
 
   private Script script(List<Call> calls) {
@@ -133,13 +127,6 @@ final class GroupHandle implements GroupBackend {
   @Override
   public PreparedCall prepare(Call call) {
     return blocking.apply(bind(call));
-  }
-
-  @Override
-  public boolean tryAllReduce(
-      Object array, int from, int count, DType type, ReduceOp op, long timeoutNanos) {
-    ArrayReducer bound = arrays;
-    return bound != null && bound.tryRun(array, from, count, type, op, timeoutNanos);
   }
 
   @Override
@@ -167,14 +154,7 @@ final class GroupHandle implements GroupBackend {
 
   @Override
   public void close() {
-    try {
-      leave.run();
-    } finally {
-      ArrayReducer bound = arrays;
-      if (bound != null) {
-        bound.close();
-      }
-    }
+    leave.run();
   }
 
   /** Calls whose schedules stay ready. It holds nothing else, so closing frees nothing. */

@@ -69,6 +69,11 @@ final class Rank implements RankBackend {
   }
 
   @Override
+  public Buffer wrap(Device device, long address, long bytes) {
+    return memory.wrap(device, address, bytes);
+  }
+
+  @Override
   public GroupBackend openGroup() {
     return executor.lockedGet(
         () -> {

@@ -2,19 +2,18 @@ package io.tutti.internal.worker.engine;
 
 import io.tutti.internal.spi.Call;
 import io.tutti.internal.spi.Kind;
-import io.tutti.internal.spi.Span;
 import io.tutti.internal.worker.group.Members;
 import io.tutti.internal.worker.operation.BoundCall;
 import io.tutti.internal.worker.operation.Matcher;
-import io.tutti.internal.worker.tensor.Allocation;
 import io.tutti.internal.worker.tensor.Claims;
+import io.tutti.internal.worker.tensor.Operand;
 import java.util.ArrayList;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /** Calls that run in order, and the ranges that they need from their start to their end. */
 final class Script {
-  private record Need(Allocation.Use use, Call call) {}
+  private record Need(Operand operand, Claims.Claim claim, Call call) {}
 
   final BoundCall[] calls;
 
@@ -36,8 +35,8 @@ final class Script {
     for (BoundCall bound : calls) {
       Call call = bound.call;
       Object order = ordered ? members : call.kind() == Kind.RECV ? matcher : null;
-      add(call, call.in(), new Claims.Access(false, order));
-      add(call, call.out(), new Claims.Access(writesOutput(call, members.rank()), order));
+      add(call, bound.input, new Claims.Access(false, order));
+      add(call, bound.output, new Claims.Access(writesOutput(call, members.rank()), order));
     }
   }
 
@@ -49,23 +48,24 @@ final class Script {
     };
   }
 
-  private void add(Call call, @Nullable Span span, Claims.Access access) {
-    if (span != null) {
-      needs.add(new Need(Allocation.of(span).use(span, access), call));
+  private void add(Call call, @Nullable Operand operand, Claims.Access access) {
+    if (operand != null) {
+      needs.add(new Need(operand, operand.claim(access), call));
     }
   }
 
   void checkOpen() {
     for (int index = 0; index < needs.size(); index++) {
-      needs.get(index).use.checkOpen();
+      needs.get(index).operand.checkOpen();
     }
   }
 
   /** Returns a call that would race with an unfinished one, if there is any. */
   @Nullable Call findRace() {
     for (int index = 0; index < needs.size(); index++) {
-      if (needs.get(index).use.conflicts()) {
-        return needs.get(index).call;
+      Need need = needs.get(index);
+      if (need.operand.conflicts(need.claim)) {
+        return need.call;
       }
     }
     return null;
@@ -73,13 +73,15 @@ final class Script {
 
   void hold(Object holder) {
     for (int index = 0; index < needs.size(); index++) {
-      needs.get(index).use.hold(holder);
+      Need need = needs.get(index);
+      need.operand.hold(holder, need.claim);
     }
   }
 
   void drop(Object holder) {
     for (int index = 0; index < needs.size(); index++) {
-      needs.get(index).use.drop(holder);
+      Need need = needs.get(index);
+      need.operand.drop(holder, need.claim);
     }
   }
 }

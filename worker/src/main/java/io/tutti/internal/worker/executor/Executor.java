@@ -43,6 +43,9 @@ public final class Executor {
   /** Waiting yields this long before it parks: about thirty times the cost of being woken. */
   static final long PATIENCE_NANOS = 2_000_000;
 
+  /** A submitter that waits within this time gains nothing from the progress thread. */
+  private static final long PROMPT_NANOS = 50_000;
+
   private static final int SPINNING_PASSES = 31;
   private static final int POLITE_TRIES = 64;
 
@@ -68,6 +71,9 @@ public final class Executor {
   private long nappingAt = -1;
 
   private boolean stopDelivering;
+
+  /** Whether the last task that was left unfinished was waited for promptly. */
+  private boolean submittersWait;
 
   /** Takes a clock in nanoseconds, which a simulation replaces. */
   public Executor(Links links, LongSupplier clock) {
@@ -138,8 +144,32 @@ public final class Executor {
   /** Starts a task that the progress thread will see through. */
   public void submit(Task task) {
     task.attended = false;
+    task.expectsCaller = submittersWait;
     unattended++;
     start(task);
+    if (!task.isDone()) {
+      submittersWait = false;
+      task.submittedNanos = now();
+    }
+  }
+
+  /** Drives a submitted task for as long as a blocking caller would. Takes the lock. */
+  public void help(Task task) {
+    lock();
+    try {
+      if (task.isDone() || task.attended) {
+        return;
+      }
+      submittersWait = now() - task.submittedNanos < PROMPT_NANOS;
+      noteBlockingCall();
+      task.attended = true;
+      unattended--;
+      if (!drive(task)) {
+        leave(task);
+      }
+    } finally {
+      unlock();
+    }
   }
 
   /** Runs a task to its end. The lock is held on entry and on return, but not throughout. */
@@ -147,8 +177,8 @@ public final class Executor {
     task.attended = true;
     noteBlockingCall();
     start(task);
-    if (!task.isDone()) {
-      drive(task);
+    if (!task.isDone() && !drive(task)) {
+      park(task);
     }
   }
 
@@ -218,7 +248,7 @@ public final class Executor {
   }
 
   private void noteStirring(Task task) {
-    stirrings += task.attended ? 0 : 1;
+    stirrings += task.attended || task.expectsCaller ? 0 : 1;
   }
 
   /** Leaves further frames where they are for now, since the next call can use them in place. */
@@ -258,16 +288,23 @@ public final class Executor {
     return stirrings;
   }
 
-  private void drive(Task task) {
+  /** Returns whether the task is done. */
+  private boolean drive(Task task) {
     drivers.setOpaque(drivers.getPlain() + 1);
     try {
       poll(task);
     } finally {
       drivers.setOpaque(drivers.getPlain() - 1);
     }
-    if (!task.isDone()) {
-      park(task);
-    }
+    return task.isDone();
+  }
+
+  /** Leaves a task to the progress thread. */
+  private void leave(Task task) {
+    task.attended = false;
+    task.expectsCaller = false;
+    unattended++;
+    noteStirring(task);
   }
 
   /** Returns when the task is done, or its caller should stop polling. */
@@ -319,10 +356,8 @@ public final class Executor {
   }
 
   private void park(Task task) {
-    task.attended = false;
+    leave(task);
     task.parkedCaller = Thread.currentThread();
-    unattended++;
-    noteStirring(task);
     boolean interrupted = false;
     while (!task.isDone()) {
       if (Thread.interrupted()) {
@@ -394,6 +429,15 @@ public final class Executor {
 
   boolean needsProgress() {
     return unattended > 0 || links.hasUnsent();
+  }
+
+  boolean expectsSubmitters() {
+    return submittersWait;
+  }
+
+  /** Returns whether some task waits for what no event will announce. */
+  boolean hasAwakeTasks() {
+    return tasks.awake() > 0;
   }
 
   /** May be called without the lock. */

@@ -17,7 +17,10 @@ public final class ProgressThread {
   /** For a long wait too, since each look starts with cold caches. */
   private static final long IDLE_TICK_MILLIS = 200;
 
-  /** For when nothing announces work: a full ring, or tasks at rest beside callers' traffic. */
+  /**
+   * For when nothing announces work: a full ring, other memory, or tasks at rest beside callers'
+   * traffic.
+   */
   private static final long NAP_MILLIS = 1;
 
   /** How long it waits for a caller to finish, and leave it something, before it sleeps. */
@@ -108,7 +111,8 @@ public final class ProgressThread {
   private boolean sleep(boolean dormant) {
     boolean callersBusy = executor.hasDrivers() || blockingCalls != executor.blockingCalls();
     blockingCalls = executor.blockingCalls();
-    boolean naps = executor.needsProgress() && dormant && callersBusy;
+    boolean naps =
+        (executor.needsProgress() || executor.expectsSubmitters()) && dormant && callersBusy;
     boolean inCharge = executor.needsProgress() && !executor.hasDrivers() && !naps;
     links.announceSleep(inCharge, inCharge || !callersBusy);
     if (inCharge) {
@@ -125,7 +129,7 @@ public final class ProgressThread {
     }
     long alarmMillis = callersBusy ? 0 : executor.nanosToAlarm(System.nanoTime()) / 1_000_000 + 1;
     long millis =
-        naps || (inCharge && links.hasUnsent())
+        naps || (inCharge && (links.hasUnsent() || executor.hasAwakeTasks()))
             ? NAP_MILLIS
             : Math.clamp(alarmMillis, TICK_MILLIS, IDLE_TICK_MILLIS);
     executor.unlockToSleep(naps);

@@ -10,6 +10,10 @@ public abstract class Task {
   /** Whether its caller waits and polls, so that the progress thread need not. */
   boolean attended;
 
+  /** Whether it was submitted, and its submitter is expected to wait for it at once. */
+  boolean expectsCaller;
+
+  long submittedNanos;
   @Nullable Thread parkedCaller;
 
   // The places that TaskQueue and Alarms keep for it.

@@ -7,7 +7,7 @@ import io.tutti.internal.worker.link.Link;
 import io.tutti.internal.worker.link.frame.Frame;
 import io.tutti.internal.worker.link.frame.FrameType;
 import io.tutti.internal.worker.link.transport.Tray;
-import io.tutti.internal.worker.memory.Memory;
+import io.tutti.internal.worker.memory.Block;
 import io.tutti.internal.worker.memory.Pool;
 import io.tutti.internal.worker.memory.Raw;
 import io.tutti.internal.worker.meter.DataPath;
@@ -128,23 +128,22 @@ public final class Message {
     tray = null;
   }
 
-  /** Returns whether the bytes must be pulled, by one of the next two methods. */
-  public boolean needsPulling() {
-    return offered && !inflow.isReachable();
+  /**
+   * Returns the block that {@link #address} refers to, or null if the bytes can only be pulled, by
+   * one of the next two methods.
+   */
+  public @Nullable Block block() {
+    return offered ? inflow.block() : Block.NATIVE;
   }
 
   public void pullInto(long target) {
-    inflow.pullInto(target, bytes);
+    inflow.pullInto(target, bytes, null);
   }
 
-  public void pullThroughWindow(long windowBytes) {
+  /** Takes what is told of data that can be read before it has been copied to the window. */
+  public void pullThroughWindow(long windowBytes, Runnable onData) {
     own(Math.min(bytes, windowBytes));
-    inflow.pullInto(payload, ownedBytes);
-  }
-
-  /** Returns the memory that {@link #address} refers to. */
-  public @Nullable Memory memory() {
-    return offered ? inflow.memory() : null;
+    inflow.pullInto(payload, ownedBytes, onData);
   }
 
   /** Returns how many bytes from this position on can be read now, at {@link #address}. */
@@ -171,7 +170,8 @@ public final class Message {
     Peer sender = from();
     recycler.meters.received(sender.link().medium(), bytes);
     if (offered) {
-      recycler.meters.count(inflow.isPulled() ? DataPath.RING : DataPath.OFFER);
+      recycler.meters.count(
+          !inflow.isPulled() ? DataPath.OFFER : ownedBytes > 0 ? DataPath.WINDOW : DataPath.RING);
       inflow.finish();
     } else {
       sender.credit(isSend).letGo(bytes);

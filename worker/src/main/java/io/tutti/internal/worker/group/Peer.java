@@ -7,6 +7,7 @@ import io.tutti.internal.worker.link.Links;
 import io.tutti.internal.worker.link.frame.Frame;
 import io.tutti.internal.worker.link.frame.FrameType;
 import io.tutti.internal.worker.link.transport.Tray;
+import java.lang.foreign.MemorySegment;
 import java.util.ArrayDeque;
 import org.jspecify.annotations.Nullable;
 
@@ -97,11 +98,11 @@ public final class Peer {
   }
 
   /** Sends a message with its payload, if there is credit and the link takes it now. */
-  public boolean trySend(Frame frame, long address, long bytes) {
+  public boolean trySend(Frame frame, @Nullable MemorySegment base, long address, long bytes) {
     Credit credit = credit(frame.type == FrameType.SEND);
     Link to = link();
     boolean sent =
-        credit.allows(bytes, to.medium()) && to.trySend(frame.carrying(address, (int) bytes));
+        credit.allows(bytes, to.medium()) && to.trySend(frame.carrying(address, (int) bytes), base);
     if (sent) {
       credit.spend(bytes);
     }

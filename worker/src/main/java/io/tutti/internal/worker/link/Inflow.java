@@ -7,8 +7,8 @@ import io.tutti.internal.worker.link.frame.FrameType;
 import io.tutti.internal.worker.link.frame.ProtocolException;
 import io.tutti.internal.worker.link.transport.Landing;
 import io.tutti.internal.worker.link.transport.Medium;
+import io.tutti.internal.worker.memory.Block;
 import io.tutti.internal.worker.memory.Mapping;
-import io.tutti.internal.worker.memory.Memory;
 import io.tutti.internal.worker.memory.Raw;
 import io.tutti.internal.worker.memory.Region;
 import java.lang.invoke.VarHandle;
@@ -21,6 +21,9 @@ import org.jspecify.annotations.Nullable;
  * landing area, which may be a ring far shorter than the offer: the reader grants more as it goes.
  */
 public final class Inflow implements Landing {
+  /** Not 0, which is a valid offset in an array. */
+  private static final long NOWHERE = -1;
+
   private @Nullable Link link;
   private long outflowId;
   private long bytes;
@@ -35,7 +38,14 @@ public final class Inflow implements Landing {
   private long landingBytes;
   private long grantedBytes;
   private long landedBytes;
+  private long consumedBytes;
   private boolean awaitsVouch;
+  private @Nullable Runnable onData;
+
+  /** How much is being shown to the reader where it has arrived, at the next address. */
+  private int arrivingBytes;
+
+  private long arriving;
 
   /** Reads an offer's description, and returns its length. */
   public long open(Link link, Frame offer) {
@@ -51,23 +61,24 @@ public final class Inflow implements Landing {
     return bytes;
   }
 
-  /** Returns whether the offer can be read where it is. If not, {@link #pullInto} must follow. */
-  public boolean isReachable() {
-    return bytes == 0 || locate() != 0;
-  }
-
-  /** Returns the memory that an offer within this worker lies on, or null if the host can read. */
-  public @Nullable Memory memory() {
-    Outflow outflow = link().medium() == Medium.LOCAL ? link().outflows.get(outflowId) : null;
-    return outflow == null || bytes == 0 ? null : outflow.memory();
+  /** Returns the block in which it can be read in place, or null if it must be pulled. */
+  public @Nullable Block block() {
+    Outflow own = link().medium() == Medium.LOCAL ? link().outflows.get(outflowId) : null;
+    return own != null ? own.block() : bytes == 0 || locate() != NOWHERE ? Block.NATIVE : null;
   }
 
   public boolean isPulled() {
     return id != 0;
   }
 
-  /** Starts pulling into a ring at the address. */
-  public void pullInto(long address, long ringBytes) {
+  /**
+   * Starts pulling into a ring at the address.
+   *
+   * @param onData may consume data while that still lies in the link, so that it need not land
+   */
+  public void pullInto(long address, long ringBytes, @Nullable Runnable onData) {
+    this.onData = onData;
+    consumedBytes = 0;
     id = link().inflows.add(this);
     landing = address;
     landingBytes = ringBytes;
@@ -78,20 +89,26 @@ public final class Inflow implements Landing {
 
   /** Returns how many bytes from this position on can be read now, at {@link #address}. */
   public long readable(long position) {
-    if (id != 0) {
+    if (arrivingBytes > 0) {
+      return arrivingBytes;
+    } else if (id != 0) {
       return Math.min(landedBytes - position, landingBytes - position % landingBytes);
     }
     // Looked up each time, because the owner may have withdrawn the offer since.
     inPlaceAddress = locate();
-    return inPlaceAddress == 0 ? 0 : bytes - position;
+    return inPlaceAddress == NOWHERE ? 0 : bytes - position;
   }
 
   public long address(long position) {
+    if (arrivingBytes > 0) {
+      return arriving;
+    }
     return id != 0 ? landing + position % landingBytes : inPlaceAddress + position;
   }
 
   /** Notes that all before this position has been used, which makes room for more. */
   public void consumed(long position) {
+    consumedBytes = position;
     if (id != 0 && grantedBytes < bytes) {
       long upTo = Math.min(bytes, position + landingBytes);
       if (upTo == bytes || upTo - grantedBytes >= landingBytes / 4) {
@@ -135,11 +152,11 @@ public final class Inflow implements Landing {
   private long locate() {
     if (link().medium() == Medium.LOCAL) {
       Outflow outflow = link().outflows.get(outflowId);
-      return outflow == null ? 0 : outflow.address();
+      return outflow == null ? NOWHERE : outflow.address();
     }
     Mapping file = link().peerRegion(region);
     boolean inside = file != null && regionOffset >= 0 && regionOffset <= file.bytes() - bytes;
-    return inside ? requireNonNull(file).address() + regionOffset : 0;
+    return inside ? requireNonNull(file).address() + regionOffset : NOWHERE;
   }
 
   private void grant(long upToBytes) {
@@ -165,11 +182,11 @@ public final class Inflow implements Landing {
   }
 
   @Override
-  public int room(int arrivingBytes) {
-    if (arrivingBytes > grantedBytes - landedBytes) {
+  public int room(int offeredBytes) {
+    if (offeredBytes > grantedBytes - landedBytes) {
       throw new ProtocolException("more data than was asked for");
     }
-    return (int) Math.min(arrivingBytes, landingBytes - landedBytes % landingBytes);
+    return (int) Math.min(offeredBytes, landingBytes - landedBytes % landingBytes);
   }
 
   @Override
@@ -183,12 +200,31 @@ public final class Inflow implements Landing {
 
   @Override
   public void accept(long address, int arrivedBytes) {
-    for (int done = 0; done < arrivedBytes; ) {
+    for (int done = showToReader(address, arrivedBytes); done < arrivedBytes; ) {
       int piece = room(arrivedBytes - done);
       Raw.copy(address + done, landingAddress(), piece);
       landed(piece);
       done += piece;
     }
+  }
+
+  /** Returns how many of the bytes a reader that has caught up has used at once. */
+  private int showToReader(long address, int arrivedBytes) {
+    if (onData == null || consumedBytes != landedBytes || arrivedBytes == 0) {
+      return 0;
+    }
+    arrivingBytes = room(arrivedBytes);
+    arriving = address;
+    try {
+      onData.run();
+    } finally {
+      arrivingBytes = 0;
+    }
+    int used = (int) (consumedBytes - landedBytes);
+    if (used > 0) {
+      landed(used);
+    }
+    return used;
   }
 
   private Link link() {

@@ -13,6 +13,7 @@ import io.tutti.internal.worker.link.transport.Tray;
 import io.tutti.internal.worker.memory.Mapping;
 import io.tutti.internal.worker.memory.Region;
 import java.io.IOException;
+import java.lang.foreign.MemorySegment;
 import java.nio.channels.SelectionKey;
 import java.util.ArrayDeque;
 import org.jspecify.annotations.Nullable;
@@ -91,10 +92,15 @@ public final class Link {
 
   /** Sends a frame only if the transport takes it now. */
   public boolean trySend(Frame frame) {
+    return trySend(frame, null);
+  }
+
+  /** The same, with a payload that is an offset in a heap segment, unless that is null. */
+  public boolean trySend(Frame frame, @Nullable MemorySegment base) {
     if (transport == null) {
       return false;
     }
-    boolean taken = backlog.isEmpty() && transport.tryWrite(frame);
+    boolean taken = backlog.isEmpty() && transport.tryWrite(frame, base);
     if (!taken || !transport.flushed()) {
       links.noteUnsent();
     }

@@ -27,14 +27,18 @@ public final class Outflow {
   private @Nullable Link link;
   private long id;
   private long address;
-  private @Nullable Memory device;
+  private Block block = Block.NATIVE;
+
+  /** Of what is granted, unless the host reaches the block directly. */
   private Memory.@Nullable Reader reader;
+
+  private long readerEnd;
   private long bytes;
   private long inflowId;
   private long grantedBytes;
   private long sentBytes;
 
-  /** Where the range lies, unless that is on a device. */
+  /** Where the range lies, if other workers can map that. */
   private @Nullable Region region;
 
   private boolean lendable;
@@ -49,11 +53,11 @@ public final class Outflow {
     this.link = link;
     this.address = block.address() + offset;
     this.bytes = bytes;
-    device = block.memory();
+    this.block = block;
     id = link.outflows.add(this);
     grantedBytes = 0;
     sentBytes = 0;
-    region = device == null ? block.region() : null;
+    region = block.isShared() ? block.region() : null;
     lent = false;
     long description = link.descriptionAddress();
     Raw.putLong(description, id);
@@ -85,18 +89,30 @@ public final class Outflow {
     return region != null && region.isDisowned();
   }
 
-  /** Ends the offer. Unless the peer is done with it, an abort must follow. */
-  public void release() {
+  /** Ends an offer that the peer may not be done with. An abort must follow. */
+  public void withdraw() {
+    if (region != null) {
+      region.noteOfferWithdrawn();
+    }
+    release();
+  }
+
+  private void release() {
     if (link != null) {
       link.outflows.remove(id);
       link.pulled.remove(this);
       link = null;
       region = null;
-      if (reader != null) {
-        reader.close();
-        reader = null;
-      }
+      block = Block.NATIVE;
+      closeReader();
       onRelease.run();
+    }
+  }
+
+  private void closeReader() {
+    if (reader != null) {
+      reader.close();
+      reader = null;
     }
   }
 
@@ -104,8 +120,8 @@ public final class Outflow {
     return address;
   }
 
-  @Nullable Memory memory() {
-    return device;
+  Block block() {
+    return block;
   }
 
   /** Takes a pull, and returns whether it restarts sending. */
@@ -150,9 +166,13 @@ public final class Outflow {
   private boolean copyChunk(Transport transport, Frame frame) {
     int chunk = (int) Math.min(grantedBytes - sentBytes, transport.medium().maxPayloadBytes());
     long source = address + sentBytes;
-    if (device != null) {
-      reader = reader != null ? reader : device.read(address);
-      chunk = (int) Math.min(chunk, reader.readable(grantedBytes));
+    if (!block.isDirect()) {
+      if (reader == null) {
+        // No further than the grant: what it fetched beyond would hold memory that others need.
+        reader = requireNonNull(block.memory()).read(source, grantedBytes - sentBytes);
+        readerEnd = grantedBytes;
+      }
+      chunk = (int) Math.min(chunk, reader.readable());
       if (chunk == 0) {
         // Others go first: they may hold the staging memory that this one waits for.
         requireNonNull(link).pulled.add(link.pulled.remove());
@@ -161,13 +181,16 @@ public final class Outflow {
       source = reader.address();
     }
     frame.set(FrameType.DATA, 0, 0, inflowId, 0, 0).carrying(source, chunk);
-    if (!transport.tryWrite(frame)) {
+    if (!transport.tryWrite(frame, block.base())) {
       return false;
     }
     if (reader != null) {
       reader.consume(chunk);
     }
     sentBytes += chunk;
+    if (sentBytes == readerEnd) {
+      closeReader();
+    }
     if (sentBytes == bytes && !lent) {
       release();
     }

@@ -4,8 +4,10 @@ import static java.util.Objects.requireNonNull;
 
 import io.tutti.TuttiException;
 import java.io.IOException;
+import java.lang.foreign.MemorySegment;
 import java.util.NavigableMap;
 import java.util.TreeMap;
+import java.util.concurrent.CompletableFuture;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
@@ -44,6 +46,7 @@ public final class Heap {
   private final Consumer<Region> disposal;
   private final NavigableMap<Long, Slab> slabs = new TreeMap<>();
   private final FreeRanges free = new FreeRanges();
+  private final BlockViews views = new BlockViews();
 
   /** The slab that grows when no free range fits. It stays when it is empty. */
   private @Nullable Slab newest;
@@ -80,11 +83,30 @@ public final class Heap {
     }
   }
 
+  /** As {@link Storage#view}. */
+  public MemorySegment view(Block block) {
+    return views.of(block);
+  }
+
   public void free(Block block) {
-    if (block.bytes() >= LARGE_BYTES || returnToSlab(block)) {
+    boolean large = block.bytes() >= LARGE_BYTES;
+    CompletableFuture<?> viewsGone =
+        views.close(block, large ? BlockViews.MAPPING_BYTES : block.bytes());
+    if (large) {
+      block.region().keepAddressesUntil(viewsGone);
       disposal.accept(block.region());
+    } else if (viewsGone == null) {
+      freePiece(block);
+    } else {
+      var _ = viewsGone.thenRun(() -> freePiece(block));
     }
     budget.refund(block.bytes());
+  }
+
+  private void freePiece(Block block) {
+    if (returnToSlab(block)) {
+      disposal.accept(block.region());
+    }
   }
 
   /** Notes that blocks may be lent to sockets, which handle them a page at a time. */

@@ -21,7 +21,8 @@ public final class Libc {
   static final int PROT_NONE = 0;
   static final int PROT_READ = 1;
   static final int PROT_READ_WRITE = 3;
-  static final int MAP_SHARED_FIXED = 0x01 | 0x10;
+  static final int MAP_FIXED = 0x10;
+  static final int MAP_SHARED_FIXED = 0x01 | MAP_FIXED;
   static final int MAP_PRIVATE_ANONYMOUS = 0x02 | 0x20;
   static final int MADV_REMOVE = 9;
   static final int MADV_HUGEPAGE = 14;

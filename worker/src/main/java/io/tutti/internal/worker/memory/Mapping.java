@@ -63,6 +63,16 @@ public record Mapping(long address, long bytes) {
     return Libc.madvise(address, bytes, Libc.MADV_POPULATE_WRITE);
   }
 
+  /** Lets go of the pages, and leaves the addresses valid. */
+  void blank() {
+    try {
+      int flags = Libc.MAP_PRIVATE_ANONYMOUS | Libc.MAP_FIXED;
+      Libc.mmap(address, bytes, Libc.PROT_READ_WRITE, flags, -1);
+    } catch (IOException e) {
+      // The old pages stay until it is unmapped.
+    }
+  }
+
   public void unmap() {
     Libc.munmap(address, Raw.alignUp(bytes, HUGE_PAGE_BYTES));
   }

@@ -12,6 +12,9 @@ import org.jspecify.annotations.Nullable;
  * {@link #isIdle}. Reusable.
  */
 public interface Mover {
+  /** Returns whether it can use operands in this memory. */
+  boolean reaches(Memory memory);
+
   /** Copies bytes. */
   long copy(@Nullable Memory to, long target, @Nullable Memory from, long source, long bytes);
 

@@ -8,6 +8,7 @@ import static java.lang.foreign.ValueLayout.JAVA_LONG_UNALIGNED;
 import java.lang.foreign.MemorySegment;
 import java.lang.invoke.VarHandle;
 import java.nio.ByteBuffer;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Access to native memory by address.
@@ -69,6 +70,22 @@ public final class Raw {
     }
     for (long done = 0; done != bytes; done += Integer.BYTES) {
       putInt(to + done, getInt(from + done));
+    }
+  }
+
+  /** Copies between ranges that lie in heap segments or, where a base is null, at addresses. */
+  public static void copy(
+      @Nullable MemorySegment fromBase,
+      long from,
+      @Nullable MemorySegment toBase,
+      long to,
+      long bytes) {
+    if (fromBase == null && toBase == null) {
+      copy(from, to, bytes);
+    } else if (fromBase == null) {
+      MemorySegment.copy(ALL, from, toBase, to, bytes);
+    } else {
+      MemorySegment.copy(fromBase, from, toBase == null ? ALL : toBase, to, bytes);
     }
   }
 

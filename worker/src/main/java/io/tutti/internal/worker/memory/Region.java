@@ -6,6 +6,7 @@ import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
 
 /** Memory that this worker writes: a shared-memory file, or private memory where that is full. */
@@ -18,6 +19,7 @@ public final class Region {
   private final Mapping mapping;
   private long reservedBytes;
   private boolean offerWithdrawn;
+  private volatile @Nullable CompletableFuture<?> viewsGone;
 
   /** The file's path as a C string, kept so that sending allocates nothing. */
   private @Nullable MemorySegment nativePath;
@@ -133,8 +135,19 @@ public final class Region {
     }
   }
 
+  /** Has closing leave blank pages at its addresses, for as long as views of it may remain. */
+  void keepAddressesUntil(@Nullable CompletableFuture<?> gone) {
+    viewsGone = gone;
+  }
+
   public void close() {
     unlink();
-    mapping.unmap();
+    CompletableFuture<?> gone = viewsGone;
+    if (gone == null) {
+      mapping.unmap();
+    } else {
+      mapping.blank();
+      var _ = gone.thenRun(mapping::unmap);
+    }
   }
 }

@@ -1,6 +1,7 @@
 package io.tutti.internal.worker.memory;
 
 import io.tutti.Device;
+import java.lang.foreign.MemorySegment;
 
 /**
  * Where a device's tensors come from, and how their owners reach them. Thread-safe. Only {@link
@@ -24,6 +25,12 @@ public interface Storage {
 
   /** Never throws. */
   void free(Block block);
+
+  /** Returns a block as the host's memory, which stays safe to touch after the block is freed. */
+  default MemorySegment view(Block block) {
+    throw new IllegalStateException(
+        "a tensor on " + device() + " is not in the host's memory: copy it, or wrap a buffer");
+  }
 
   /** Writes the pattern's low {@code width} bytes {@code count} times. */
   void fill(long target, long count, int width, long pattern);

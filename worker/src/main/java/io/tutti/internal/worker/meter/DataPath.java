@@ -12,10 +12,10 @@ public enum DataPath {
   TRAY,
   /** An offer that was read where it lay. */
   OFFER,
-  /** An offer that was pulled, through a link's ring or socket. */
+  /** An offer that was pulled to its place, through a link's ring or socket. */
   RING,
   /** A chunk that the kernel sent from a tensor's own pages. */
   LOAN,
-  /** A call whose array passed through a window of shared memory. */
+  /** An offer that was pulled a window at a time, for a fold or for memory with no address. */
   WINDOW
 }

@@ -1,8 +1,8 @@
 package io.tutti.internal.worker.operation;
 
 import io.tutti.internal.worker.memory.Memory;
-import io.tutti.internal.worker.memory.Mover;
 import io.tutti.internal.worker.memory.Pool;
+import io.tutti.internal.worker.memory.Raw;
 import org.jspecify.annotations.Nullable;
 
 /** The host's copy of a small range of other memory, to be sent as a frame's payload. Reusable. */
@@ -10,33 +10,34 @@ final class HostCopy {
   private final Pool pool;
 
   /** Null while there is no copy. */
-  private @Nullable Mover mover;
+  private Memory.@Nullable Reader reader;
 
-  private long source;
   private long bytes;
-  private long queuedBytes;
+  private long copiedBytes;
   private long address;
 
   HostCopy(Pool pool) {
     this.pool = pool;
   }
 
-  /** Returns whether the copy has arrived. Until it is dropped, the same range is copied once. */
+  /** Returns whether the copy has arrived. Until it is dropped, it must be of the same range. */
   boolean take(Memory memory, long rangeAddress, long rangeBytes) {
-    if (mover == null || source != rangeAddress || bytes != rangeBytes) {
-      drop();
+    if (reader == null) {
       address = pool.take(rangeBytes);
-      mover = memory.newMover();
-      source = rangeAddress;
+      reader = memory.read(rangeAddress, rangeBytes);
       bytes = rangeBytes;
-      queuedBytes = 0;
+      copiedBytes = 0;
     }
-    if (queuedBytes < bytes) {
-      queuedBytes +=
-          mover.copy(
-              null, address + queuedBytes, memory, source + queuedBytes, bytes - queuedBytes);
+    while (copiedBytes < bytes) {
+      long length = reader.readable();
+      if (length == 0) {
+        return false;
+      }
+      Raw.copy(reader.address(), address + copiedBytes, length);
+      reader.consume(length);
+      copiedBytes += length;
     }
-    return mover.isIdle() && queuedBytes == bytes;
+    return true;
   }
 
   long address() {
@@ -44,9 +45,9 @@ final class HostCopy {
   }
 
   void drop() {
-    if (mover != null) {
-      mover.cancel();
-      mover = null;
+    if (reader != null) {
+      reader.close();
+      reader = null;
       pool.give(address, bytes);
     }
   }

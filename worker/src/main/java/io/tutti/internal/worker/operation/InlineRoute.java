@@ -1,6 +1,7 @@
 package io.tutti.internal.worker.operation;
 
 import io.tutti.internal.worker.group.Peer;
+import io.tutti.internal.worker.link.transport.Medium;
 import io.tutti.internal.worker.meter.DataPath;
 import io.tutti.internal.worker.meter.Meters;
 
@@ -9,11 +10,16 @@ record InlineRoute(Meters meters) implements Route {
   @Override
   public Outcome send(Parcel parcel) {
     Peer peer = parcel.peer();
-    if (parcel.bytes() > Math.max(parcel.inlineBytes, peer.link().medium().inlineBytes())) {
+    Medium medium = peer.link().medium();
+    // What the peer cannot read in place is copied to the link anyway, and need not be asked for.
+    boolean copied =
+        medium != Medium.LOCAL && parcel.block().isDirect() && !parcel.block().isShared();
+    int limit = copied ? medium.maxPayloadBytes() : medium.inlineBytes();
+    if (parcel.bytes() > Math.max(parcel.inlineBytes, limit)) {
       return Outcome.DECLINED;
     } else if (!peer.hasCredit(parcel.isSend(), parcel.bytes())) {
       return parcel.waitsForCredit ? Outcome.AWAITS_CREDIT : Outcome.DECLINED;
-    } else if (!parcel.bringToHost() || !parcel.trySendPayload(parcel.hostAddress())) {
+    } else if (!parcel.trySend()) {
       return Outcome.NOT_YET;
     }
     meters.count(DataPath.INLINE);

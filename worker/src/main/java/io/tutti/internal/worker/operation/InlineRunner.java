@@ -23,6 +23,7 @@ import io.tutti.internal.worker.link.transport.Medium;
 import io.tutti.internal.worker.memory.Raw;
 import io.tutti.internal.worker.meter.Meters;
 import io.tutti.internal.worker.schedule.Schedule;
+import java.lang.foreign.MemorySegment;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -50,6 +51,7 @@ public final class InlineRunner {
   private final Reducer reducer;
   private final Meters meters;
   private long[] operands = new long[2];
+  private @Nullable MemorySegment[] bases = new MemorySegment[2];
   private long startNanos;
   private boolean mayWait;
 
@@ -116,14 +118,12 @@ public final class InlineRunner {
       return false;
     }
     InlineStep[] steps = schedule.steps(members);
-    bound.enterRound(0);
     for (InlineStep step : steps) {
       if (!take(step, bound, schedule)) {
         general.resumeAt(step.round, step.offersMade);
         return false;
       }
     }
-    bound.enterRound(schedule.rounds.length);
     history.add(schedule.signature, schedule.extent);
     return true;
   }
@@ -134,7 +134,13 @@ public final class InlineRunner {
       if (step.action == InlineStep.FOLD) {
         fold(step, bound);
       } else {
-        Raw.copy(address(step.sources[0], bound), address(step, bound), step.bytes);
+        InlineStep source = step.sources[0];
+        Raw.copy(
+            base(source, bound),
+            address(source, bound),
+            base(step, bound),
+            address(step, bound),
+            step.bytes);
       }
       return true;
     } else if (step.action == InlineStep.CONSUME) {
@@ -147,10 +153,14 @@ public final class InlineRunner {
     } else if (step.action == InlineStep.OFFER) {
       Frame frame =
           peer.frame(FrameType.SHARE, history.started(), schedule.signature, schedule.extent);
-      return peer.trySend(frame, address(step, bound), step.bytes);
+      return peer.trySend(frame, base(step, bound), address(step, bound), step.bytes);
     }
     Message message = queued(peer);
     return message != null ? useQueued(step, message, schedule) : awaitFrame(step, peer, schedule);
+  }
+
+  private static @Nullable MemorySegment base(InlineStep step, BoundCall bound) {
+    return step.base(bound.inBase, bound.outBase);
   }
 
   private static long address(InlineStep step, BoundCall bound) {
@@ -194,6 +204,7 @@ public final class InlineRunner {
     int sources = step.sources.length;
     if (operands.length < sources) {
       operands = new long[sources];
+      bases = new MemorySegment[sources];
     }
     for (int index = 0; index != sources; index++) {
       operands[index] = address(step.sources[index], bound);
@@ -201,7 +212,18 @@ public final class InlineRunner {
     DType type = requireNonNull(bound.call.out()).type();
     ReduceOp reduction = requireNonNull(bound.call.reduction());
     long count = step.bytes >> Integer.numberOfTrailingZeros(type.bytes());
-    reducer.fold(type, reduction, address(step, bound), operands, sources, count);
+    if (bound.inBase == null && bound.outBase == null) {
+      reducer.fold(type, reduction, address(step, bound), operands, sources, count);
+      return;
+    }
+    for (int index = 0; index != sources; index++) {
+      bases[index] = base(step.sources[index], bound);
+    }
+    reducer.fold(
+        type, reduction, base(step, bound), address(step, bound), bases, operands, sources, count);
+    for (int index = 0; index != sources; index++) {
+      bases[index] = null;
+    }
   }
 
   private boolean send(BoundCall bound) {
@@ -209,14 +231,15 @@ public final class InlineRunner {
     Span span = requireNonNull(call.in());
     Peer peer = bound.peer(members);
     Frame frame = peer.frame(FrameType.SEND, call.tag(), span.type().ordinal(), Extent.of(span));
-    return peer.firstWaitingSend() == null && peer.trySend(frame, bound.in, bound.bytes);
+    return peer.firstWaitingSend() == null
+        && peer.trySend(frame, bound.inBase, bound.in, bound.bytes);
   }
 
   private boolean receive(BoundCall bound) {
     Call call = bound.call;
     if (call.peer() == Call.ANY
         || !matcher.isEmpty()
-        || !(bound.isFree() || bound.buffer(Schedule.Space.OUT).claims().mayLand())) {
+        || !(bound.isFree() || bound.operand(Schedule.Space.OUT).claims().mayLand())) {
       return false;
     }
     Span span = requireNonNull(call.out());
@@ -229,7 +252,7 @@ public final class InlineRunner {
     }
     receivedTag = (int) frame.sequence;
     receivedCount = Extent.count(frame.count);
-    Raw.copy(frame.payload, bound.out, frame.payloadBytes);
+    Raw.copy(null, frame.payload, bound.outBase, bound.out, frame.payloadBytes);
     consume(peer, true, frame.payloadBytes);
     return true;
   }

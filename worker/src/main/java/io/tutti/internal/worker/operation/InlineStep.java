@@ -8,6 +8,7 @@ import io.tutti.internal.worker.schedule.Schedule.Offer;
 import io.tutti.internal.worker.schedule.Schedule.Range;
 import io.tutti.internal.worker.schedule.Schedule.Source;
 import io.tutti.internal.worker.schedule.Schedule.Space;
+import java.lang.foreign.MemorySegment;
 import java.util.ArrayList;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
@@ -109,5 +110,10 @@ final class InlineStep {
   /** Returns where its bytes lie, given where its call's tensors do. */
   long address(long in, long out) {
     return action == AWAIT ? payload : (inInput ? in : out) + offset;
+  }
+
+  /** Returns the segment in which that is an offset, if its bytes lie on the Java heap. */
+  @Nullable MemorySegment base(@Nullable MemorySegment in, @Nullable MemorySegment out) {
+    return action == AWAIT ? null : inInput ? in : out;
   }
 }

@@ -16,7 +16,6 @@ public final class Operations {
   private final Pool pool;
   private final Meters meters;
   private final Reducer reducer = new Reducer();
-  private final HostMover hostMover = new HostMover(reducer);
 
   /** In order of preference. The last takes anything. */
   private final Route route;
@@ -54,7 +53,7 @@ public final class Operations {
   }
 
   public LocalOperation newLocal() {
-    return new LocalOperation(hostMover, executor);
+    return new LocalOperation(newTransfer());
   }
 
   private Parcel newParcel(Runnable onRelease) {
@@ -62,6 +61,6 @@ public final class Operations {
   }
 
   private Transfer newTransfer() {
-    return new Transfer(hostMover, executor);
+    return new Transfer(reducer, executor);
   }
 }

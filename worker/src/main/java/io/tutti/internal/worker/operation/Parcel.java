@@ -8,7 +8,7 @@ import io.tutti.internal.worker.link.Outflow;
 import io.tutti.internal.worker.link.frame.Frame;
 import io.tutti.internal.worker.link.frame.FrameType;
 import io.tutti.internal.worker.memory.Block;
-import io.tutti.internal.worker.memory.Memory;
+import java.lang.foreign.MemorySegment;
 import org.jspecify.annotations.Nullable;
 
 /** A range that is to go to a peer by some {@link Route}, with its header. Reusable. */
@@ -30,7 +30,7 @@ final class Parcel {
   private long sequence;
   private long signature;
   private long extent;
-  private @Nullable Block block;
+  private Block block = Block.NATIVE;
   private long offset;
   private long bytes;
 
@@ -49,8 +49,7 @@ final class Parcel {
     this.extent = extent;
   }
 
-  /** Sets the range. An empty one needs no block. */
-  void fill(@Nullable Block block, long offset, long bytes) {
+  void fill(Block block, long offset, long bytes) {
     this.block = block;
     this.offset = offset;
     this.bytes = bytes;
@@ -68,45 +67,40 @@ final class Parcel {
     return bytes;
   }
 
-  @Nullable Memory memory() {
-    return block == null || bytes == 0 ? null : block.memory();
+  Block block() {
+    return block;
   }
 
-  long address() {
-    return block == null ? 0 : block.address() + offset;
-  }
-
-  /** Returns whether the host can read the range by now, at {@link #hostAddress}. */
-  boolean bringToHost() {
-    Memory memory = memory();
-    if (memory == null || hostCopy.take(memory, address(), bytes)) {
-      return true;
+  /** Sends the header with the range's bytes, if the host has them by now and the link has room. */
+  boolean trySend() {
+    long address = block.address() + offset;
+    if (block.isDirect() || bytes == 0) {
+      return trySend(block.base(), address);
     }
-    // Nothing announces the copy's end, so this keeps the executor polling.
-    executor.step(0);
-    return false;
+    return hostCopy.take(requireNonNull(block.memory()), address, bytes)
+        && trySend(null, hostCopy.address());
   }
 
-  long hostAddress() {
-    return memory() == null ? address() : hostCopy.address();
-  }
-
-  /** Sends the header with the range's bytes, which lie at this address on the host. */
-  boolean trySendPayload(long payload) {
-    boolean sent = peer().trySend(header(FrameType.SEND, FrameType.SHARE), payload, bytes);
+  /** The same, with the bytes or a copy of them at this place. */
+  boolean trySend(@Nullable MemorySegment base, long payload) {
+    boolean sent = peer().trySend(header(FrameType.SEND, FrameType.SHARE), base, payload, bytes);
     if (sent) {
-      hostCopy.drop();
-      executor.spend(Executor.MESSAGE_COST_BYTES + bytes);
+      noteSent(bytes);
     }
     return sent;
   }
 
   /** Sends the header with the range's place. */
   void offer() {
-    hostCopy.drop();
     Frame header = header(FrameType.SEND_OFFER, FrameType.SHARE_OFFER);
-    outflow.offer(peer().link(), header, requireNonNull(block), offset, bytes);
-    executor.spend(Executor.MESSAGE_COST_BYTES);
+    outflow.offer(peer().link(), header, block, offset, bytes);
+    noteSent(0);
+  }
+
+  private void noteSent(long copiedBytes) {
+    hostCopy.drop();
+    block = Block.NATIVE;
+    executor.spend(Executor.MESSAGE_COST_BYTES + copiedBytes);
   }
 
   private Frame header(FrameType ofSend, FrameType ofCollective) {
@@ -120,10 +114,8 @@ final class Parcel {
 
   /** Lets go of the range. An abort must follow. */
   void cancel() {
-    if (!isReleased() && block != null && block.memory() == null) {
-      block.region().noteOfferWithdrawn();
-    }
-    outflow.release();
+    outflow.withdraw();
+    block = Block.NATIVE;
     hostCopy.drop();
     if (peer != null) {
       peer.releaseAnswer();

@@ -15,6 +15,7 @@ import io.tutti.internal.worker.group.Members;
 import io.tutti.internal.worker.group.Message;
 import io.tutti.internal.worker.schedule.Schedule;
 import io.tutti.internal.worker.tensor.Claims;
+import io.tutti.internal.worker.tensor.Operand;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
@@ -110,15 +111,15 @@ public final class Receive implements Operation, Matcher.Taker {
   }
 
   private Claims claims() {
-    return requireNonNull(bound).buffer(Schedule.Space.OUT).claims();
+    return requireNonNull(bound).operand(Schedule.Space.OUT).claims();
   }
 
   private void land(Message message) {
     Span span = requireNonNull(requireNonNull(bound).call.out());
     held = null;
     claims().beginLanding();
-    transfer.begin(
-        bound.block(Schedule.Space.OUT), span.offset(), message.bytes, 1, span.type(), null);
+    Operand target = bound.operand(Schedule.Space.OUT);
+    transfer.begin(target.block, target.offset, message.bytes, 1, span.type(), null);
     transfer.add(message);
   }
 
@@ -135,6 +136,7 @@ public final class Receive implements Operation, Matcher.Taker {
       boolean done = held == null && transfer.advance();
       if (done) {
         claims().endLanding(waker, true);
+        bound = null;
       }
       return done;
     } else if (source == Call.ANY) {

@@ -168,7 +168,6 @@ public final class ScheduleRunner implements Operation {
     round = index;
     offersMade = 0;
     parcelsOut = 0;
-    call().enterRound(index);
     takesLeft = isRunning() ? rounds[round].takes.length : 0;
     if (taken.length < takesLeft) {
       taken = new boolean[takesLeft];
@@ -220,7 +219,6 @@ public final class ScheduleRunner implements Operation {
       } else if (!parcel.isReleased()) {
         parcelsOut++;
         unreleased++;
-        call().noteOffered(parcel.peer());
       }
     }
     return true;
@@ -344,21 +342,23 @@ public final class ScheduleRunner implements Operation {
     return requireNonNull(call);
   }
 
-  private @Nullable Block block(Range range) {
+  private Block block(Range range) {
     if (range.bytes() == 0) {
-      return null;
+      return Block.NATIVE;
     }
     return range.space() == Space.SCRATCH
         ? requireNonNull(scratch).block()
-        : call().block(range.space());
+        : call().operand(range.space()).block;
   }
 
   private long offset(Range range) {
     boolean inTensor = range.bytes() > 0 && range.space() != Space.SCRATCH;
-    return range.offset() + (inTensor ? call().offset(range.space()) : 0);
+    return range.offset() + (inTensor ? call().operand(range.space()).offset : 0);
   }
 
   private void end() {
+    call = null;
+    waker = null;
     if (scratch != null) {
       memory.giveBack(scratch);
       scratch = null;

@@ -8,6 +8,7 @@ import io.tutti.internal.worker.group.Extent;
 import io.tutti.internal.worker.group.Members;
 import io.tutti.internal.worker.group.Peer;
 import io.tutti.internal.worker.schedule.Schedule;
+import io.tutti.internal.worker.tensor.Operand;
 import java.util.List;
 
 /** A send: a small one leaves at once against credit, and any other is offered until received. */
@@ -31,7 +32,8 @@ public final class Send implements Operation {
     Span span = requireNonNull(bound.call.in());
     parcel.label(
         bound.peer(members), true, bound.call.tag(), span.type().ordinal(), Extent.of(span));
-    parcel.fill(bound.block(Schedule.Space.IN), span.offset(), span.bytes());
+    Operand source = bound.operand(Schedule.Space.IN);
+    parcel.fill(source.block, source.offset, span.bytes());
     queued = false;
     left = false;
   }

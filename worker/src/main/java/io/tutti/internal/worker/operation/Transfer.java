@@ -1,5 +1,7 @@
 package io.tutti.internal.worker.operation;
 
+import static java.util.Objects.requireNonNull;
+
 import io.tutti.DType;
 import io.tutti.ReduceOp;
 import io.tutti.internal.worker.executor.Executor;
@@ -10,14 +12,16 @@ import io.tutti.internal.worker.memory.CacheLines;
 import io.tutti.internal.worker.memory.Memory;
 import io.tutti.internal.worker.memory.Mover;
 import io.tutti.internal.worker.memory.Raw;
+import java.lang.foreign.MemorySegment;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Fills a range, chunk by chunk as its sources allow, with a copy of one source or a fold of
- * several. A source is local memory or a message, which the transfer then owns. Reusable.
+ * Fills a range, chunk by chunk as its sources allow, with a copy or conversion of one source or a
+ * fold of several. A source is local memory or a message, which the transfer then owns. Reusable.
  *
- * <p>If the range or a source is not the host's, that memory's {@link Mover} does the work.
+ * <p>The host does the work, unless the range or else a source has a {@link Mover}. Whatever the
+ * one that works cannot reach is read, written or pulled through the host's native memory.
  */
 final class Transfer {
   /** For all sources of a fold that must be pulled. Each gets a share, within the next limits. */
@@ -32,64 +36,90 @@ final class Transfer {
   /** A result is copied to a tray while both are still in the first-level cache. */
   private static final long ANSWER_BLOCK_BYTES = 8 << 10;
 
+  /** A fold of more sources than this takes shorter chunks, down to the next. */
+  private static final int FEW_SOURCES = 4;
+
+  private static final long SHORTEST_CHUNK_BYTES = 1 << 10;
+
   private final Reducer reducer;
   private final Executor executor;
+  private final Runnable onData = this::takeArriving;
+
+  // For each source.
   private @Nullable Message[] messages = new Message[2];
+  private Memory.@Nullable Reader[] readers = new Memory.Reader[2];
   private @Nullable Memory[] memories = new Memory[2];
+  private @Nullable MemorySegment[] bases = new MemorySegment[2];
   private long[] addresses = new long[2];
   private long[] cursors = new long[2];
-  private @Nullable Memory targetMemory;
-
-  /** Null while the host can do it all. */
-  private @Nullable Mover mover;
-
   private int expected;
   private int added;
-  private long target;
-  private long bytes;
+
+  private Block target = Block.NATIVE;
+  private long targetAddress;
+  private Memory.@Nullable Writer writer;
+
+  /** Null if the host does the work. */
+  private @Nullable Mover mover;
+
+  /** Whether the host must do it, since it has been promised something that no mover reaches. */
+  private boolean hostOnly;
+
+  /** Whether the host reaches every operand directly. */
+  private boolean direct;
+
+  // In elements.
+  private long count;
   private long position;
-  private boolean offered;
-  private boolean answers;
+
   private DType type = DType.UINT8;
+  private DType sourceType = DType.UINT8;
   private @Nullable ReduceOp reduction;
 
-  Transfer(HostMover host, Executor executor) {
+  /** Not 0 in a conversion only. */
+  private int divisor;
+
+  private boolean offered;
+  private boolean answers;
+
+  Transfer(Reducer reducer, Executor executor) {
+    this.reducer = reducer;
     this.executor = executor;
-    reducer = host.reducer();
   }
 
-  /** Starts over. It is a copy if there is no reduction. An empty range needs no block. */
+  /** Starts over. It is a copy if there is no reduction. */
   void begin(
-      @Nullable Block block,
-      long offset,
-      long bytes,
-      int sources,
-      DType type,
-      @Nullable ReduceOp reduction) {
+      Block block, long offset, long bytes, int sources, DType type, @Nullable ReduceOp reduction) {
     if (sources > messages.length) {
       messages = new Message[sources];
+      readers = new Memory.Reader[sources];
       memories = new Memory[sources];
+      bases = new MemorySegment[sources];
       addresses = new long[sources];
       cursors = new long[sources];
     }
-    this.bytes = bytes;
     this.type = type;
     this.reduction = reduction;
+    sourceType = type;
+    divisor = 0;
+    count = elements(bytes, type);
+    position = 0;
     expected = sources;
     added = 0;
-    position = 0;
-    mover = null;
     offered = false;
     answers = false;
-    target = block == null ? 0 : block.address() + offset;
-    targetMemory = use(block == null ? null : block.memory());
+    target = block;
+    targetAddress = block.address() + offset;
+    Memory memory = block.memory();
+    mover = memory == null ? null : memory.newMover();
+    hostOnly = memory != null && mover == null;
+    direct = block.isDirect();
   }
 
-  private @Nullable Memory use(@Nullable Memory memory) {
-    if (memory != null && mover == null && bytes > 0) {
-      mover = memory.newMover();
-    }
-    return memory;
+  /** Makes it a conversion of its one source, before that is added. */
+  void convertFrom(DType from, int by) {
+    sourceType = from;
+    divisor = by;
   }
 
   /**
@@ -99,8 +129,12 @@ final class Transfer {
    * @param goesBack whether the result goes next to its sources' senders, whose trays it may fill
    */
   void hint(boolean wasOffered, boolean goesBack) {
-    offered = wasOffered;
+    offered = wasOffered && target.isShared();
     answers = goesBack;
+  }
+
+  private static long elements(long bytes, DType type) {
+    return bytes >> Integer.numberOfTrailingZeros(type.bytes());
   }
 
   /** Returns how many sources have been added. */
@@ -108,36 +142,74 @@ final class Transfer {
     return added;
   }
 
-  void add(@Nullable Block block, long offset) {
-    memories[added] = use(block == null ? null : block.memory());
-    addresses[added++] = block == null ? 0 : block.address() + offset;
+  void add(Block block, long offset) {
+    int source = added++;
+    addresses[source] = block.address() + offset;
+    if (isCopy()
+        && addresses[source] == targetAddress
+        && Objects.equals(block.memory(), target.memory())) {
+      position = count;
+    } else if (!useInPlace(source, block)) {
+      long bytes = count * sourceType.bytes();
+      readers[source] = requireNonNull(block.memory()).read(addresses[source], bytes);
+      direct = false;
+    }
   }
 
   void add(Message message) {
     int source = added++;
     messages[source] = message;
-    memories[source] = null;
-    if (!message.needsPulling()) {
-      memories[source] = use(message.memory());
-    } else if (reduction == null && mover == null) {
-      message.pullInto(target);
+    Block block = message.block();
+    if (block != null && useInPlace(source, block)) {
+      return;
+    } else if (isCopy() && target.memory() == null) {
+      message.pullInto(targetAddress);
     } else {
       long share = Long.highestOneBit(WINDOWS_BYTES / expected);
-      message.pullThroughWindow(Math.clamp(share, SMALLEST_WINDOW_BYTES, LARGEST_WINDOW_BYTES));
+      long window = Math.clamp(share, SMALLEST_WINDOW_BYTES, LARGEST_WINDOW_BYTES);
+      message.pullThroughWindow(window, onData);
+    }
+  }
+
+  /** Returns whether whoever does the work can reach a source, and settles who that is. */
+  private boolean useInPlace(int source, Block block) {
+    Memory memory = block.memory();
+    if (memory == null) {
+      return true;
+    } else if (mover == null && block.base() != null) {
+      hostOnly = true;
+      bases[source] = block.base();
+      return true;
+    } else if (mover == null && !hostOnly) {
+      mover = memory.newMover();
+    }
+    boolean reached = mover != null && mover.reaches(memory);
+    memories[source] = reached ? memory : null;
+    direct &= mover == null;
+    return reached;
+  }
+
+  private boolean isCopy() {
+    return reduction == null && divisor == 0;
+  }
+
+  /** Uses pulled data while it still lies in its link, which saves a copy. */
+  private void takeArriving() {
+    if (direct && added == expected) {
+      moveChunk();
     }
   }
 
   /** Moves a chunk, and returns whether all is done. All sources must have been added. */
   boolean advance() {
-    if (position < bytes) {
+    if (position < count) {
       moveChunk();
     }
     if (mover != null && !mover.isIdle()) {
       // Nothing announces the end of its work, so this keeps the executor polling.
       executor.step(0);
       return false;
-    }
-    if (position < bytes) {
+    } else if (position < count || (writer != null && !writer.isIdle())) {
       return false;
     }
     for (int source = 0; source < added; source++) {
@@ -150,102 +222,129 @@ final class Transfer {
       Message message = messages[source];
       if (message != null) {
         messages[source] = null;
-        if (answers && mover == null) {
+        if (answers && direct) {
           message.keepAnswer();
         }
         message.finish();
       }
     }
     executor.spend(added * Executor.MESSAGE_COST_BYTES);
+    letGo();
     return true;
   }
 
   private void moveChunk() {
-    long ready = bytes - position;
+    long ready = count - position;
     for (int source = 0; source < added; source++) {
-      Message message = messages[source];
-      ready = message == null ? ready : Math.min(ready, message.readable(position));
-      cursors[source] = message == null ? addresses[source] + position : message.address(position);
+      ready = Math.min(ready, elements(findSource(source), sourceType));
     }
-    ready &= -type.bytes();
+    long to = targetAddress + position * type.bytes();
+    if (hostOnly && !target.isDirect()) {
+      writer =
+          writer != null ? writer : requireNonNull(target.memory()).write(to, count * type.bytes());
+      ready = Math.min(ready, elements(writer.writable(), type));
+      to = ready == 0 ? 0 : writer.address();
+    }
     if (ready == 0) {
       return;
     }
-    if (isInPlace()) {
-      position += ready;
-      executor.step(0);
-    } else {
-      long moved = mover == null ? moveOnHost(ready) : queue(mover, ready);
-      position += moved;
-      executor.step(moved * added);
+    // Data that was pulled straight to its place costs nothing.
+    boolean landed =
+        isCopy()
+            && cursors[0] == to
+            && target.memory() == null
+            && bases[0] == null
+            && mover == null;
+    long moved = landed ? ready : mover == null ? moveOnHost(to, ready) : queue(mover, to, ready);
+    position += moved;
+    executor.step(landed ? 0 : moved * type.bytes() * added);
+    if (writer != null) {
+      writer.commit(moved * type.bytes());
     }
-    for (int source = 0; position < bytes && source < added; source++) {
+    for (int source = 0; source < added; source++) {
       Message message = messages[source];
+      Memory.Reader reader = readers[source];
       if (message != null) {
-        message.consumed(position);
+        message.consumed(position * sourceType.bytes());
+      } else if (reader != null) {
+        reader.consume(moved * sourceType.bytes());
       }
     }
   }
 
-  /** Returns how many of the ready bytes it has moved. */
-  private long moveOnHost(long ready) {
-    boolean streams = reduction == null && bytes >= 2 * STREAMED_CHUNK_BYTES;
-    long chunk = Math.min(ready, streams ? STREAMED_CHUNK_BYTES : HostMover.chunkBytes(added));
-    if (reduction != null && answers) {
-      foldAndAnswer(reduction, chunk);
+  /** Sets a source's cursor, and returns how many bytes can be read there now. */
+  private long findSource(int source) {
+    long done = position * sourceType.bytes();
+    Message message = messages[source];
+    Memory.Reader reader = readers[source];
+    if (message != null) {
+      long readable = message.readable(done);
+      cursors[source] = message.address(done);
+      return readable;
+    } else if (reader != null) {
+      long readable = reader.readable();
+      cursors[source] = readable == 0 ? 0 : reader.address();
+      return readable;
+    }
+    cursors[source] = addresses[source] + done;
+    return Long.MAX_VALUE;
+  }
+
+  /** Returns how many of the ready elements it has moved. */
+  private long moveOnHost(long to, long ready) {
+    MemorySegment base = target.base();
+    boolean streams = isCopy() && count * type.bytes() >= 2 * STREAMED_CHUNK_BYTES;
+    long share = Long.highestOneBit(FEW_SOURCES * Executor.BUDGET_BYTES / added);
+    long most =
+        streams
+            ? STREAMED_CHUNK_BYTES
+            : Math.clamp(share, SHORTEST_CHUNK_BYTES, Executor.BUDGET_BYTES);
+    long length = Math.min(ready, elements(most, type));
+    if (reduction != null && answers && direct) {
+      foldAndAnswer(reduction, base, to, length);
     } else if (reduction != null) {
-      fold(reduction, target + position, chunk);
+      reducer.fold(type, reduction, base, to, bases, cursors, added, length);
+    } else if (divisor != 0) {
+      reducer.convert(sourceType, type, base, to, bases[0], cursors[0], length, divisor);
     } else {
       if (!streams && isInPeersCache()) {
-        CacheLines.claim(target + position, chunk);
+        CacheLines.claim(to, length * type.bytes());
       }
-      Raw.copy(cursors[0], target + position, chunk);
+      Raw.copy(bases[0], cursors[0], base, to, length * type.bytes());
     }
-    return chunk;
+    return length;
   }
 
-  private void fold(ReduceOp op, long to, long length) {
-    long count = length >> Integer.numberOfTrailingZeros(type.bytes());
-    reducer.fold(type, op, to, cursors, added, count);
-  }
-
-  private void foldAndAnswer(ReduceOp op, long chunk) {
-    for (long done = 0; done < chunk; done += ANSWER_BLOCK_BYTES) {
-      long result = target + position + done;
-      long length = Math.min(ANSWER_BLOCK_BYTES, chunk - done);
-      fold(op, result, length);
+  private void foldAndAnswer(ReduceOp op, @Nullable MemorySegment base, long to, long length) {
+    long bytes = length * type.bytes();
+    for (long done = 0; done < bytes; done += ANSWER_BLOCK_BYTES) {
+      long block = Math.min(ANSWER_BLOCK_BYTES, bytes - done);
+      reducer.fold(type, op, base, to + done, bases, cursors, added, elements(block, type));
       for (int source = 0; source < added; source++) {
         Message message = messages[source];
         if (message != null && message.isOnTray()) {
-          Raw.copy(result, cursors[source], length);
+          Raw.copy(base, to + done, null, cursors[source], block);
         }
-        cursors[source] += length;
+        cursors[source] += block;
       }
     }
   }
 
-  /** Returns how many of the ready bytes it has queued, which may be none. */
-  private long queue(Mover queue, long ready) {
-    long to = target + position;
-    if (reduction == null) {
-      return queue.copy(targetMemory, to, memories[0], cursors[0], ready);
+  /** Returns how many of the ready elements it has queued, which may be none. */
+  private long queue(Mover queue, long to, long ready) {
+    Memory memory = target.memory();
+    if (reduction != null) {
+      return queue.fold(type, reduction, memory, to, memories, cursors, added, ready);
+    } else if (divisor != 0) {
+      return queue.convert(sourceType, type, memory, to, cursors[0], ready, divisor);
     }
-    long count = ready / type.bytes();
-    return queue.fold(type, reduction, targetMemory, to, memories, cursors, added, count)
-        * type.bytes();
+    return elements(queue.copy(memory, to, memories[0], cursors[0], ready * type.bytes()), type);
   }
 
   /** A peer that offers its piece in place has read this rank's, of a like size, in place too. */
   private boolean isInPeersCache() {
     Message message = messages[0];
     return offered && message != null && message.isOffer();
-  }
-
-  /** Data that is in place already, or was pulled straight there, costs nothing. */
-  private boolean isInPlace() {
-    return reduction == null
-        && cursors[0] == target + position
-        && Objects.equals(memories[0], targetMemory);
   }
 
   void cancel() {
@@ -259,5 +358,24 @@ final class Transfer {
         message.discard();
       }
     }
+    letGo();
+  }
+
+  /** Closes what it opened, and keeps no reference to the caller's memory. */
+  private void letGo() {
+    for (int source = 0; source < added; source++) {
+      Memory.Reader reader = readers[source];
+      if (reader != null) {
+        reader.close();
+        readers[source] = null;
+      }
+      bases[source] = null;
+      memories[source] = null;
+    }
+    if (writer != null) {
+      writer.close();
+      writer = null;
+    }
+    target = Block.NATIVE;
   }
 }

@@ -7,13 +7,13 @@ import io.tutti.internal.worker.meter.Meters;
 record TrayRoute(Meters meters) implements Route {
   @Override
   public Outcome send(Parcel parcel) {
-    if (!parcel.rewritten || parcel.memory() != null) {
+    if (!parcel.rewritten || !parcel.block().isDirect()) {
       return Outcome.DECLINED;
     }
     // If the link has ended, this address is unmapped, but then there is no tray to reserve.
     long answer = parcel.peer().releaseAnswer();
     if (!parcel.peer().link().reserveTray(parcel.bytes())
-        || !parcel.trySendPayload(answer != 0 ? answer : parcel.address())) {
+        || !(answer != 0 ? parcel.trySend(null, answer) : parcel.trySend())) {
       return Outcome.DECLINED;
     }
     meters.count(DataPath.TRAY);

@@ -1,7 +1,5 @@
 package io.tutti.internal.worker.service;
 
-import java.util.concurrent.atomic.AtomicInteger;
-import java.util.function.Consumer;
 import com.google.common.util.concurrent.MoreExecutors;
 import io.grpc.stub.ServerCallStreamObserver;
 import io.grpc.stub.StreamObserver;
@@ -9,15 +7,17 @@ import io.tutti.TuttiException;
 import io.tutti.internal.proto.Command;
 import io.tutti.internal.proto.Event;
 import io.tutti.internal.proto.Reply;
-import io.tutti.internal.wire.Pulse;
-import io.tutti.internal.wire.Transfers;
 import io.tutti.internal.rpc.Protocol;
 import io.tutti.internal.rpc.Units;
 import io.tutti.internal.spi.RankBackend;
 import io.tutti.internal.spi.WorkerBackend;
+import io.tutti.internal.wire.Pulse;
+import io.tutti.internal.wire.Transfers;
 import java.time.Duration;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executor;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.function.Consumer;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 

@@ -9,8 +9,8 @@ import io.grpc.stub.StreamObserver;
 import io.tutti.internal.proto.Command;
 import io.tutti.internal.proto.Event;
 import io.tutti.internal.proto.WorkerGrpc;
-import io.tutti.internal.wire.Pulse;
 import io.tutti.internal.spi.WorkerBackend;
+import io.tutti.internal.wire.Pulse;
 import java.time.Duration;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
@@ -85,7 +85,8 @@ public final class WorkerService implements BindableService, AutoCloseable {
   }
 
   private ClientSession open(ServerCallStreamObserver<Event> events) {
-    ClientSession session = new ClientSession(worker, events, chores, liveness, maxOperationsInFlight);
+    ClientSession session =
+        new ClientSession(worker, events, chores, liveness, maxOperationsInFlight);
     sessions.add(session);
     var _ = session.ended().thenRun(() -> sessions.remove(session));
     if (closed) {
@@ -104,7 +105,8 @@ public final class WorkerService implements BindableService, AutoCloseable {
     closed = true;
     timer.shutdownNow();
     sessions.forEach(this::stop);
-    CompletableFuture.allOf(sessions.stream().map(ClientSession::ended).toArray(CompletableFuture[]::new))
+    CompletableFuture.allOf(
+            sessions.stream().map(ClientSession::ended).toArray(CompletableFuture[]::new))
         .completeOnTimeout(null, CLOSE_LIMIT.toMillis(), MILLISECONDS)
         .join();
     chores.shutdown();

@@ -12,17 +12,17 @@ import io.tutti.internal.worker.memory.Segments;
 import io.tutti.internal.worker.memory.Storage;
 import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
 import java.nio.file.Path;
 import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.atomic.AtomicInteger;
-import org.jspecify.annotations.Nullable;
 
 /**
  * A rank's buffer. Its memory outlives {@link #close} for as long as a call or a copy uses it.
  *
- * <p>Calls are counted under the lock, where that is free. Together with the open buffer they hold
- * one reference, and each copy in progress holds another.
+ * <p>Calls hold it under the lock, where that is free. Together with the open buffer they hold one
+ * reference, and each copy in progress holds another.
  */
 public final class Allocation implements Buffer {
   private final Storage storage;
@@ -33,16 +33,19 @@ public final class Allocation implements Buffer {
   /** Its rank's open buffers. Guarded by the lock. */
   private final Set<Allocation> siblings;
 
+  /** Its rank's buffers that calls hold. Likewise. */
+  private final Set<Object> inUse;
+
   private final AtomicInteger references = new AtomicInteger(1);
   private volatile boolean closed;
-  private int calls;
-  private @Nullable Claims claims;
 
-  Allocation(Storage storage, long bytes, Executor executor, Set<Allocation> siblings) {
+  Allocation(
+      Storage storage, long bytes, Executor executor, Set<Allocation> siblings, Set<Object> inUse) {
     this.storage = storage;
     this.bytes = bytes;
     this.executor = executor;
     this.siblings = siblings;
+    this.inUse = inUse;
     block = storage.allocate(bytes);
   }
 
@@ -55,7 +58,7 @@ public final class Allocation implements Buffer {
     return block;
   }
 
-  public Storage storage() {
+  Storage storage() {
     return storage;
   }
 
@@ -64,63 +67,14 @@ public final class Allocation implements Buffer {
     return siblings == buffers;
   }
 
-  public void checkOpen() {
+  void checkOpen() {
     if (closed) {
       throw new IllegalStateException("the tensor is closed");
     }
   }
 
-  /** Returns whether it is open, and no unfinished call uses it. Needs the lock. */
-  public boolean isFree() {
-    return calls == 0 && !closed;
-  }
-
-  /** Needs the lock. */
-  public Claims claims() {
-    if (claims == null) {
-      claims = new Claims();
-    }
-    return claims;
-  }
-
-  /** Returns one call's use of a span of this buffer. */
-  public Use use(Span span, Claims.Access access) {
-    long end = span.offset() + span.bytes();
-    return new Use(span.count() == 0 ? null : new Claims.Claim(span.offset(), end, access));
-  }
-
-  /** While it is held, the memory stays and its range is claimed. Needs the lock. */
-  public final class Use {
-    private final Claims.@Nullable Claim claim;
-
-    private Use(Claims.@Nullable Claim claim) {
-      this.claim = claim;
-    }
-
-    public void checkOpen() {
-      Allocation.this.checkOpen();
-    }
-
-    /** Returns whether it would race with an unfinished call. */
-    public boolean conflicts() {
-      return calls > 0 && claim != null && claims().conflicts(claim);
-    }
-
-    /** Begins it, after all of the holder's uses have been found free of conflicts. */
-    public void hold(Object holder) {
-      calls++;
-      if (claim != null) {
-        claims().add(holder, claim);
-      }
-    }
-
-    public void drop(Object holder) {
-      if (claim != null) {
-        claims().remove(holder, claim);
-      }
-      calls--;
-      releaseIfUnused();
-    }
+  boolean isOpen() {
+    return !closed;
   }
 
   /** Closes it under the lock. */
@@ -132,8 +86,8 @@ public final class Allocation implements Buffer {
     }
   }
 
-  private void releaseIfUnused() {
-    if (calls == 0 && closed) {
+  void releaseIfUnused() {
+    if (closed && !inUse.contains(this)) {
       executor.afterUnlock(this::release);
     }
   }
@@ -157,6 +111,20 @@ public final class Allocation implements Buffer {
   public Optional<Location> location() {
     Path file = block.memory() == null ? block.region().file() : null;
     return file == null ? Optional.empty() : Optional.of(new Location(file, block.offset()));
+  }
+
+  @Override
+  public ByteBuffer view(long offset, int length) {
+    acquire(offset, length);
+    try {
+      return storage
+          .view(block)
+          .asSlice(offset, length)
+          .asByteBuffer()
+          .order(ByteOrder.LITTLE_ENDIAN);
+    } finally {
+      release();
+    }
   }
 
   @Override
@@ -219,10 +187,7 @@ public final class Allocation implements Buffer {
 
   /** Checks a range, keeps the memory until {@link #release}, and returns the range's address. */
   private long acquire(long offset, long length) {
-    if (offset < 0 || length < 0 || offset > bytes - length) {
-      throw new IllegalArgumentException(
-          "%d bytes at offset %d do not fit in a buffer of %d".formatted(length, offset, bytes));
-    }
+    checkRange(offset, length, bytes);
     int held;
     do {
       held = references.get();
@@ -230,6 +195,13 @@ public final class Allocation implements Buffer {
       checkOpen();
     } while (!references.compareAndSet(held, held + 1));
     return block.address() + offset;
+  }
+
+  static void checkRange(long offset, long length, long bytes) {
+    if (offset < 0 || length < 0 || offset > bytes - length) {
+      throw new IllegalArgumentException(
+          "%d bytes at offset %d do not fit in a buffer of %d".formatted(length, offset, bytes));
+    }
   }
 
   private void release() {

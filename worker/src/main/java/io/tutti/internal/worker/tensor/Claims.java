@@ -22,12 +22,13 @@ public final class Claims {
    */
   public record Access(boolean writes, @Nullable Object order) {}
 
-  /** A range of at least one byte. */
-  record Claim(long start, long end, Access access) {}
+  /** A range, which may be empty. */
+  public record Claim(long start, long end, Access access) {}
 
   private final List<Claim> listed = new ArrayList<>(0);
   private final Map<Access, Coverage> indexed = new HashMap<>();
   private @Nullable Object lister;
+  private int held;
 
   // Receives take turns only where some overlap, and in the order in which they were matched.
   private final ArrayDeque<Waker> waitingToLand = new ArrayDeque<>(0);
@@ -41,7 +42,8 @@ public final class Claims {
     lister = null;
     for (Map.Entry<Access, Coverage> entry : indexed.entrySet()) {
       Access other = entry.getKey();
-      if ((other.writes || claim.access.writes)
+      if (claim.start < claim.end
+          && (other.writes || claim.access.writes)
           && entry.getValue().overlaps(claim.start, claim.end)) {
         if (other.order == null || !other.order.equals(claim.access.order)) {
           return true;
@@ -54,19 +56,21 @@ public final class Claims {
 
   /** Adds a claim. If there are others' claims, {@link #conflicts} must have been asked first. */
   void add(Object holder, Claim claim) {
+    held++;
     lister = holder;
     listed.add(claim);
   }
 
-  /** Removes one of a holder's claims, all of which go together. */
-  void remove(Object holder, Claim claim) {
+  /** Removes one of a holder's claims, all of which go together. Returns whether none is left. */
+  boolean remove(Object holder, Claim claim) {
     if (holder.equals(lister)) {
       listed.removeLast();
       lister = listed.isEmpty() ? null : lister;
     } else {
       index(claim, -1);
     }
-    overlapping &= !listed.isEmpty() || !indexed.isEmpty();
+    overlapping &= --held > 0;
+    return held == 0;
   }
 
   private void index(Claim claim, int change) {

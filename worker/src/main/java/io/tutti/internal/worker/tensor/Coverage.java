@@ -11,6 +11,9 @@ final class Coverage {
 
   /** Adds a range with a change of 1, and removes it with -1. */
   void change(long start, long end, int change) {
+    if (start == end) {
+      return;
+    }
     counts.put(end, countAt(end));
     counts.put(start, countAt(start));
     counts.subMap(start, end).replaceAll((_, count) -> count + change);

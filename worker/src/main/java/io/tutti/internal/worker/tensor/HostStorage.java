@@ -5,6 +5,7 @@ import io.tutti.internal.worker.kernel.Reducer;
 import io.tutti.internal.worker.memory.Block;
 import io.tutti.internal.worker.memory.Heap;
 import io.tutti.internal.worker.memory.Storage;
+import java.lang.foreign.MemorySegment;
 
 /** A rank's main memory, which needs no staging. */
 record HostStorage(Heap heap) implements Storage {
@@ -32,7 +33,16 @@ record HostStorage(Heap heap) implements Storage {
 
   @Override
   public void fill(long target, long count, int width, long pattern) {
+    fillNative(target, count, width, pattern);
+  }
+
+  static void fillNative(long target, long count, int width, long pattern) {
     FILLER.get().fill(target, count, width, pattern);
+  }
+
+  @Override
+  public MemorySegment view(Block block) {
+    return heap.view(block);
   }
 
   @Override

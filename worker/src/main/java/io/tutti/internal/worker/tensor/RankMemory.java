@@ -4,14 +4,22 @@ import static com.google.common.base.Preconditions.checkArgument;
 
 import io.tutti.Device;
 import io.tutti.internal.spi.Buffer;
+import io.tutti.internal.spi.CallerMemory;
 import io.tutti.internal.spi.Span;
 import io.tutti.internal.worker.cuda.Gpus;
 import io.tutti.internal.worker.executor.Executor;
 import io.tutti.internal.worker.memory.Block;
+import io.tutti.internal.worker.memory.ForeignBuffer;
 import io.tutti.internal.worker.memory.Heap;
+import io.tutti.internal.worker.memory.Pool;
+import io.tutti.internal.worker.memory.Segments;
 import io.tutti.internal.worker.memory.Storage;
+import java.lang.foreign.MemorySegment;
+import java.nio.ByteBuffer;
 import java.util.HashSet;
+import java.util.IdentityHashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
@@ -25,22 +33,25 @@ public final class RankMemory {
   private final HostStorage host;
   private final Gpus gpus;
   private final Executor executor;
+  private final Pool pool;
 
   // Guarded by the lock.
   private final Set<Allocation> buffers = new HashSet<>();
+  private final Map<Object, Claims> inUse = new IdentityHashMap<>();
   private @Nullable Loan spare;
   private boolean closed;
 
   /** Takes its owner's name, such as "rank 2 of job 'demo'". */
-  public RankMemory(String owner, Heap heap, Gpus gpus, Executor executor) {
+  public RankMemory(String owner, Heap heap, Gpus gpus, Executor executor, Pool pool) {
     this.owner = owner;
     this.heap = heap;
     this.gpus = gpus;
     this.executor = executor;
+    this.pool = pool;
     host = new HostStorage(heap);
   }
 
-  /** The one place that knows which kinds of memory there are. */
+  /** The one place that knows which devices there are. */
   private Storage storageOf(Device device) {
     return device.isCuda() ? gpus.get(device) : host;
   }
@@ -48,7 +59,7 @@ public final class RankMemory {
   /** Returns new, zeroed memory. Called without the lock. */
   public Buffer allocate(Device device, long bytes) {
     checkArgument(bytes >= 0, "cannot allocate %s bytes", bytes);
-    Allocation buffer = new Allocation(storageOf(device), bytes, executor, buffers);
+    Allocation buffer = new Allocation(storageOf(device), bytes, executor, buffers, inUse.keySet());
     executor.locked(
         () -> {
           buffers.add(buffer);
@@ -60,11 +71,52 @@ public final class RankMemory {
     return buffer;
   }
 
-  /** Throws unless the tensor is this rank's. Needs no lock. */
-  public void checkOwns(@Nullable Span span) {
-    if (span != null && !(span.buffer() instanceof Allocation buffer && buffer.isAmong(buffers))) {
-      throw new IllegalArgumentException("the tensor belongs to another rank than " + owner);
+  /** Returns a buffer on the caller's native memory. */
+  public Buffer wrap(Device device, long address, long bytes) {
+    checkArgument(!device.isCuda(), "only the CPU's memory can be wrapped, not that of %s", device);
+    checkArgument(
+        bytes >= 0 && (address > 0 || bytes == 0) && address + bytes >= 0,
+        "there are no %s bytes at address %s",
+        bytes,
+        address);
+    return new NativeBuffer(address, bytes);
+  }
+
+  /** Finds a span's memory, or throws if that is another rank's. Needs no lock. */
+  public Operand locate(Span span) {
+    return switch (span.buffer()) {
+      case Allocation own when own.isAmong(buffers) ->
+          new Operand(own.block(), span.offset(), span.bytes(), own.storage(), own, inUse);
+      case CallerMemory caller -> locate(caller.base(), span);
+      case NativeBuffer buffer -> atAddress(buffer.address(), span);
+      case ForeignBuffer foreign ->
+          operand(new Block(foreign.memory(), 0, foreign.bytes()), foreign, span);
+      default ->
+          throw new IllegalArgumentException("the tensor belongs to another rank than " + owner);
+    };
+  }
+
+  private Operand locate(Object base, Span span) {
+    if (base instanceof boolean[] flags) {
+      return operand(new Block(new ArrayMemory(flags, pool), 0, flags.length), base, span);
     }
+    MemorySegment whole =
+        base instanceof ByteBuffer buffer
+            ? MemorySegment.ofBuffer(buffer.duplicate().clear())
+            : Segments.ofArray(base);
+    return whole.isNative()
+        ? atAddress(whole.address(), span)
+        : operand(new Block(new ArrayMemory(whole, pool), whole), base, span);
+  }
+
+  /** All such memory is one buffer, so that races show however it was wrapped. */
+  private Operand atAddress(long address, Span span) {
+    return new Operand(
+        Block.NATIVE, address + span.offset(), span.bytes(), host, Block.NATIVE, inUse);
+  }
+
+  private Operand operand(Block block, Object identity, Span span) {
+    return new Operand(block, span.offset(), span.bytes(), host, identity, inUse);
   }
 
   /** The largest piece on the device used last is kept from call to call. Needs the lock. */

@@ -7,8 +7,8 @@ import static io.tutti.internal.worker.engine.Ensemble.distinct;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.tutti.DType;
-import io.tutti.ReduceOp;
 import io.tutti.internal.proto.Membership;
+import io.tutti.internal.spi.CallerMemory;
 import io.tutti.internal.spi.Failures;
 import io.tutti.internal.spi.RankBackend;
 import io.tutti.internal.spi.Span;
@@ -86,9 +86,7 @@ class TrayTest {
             for (int time = 0; time < 10 * COUNTS.length; time++) {
               int count = COUNTS[time % COUNTS.length];
               int[] values = ramp(count, (time + 1) * (member.rank() + 1));
-              member
-                  .group()
-                  .tryAllReduce(values, 0, count, DType.INT32, ReduceOp.SUM, Ensemble.TIMEOUT);
+              member.run(allReduce(new Span(CallerMemory.ofArray(values), DType.INT32, 0, count)));
               assertThat(Arrays.mismatch(values, ramp(count, (time + 1) * 3)))
                   .as("of %d", count)
                   .isNegative();

@@ -7,9 +7,9 @@ import static org.assertj.core.api.Assertions.assertThatIllegalStateException;
 import static org.awaitility.Awaitility.await;
 
 import io.tutti.Device;
-import io.tutti.internal.wire.Transfers;
 import io.tutti.internal.spi.Buffer;
 import io.tutti.internal.spi.RankBackend;
+import io.tutti.internal.wire.Transfers;
 import io.tutti.internal.worker.service.ScriptedWorker.FileBuffer;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;

@@ -2,6 +2,8 @@ package io.tutti.internal.worker.link.frame;
 
 import io.tutti.internal.worker.memory.Pool;
 import io.tutti.internal.worker.memory.Raw;
+import java.lang.foreign.MemorySegment;
+import org.jspecify.annotations.Nullable;
 
 /**
  * One unit on a link. Mutable and reused, so that the data path allocates nothing; its payload is
@@ -32,6 +34,9 @@ public final class Frame {
   public long payload;
   public int payloadBytes;
 
+  /** The heap segment in which the payload is an offset. Set only while a transport is writing. */
+  public @Nullable MemorySegment payloadBase;
+
   /** Sets the header, and empties the payload. */
   public Frame set(
       FrameType type, int source, long mailbox, long sequence, long signature, long count) {
@@ -48,6 +53,11 @@ public final class Frame {
     payload = address;
     payloadBytes = bytes;
     return this;
+  }
+
+  /** Copies the payload to native memory. */
+  public void copyPayloadTo(long target) {
+    Raw.copy(payloadBase, payload, null, target, payloadBytes);
   }
 
   /** Returns a frame that owns its payload, until {@link #free}. */

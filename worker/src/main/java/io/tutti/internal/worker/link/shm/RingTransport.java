@@ -169,7 +169,7 @@ public final class RingTransport implements SharedTransport {
   @Override
   public boolean tryWrite(Frame frame) {
     long slot = slot(own, slotsWritten);
-    full = !hasSlot() || !writePayload(frame.payload, frame.payloadBytes, slot);
+    full = !hasSlot() || !writePayload(frame, slot);
     if (full) {
       return false;
     }
@@ -184,12 +184,13 @@ public final class RingTransport implements SharedTransport {
     return true;
   }
 
-  private boolean writePayload(long payload, int bytes, long slot) {
+  private boolean writePayload(Frame frame, long slot) {
+    int bytes = frame.payloadBytes;
     if (bytes <= IN_SLOT_BYTES) {
-      Raw.copy(payload, slot + Frame.HEADER_BYTES, bytes);
+      frame.copyPayloadTo(slot + Frame.HEADER_BYTES);
       return true;
     }
-    int tray = trays == null ? SwapBuffers.NONE : trays.load(payload, bytes);
+    int tray = trays == null ? SwapBuffers.NONE : trays.load(frame);
     if (tray == SwapBuffers.NONE) {
       checkArgument(bytes <= Medium.SHARED_MEMORY.maxPayloadBytes(), "the payload needs a tray");
       long start = payloadStart(payloadWritten, bytes);
@@ -197,7 +198,7 @@ public final class RingTransport implements SharedTransport {
       if (!hasRoomTo(end)) {
         return false;
       }
-      Raw.copy(payload, payload(own, start), bytes);
+      frame.copyPayloadTo(payload(own, start));
       payloadWritten = end;
     }
     Raw.putInt(slot + Frame.HEADER_BYTES, tray);

@@ -1,5 +1,6 @@
 package io.tutti.internal.worker.link.shm;
 
+import io.tutti.internal.worker.link.frame.Frame;
 import io.tutti.internal.worker.link.frame.ProtocolException;
 import io.tutti.internal.worker.link.transport.Tray;
 import io.tutti.internal.worker.memory.CacheLines;
@@ -92,14 +93,15 @@ public final class SwapBuffers {
   }
 
   /** Puts a payload on a tray and gives that up, if it can. Returns what the frame must say. */
-  int load(long payload, int bytes) {
+  int load(Frame frame) {
+    int bytes = frame.payloadBytes;
     MappedTray tray = next;
     if (tray == null || bytes > tray.reservedBytes) {
       return NONE;
     }
     long address = tray.address();
-    if (payload != address) {
-      Raw.copy(payload, address, bytes);
+    if (frame.payload != address || frame.payloadBase != null) {
+      frame.copyPayloadTo(address);
     }
     // The peer's next payload may be as long as its last.
     long written = Raw.alignUp(bytes, CacheLines.BYTES);

@@ -76,10 +76,16 @@ public final class SocketTransport implements Transport {
     Raw.putInt(unsentAddress, frame.encode(unsentAddress));
     unsent.clear().limit(Frame.HEADER_BYTES);
     int bytes = frame.payloadBytes;
-    int sent = bytes > COPIED_BYTES ? writeGathered(views.of(frame.payload, bytes)) : 0;
-    Raw.copy(frame.payload + sent, unsentAddress + Frame.HEADER_BYTES, bytes - sent);
+    boolean gathers = bytes > COPIED_BYTES && frame.payloadBase == null;
+    int sent = gathers ? writeGathered(views.of(frame.payload, bytes)) : 0;
+    Raw.copy(
+        frame.payloadBase,
+        frame.payload + sent,
+        null,
+        unsentAddress + Frame.HEADER_BYTES,
+        bytes - sent);
     unsent.limit(Frame.HEADER_BYTES + bytes - sent);
-    if (bytes <= COPIED_BYTES) {
+    if (!gathers) {
       flush();
     }
     return true;

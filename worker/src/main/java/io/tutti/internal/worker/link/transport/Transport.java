@@ -3,6 +3,7 @@ package io.tutti.internal.worker.link.transport;
 import io.tutti.internal.worker.link.frame.Frame;
 import io.tutti.internal.worker.memory.Region;
 import java.io.IOException;
+import java.lang.foreign.MemorySegment;
 import java.nio.channels.SocketChannel;
 import org.jspecify.annotations.Nullable;
 
@@ -39,6 +40,19 @@ public interface Transport {
 
   /** Takes the whole frame, or else none of it. */
   boolean tryWrite(Frame frame);
+
+  /** The same, for a payload that is an offset in a heap segment, unless that is null. */
+  default boolean tryWrite(Frame frame, @Nullable MemorySegment base) {
+    if (base == null) {
+      return tryWrite(frame);
+    }
+    frame.payloadBase = base;
+    try {
+      return tryWrite(frame);
+    } finally {
+      frame.payloadBase = null;
+    }
+  }
 
   /** Returns whether an offer of this length is best sent by {@link #tryLend}. */
   default boolean suitsLoan(long bytes) {

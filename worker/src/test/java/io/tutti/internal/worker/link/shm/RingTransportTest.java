@@ -138,9 +138,12 @@ class RingTransportTest {
     SwapBuffers trays =
         new SwapBuffers(new Mapping(own, SwapBuffers.BYTES), new Mapping(peers, SwapBuffers.BYTES));
     assertThat(trays.reserve(SwapBuffers.RESERVED_BYTES + 1)).isFalse();
-    assertThat(trays.load(first.staging.address(), SwapBuffers.RESERVED_BYTES + 1))
+    assertThat(
+            trays.load(
+                new Frame().carrying(first.staging.address(), SwapBuffers.RESERVED_BYTES + 1)))
         .isEqualTo(SwapBuffers.NONE);
-    assertThat(trays.load(first.staging.address(), SwapBuffers.RESERVED_BYTES))
+    assertThat(
+            trays.load(new Frame().carrying(first.staging.address(), SwapBuffers.RESERVED_BYTES)))
         .isNotEqualTo(SwapBuffers.NONE);
     trays.close();
   }

@@ -1,0 +1,51 @@
+package io.tutti.internal.worker.engine;
+
+import io.tutti.Receipt;
+import io.tutti.internal.worker.executor.Executor;
+import io.tutti.internal.worker.executor.Task;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ExecutionException;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
+
+/** A submitted call's future. Whoever waits for it drives the executor, as a blocking call does. */
+final class CallFuture extends CompletableFuture<@Nullable Receipt> {
+  private final Executor executor;
+
+  /** Null once it has ended, so that the future retains none of the caller's memory. */
+  private volatile @Nullable Task task;
+
+  CallFuture(Executor executor, Task task) {
+    this.executor = executor;
+    this.task = task;
+  }
+
+  /** Completes it with what the supplier returns or throws. */
+  void settle(Supplier<@Nullable Receipt> result) {
+    task = null;
+    try {
+      complete(result.get());
+    } catch (RuntimeException e) {
+      completeExceptionally(e);
+    }
+  }
+
+  @Override
+  public @Nullable Receipt join() {
+    help();
+    return super.join();
+  }
+
+  @Override
+  public @Nullable Receipt get() throws InterruptedException, ExecutionException {
+    help();
+    return super.get();
+  }
+
+  private void help() {
+    Task running = task;
+    if (running != null) {
+      executor.help(running);
+    }
+  }
+}

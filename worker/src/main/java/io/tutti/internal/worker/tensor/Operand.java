@@ -1,0 +1,100 @@
+package io.tutti.internal.worker.tensor;
+
+import static java.util.Objects.requireNonNull;
+
+import io.tutti.internal.worker.memory.Block;
+import io.tutti.internal.worker.memory.Storage;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
+
+/** A span as its worker finds it. What is held or claimed is guarded by the executor's lock. */
+public final class Operand {
+  public final Block block;
+
+  /** Where it starts in its block. */
+  public final long offset;
+
+  /** Where scratch that is to lie beside it comes from. */
+  public final Storage storage;
+
+  private final long bytes;
+
+  /** What all spans of the same memory share. */
+  private final Object identity;
+
+  /** Null unless the worker owns the memory. */
+  private final @Nullable Allocation allocation;
+
+  /** The rank's memories that unfinished calls use, by identity. */
+  private final Map<Object, Claims> inUse;
+
+  private @Nullable Claims spareClaims;
+
+  Operand(
+      Block block,
+      long offset,
+      long bytes,
+      Storage storage,
+      Object identity,
+      Map<Object, Claims> inUse) {
+    this.block = block;
+    this.offset = offset;
+    this.bytes = bytes;
+    this.storage = storage;
+    this.identity = identity;
+    this.inUse = inUse;
+    allocation = identity instanceof Allocation owned ? owned : null;
+  }
+
+  /** Returns its address, which is valid only while its buffer is open or held. */
+  public long address() {
+    return block.address() + offset;
+  }
+
+  public void checkOpen() {
+    if (allocation != null) {
+      allocation.checkOpen();
+    }
+  }
+
+  /** Returns whether its buffer is open, and no unfinished call uses that. */
+  public boolean isFree() {
+    return (allocation == null || allocation.isOpen())
+        && (inUse.isEmpty() || !inUse.containsKey(identity));
+  }
+
+  /** Returns the claims on its buffer, which must be held. */
+  public Claims claims() {
+    return requireNonNull(inUse.get(identity));
+  }
+
+  public Claims.Claim claim(Claims.Access access) {
+    return new Claims.Claim(offset, offset + bytes, access);
+  }
+
+  /** Returns whether one of its claims would race with an unfinished call. */
+  public boolean conflicts(Claims.Claim claim) {
+    Claims claims = inUse.get(identity);
+    return claims != null && claims.conflicts(claim);
+  }
+
+  /** Keeps the memory and claims the range, once none of the holder's claims conflicts. */
+  public void hold(Object holder, Claims.Claim claim) {
+    Claims claims = inUse.get(identity);
+    if (claims == null) {
+      spareClaims = spareClaims != null ? spareClaims : new Claims();
+      claims = spareClaims;
+      inUse.put(identity, claims);
+    }
+    claims.add(holder, claim);
+  }
+
+  public void drop(Object holder, Claims.Claim claim) {
+    if (claims().remove(holder, claim)) {
+      inUse.remove(identity);
+      if (allocation != null) {
+        allocation.releaseIfUnused();
+      }
+    }
+  }
+}
