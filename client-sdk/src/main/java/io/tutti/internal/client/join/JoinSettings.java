@@ -115,7 +115,7 @@ record JoinSettings(Identity identity, Meeting meeting, Duration timeout, Durati
     int attempt = chosenAttempt.or(() -> launcher.flatMap(it -> it.attempt(environment))).orElse(0);
 
     LaunchIdentity launch =
-        new LaunchIdentity(environment, launcher, place.size(), place.oneHost());
+        new LaunchIdentity(environment, launcher, place.rank(), place.size(), place.oneHost());
     List<LaunchMark> marks = new ArrayList<>();
     // A program that numbers and names its ranks is their launcher, whatever started its JVMs.
     if (options.rank().isEmpty() || chosenName.isEmpty()) {

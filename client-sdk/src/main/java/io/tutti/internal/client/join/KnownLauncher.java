@@ -56,12 +56,7 @@ enum KnownLauncher {
   }
 
   boolean gaveRank(Environment environment) {
-    // srun may speak PMIx too, and tells more by its own variables.
-    boolean forSlurm =
-        this == PMIX
-            && environment.text("PMIX_NAMESPACE").orElse("").startsWith("slurm.")
-            && environment.has(SLURM.rankVariable);
-    return environment.has(rankVariable) && !forSlurm;
+    return environment.has(rankVariable) && !isImitatedBySrun(environment);
   }
 
   String rankVariable() {
@@ -127,6 +122,18 @@ enum KnownLauncher {
               .map(id -> "slurm-" + id + "." + environment.text("SLURM_STEP_ID").orElse("0"));
       default -> runVariables.stream().findFirst().flatMap(environment::text);
     };
+  }
+
+  /** srun's plug-ins set these launchers' variables too, and its own tell more. */
+  private boolean isImitatedBySrun(Environment environment) {
+    return environment.has(SLURM.rankVariable)
+        && switch (this) {
+          case PMIX -> environment.text("PMIX_NAMESPACE").orElse("").startsWith("slurm.");
+          // Slurm gives its job and step, and PALS itself a UUID.
+          case PALS -> environment.text("PALS_APID").orElse("").matches("\\d+\\.\\d+");
+          case ALPS -> environment.has("SLURM_STEP_ID");
+          default -> false;
+        };
   }
 
   private static Optional<KnownLauncher> first(Predicate<KnownLauncher> condition) {

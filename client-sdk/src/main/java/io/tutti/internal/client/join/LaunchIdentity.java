@@ -31,11 +31,22 @@ final class LaunchIdentity {
   /** What only some of its ranks know. */
   private final List<LaunchMark> partial = new ArrayList<>();
 
-  LaunchIdentity(Environment environment, Optional<KnownLauncher> launcher, int size, boolean oneHost) {
+  LaunchIdentity(
+      Environment environment,
+      Optional<KnownLauncher> launcher,
+      int rank,
+      int size,
+      boolean oneHost) {
     for (KnownLauncher each : KnownLauncher.values()) {
-      if (each.isRunning(environment)
-          && (launcher.equals(Optional.of(each)) || hasSize(each, size, environment))) {
+      if (!each.isRunning(environment)) {
+        continue;
+      }
+      if (launcher.equals(Optional.of(each)) || hasSize(each, size, environment)) {
         read(each, environment, oneHost);
+      } else if (hasRankAlone(each, rank, environment)) {
+        for (String name : each.runVariables()) {
+          environment.text(name).ifPresent(id -> partial.add(mark(name, List.of(id))));
+        }
       }
     }
     environment.text(PORT).map(Ints::tryParse).ifPresent(port -> shared.put(PORT, port.toString()));
@@ -69,6 +80,12 @@ final class LaunchIdentity {
         .ownSizeVariable(environment)
         .flatMap(environment::text)
         .equals(Optional.of(Integer.toString(size)));
+  }
+
+  /** One that tells no size shows it by its rank, though that may hold of only some by chance. */
+  private static boolean hasRankAlone(KnownLauncher launcher, int rank, Environment environment) {
+    return launcher.ownSizeVariable(environment).isEmpty()
+        && environment.text(launcher.rankVariable()).equals(Optional.of(Integer.toString(rank)));
   }
 
   private void read(KnownLauncher launcher, Environment environment, boolean oneHost) {

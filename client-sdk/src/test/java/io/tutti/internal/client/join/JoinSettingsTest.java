@@ -53,6 +53,8 @@ final class JoinSettingsTest {
           PMIX_RANK=2;PMIX_NAMESPACE=n;WORLD_SIZE=4;SLURM_PROCID=0;SLURM_NTASKS=1  | n          | 0
           SLURM_PROCID=2;SLURM_NTASKS=4;SLURM_JOB_ID=9;SLURM_STEP_ID=1             | slurm-9.1  | 0
           SLURM_PROCID=2;SLURM_NTASKS=4;PMIX_RANK=2;PMIX_NAMESPACE=slurm.pmix.9.1  | default    | 0
+          SLURM_PROCID=2;SLURM_NTASKS=4;PALS_RANKID=2;PALS_APID=9.1                | default    | 0
+          SLURM_PROCID=2;SLURM_NTASKS=4;SLURM_STEP_ID=1;ALPS_APP_PE=2;ALPS_APP_ID=5 | default   | 0
           SLURM_PROCID=2;SLURM_NTASKS=4;WORLD_SIZE=4                               | default    | 0
           SLURM_PROCID=2;SLURM_NTASKS=8;SLURM_STEP_NUM_TASKS=4;SLURM_RESTART_COUNT=1 | default  | 1
           JOB_COMPLETION_INDEX=2;WORLD_SIZE=4                                      | default    | 0
@@ -122,6 +124,22 @@ final class JoinSettingsTest {
       assertThat(differ(first, other)).isTrue();
       assertThat(first.job().equals(other.job())).isEqualTo(!chosen.isEmpty());
     }
+  }
+
+  @ParameterizedTest
+  @ValueSource(
+      strings = {
+        "PMI_RANK=#;PMI_SIZE=2;PALS_RANKID=#;PALS_APID=p@",
+        "RANK=#;WORLD_SIZE=2;PMIX_RANK=#;PMIX_NAMESPACE=n@"
+      })
+  void aLauncherFurtherOutThatTellsNoSizeStillKeepsLaunchesApart(String template) {
+    String variables = "MASTER_ADDR=localhost;MASTER_PORT=5;" + template;
+    Identity first = resolve(variables.replace('@', '7').replace('#', '0')).identity();
+    Identity peer = resolve(variables.replace('@', '7').replace('#', '1')).identity();
+    Identity other = resolve(variables.replace('@', '8').replace('#', '1')).identity();
+
+    assertThat(differ(first, peer)).isFalse();
+    assertThat(differ(first, other)).isTrue();
   }
 
   @Test
