@@ -34,9 +34,12 @@ final class NativeSocket {
   private static final int AF_INET6 = 10;
   private static final int IPPROTO_TCP = 6;
   private static final int TCP_INFO = 11;
+  private static final int TCP_NOTSENT_LOWAT = 25;
   private static final int MSG_MORE = 0x8000;
 
-  /** Where {@code struct tcp_info} has {@code tcpi_min_rtt}. */
+  // Where struct tcp_info has tcpi_bytes_acked, tcpi_notsent_bytes and tcpi_min_rtt.
+  private static final int ACKED_OFFSET = 120;
+  private static final int UNSENT_OFFSET = 144;
   private static final int LEAST_ROUND_TRIP_OFFSET = 148;
 
   private static final int RESULT_BYTES = LEAST_ROUND_TRIP_OFFSET + Integer.BYTES;
@@ -47,6 +50,8 @@ final class NativeSocket {
       bind("getpeername", JAVA_INT, JAVA_INT, JAVA_LONG, JAVA_LONG);
   private static final MethodHandle GETSOCKOPT =
       bind("getsockopt", JAVA_INT, JAVA_INT, JAVA_INT, JAVA_INT, JAVA_LONG, JAVA_LONG);
+  private static final MethodHandle SETSOCKOPT =
+      bind("setsockopt", JAVA_INT, JAVA_INT, JAVA_INT, JAVA_INT, JAVA_LONG, JAVA_INT);
   private static final MethodHandle SEND =
       bind("send", JAVA_LONG, JAVA_INT, JAVA_LONG, JAVA_LONG, JAVA_INT);
   private static final MethodHandle SENDFILE =
@@ -99,11 +104,36 @@ final class NativeSocket {
 
   /** Returns the shortest recent round trip, or over an hour if the kernel does not know it. */
   long leastRoundTripMicros() {
-    long info = result.address();
+    return Integer.toUnsignedLong(Raw.getInt(readInfo() + LEAST_ROUND_TRIP_OFFSET));
+  }
+
+  /** Tells the limit what has been acknowledged and what is unsent, and applies any change. */
+  void adjust(UnsentLimit limit) {
+    long info = readInfo();
+    long ackedBytes = Raw.getLong(info + ACKED_OFFSET);
+    if (limit.update(System.nanoTime(), ackedBytes, Raw.getInt(info + UNSENT_OFFSET))) {
+      apply(limit);
+    }
+  }
+
+  void apply(UnsentLimit limit) {
+    long value = result.address();
+    Raw.putInt(value, limit.bytes());
+    call(
+        () ->
+            (int)
+                SETSOCKOPT.invokeExact(
+                    number, IPPROTO_TCP, TCP_NOTSENT_LOWAT, value, Integer.BYTES));
+  }
+
+  /**
+   * Returns the address of a {@code struct tcp_info}, with -1 in the fields that the kernel lacks.
+   */
+  private long readInfo() {
+    long info = result.fill((byte) -1).address();
     Raw.putInt(length, RESULT_BYTES);
-    Raw.putInt(info + LEAST_ROUND_TRIP_OFFSET, -1);
     call(() -> (int) GETSOCKOPT.invokeExact(number, IPPROTO_TCP, TCP_INFO, info, length));
-    return Integer.toUnsignedLong(Raw.getInt(info + LEAST_ROUND_TRIP_OFFSET));
+    return info;
   }
 
   /** Sends bytes that are to share a packet with the next. Returns how many the socket took. */

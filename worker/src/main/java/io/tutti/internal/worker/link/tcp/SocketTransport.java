@@ -18,6 +18,9 @@ import org.jspecify.annotations.Nullable;
  *
  * <p>What the socket does not take at once is copied aside, or left with the {@link Lender}. So an
  * abort never cuts a frame short.
+ *
+ * <p>A message waits behind one chunk of bulk data at most ({@link Turns}), and behind what the
+ * kernel holds ({@link UnsentLimit}).
  */
 public final class SocketTransport implements Transport {
   /** Up to here, copying a payload behind its header is cheaper than a gathering write. */
@@ -25,7 +28,16 @@ public final class SocketTransport implements Transport {
 
   private static final int UNSENT_BYTES = Frame.HEADER_BYTES + Medium.TCP.maxPayloadBytes();
 
+  /** The link's rate is looked at, with a system call, once for this many bytes. */
+  private static final int ADJUSTMENT_BYTES = 256 << 10;
+
+  /** On a link whose limit is lower, one loan would hold up other frames for over 40 ms. */
+  private static final int LEAST_LIMIT_FOR_LOANS = MAX_LOAN_BYTES / 4;
+
   private final ByteStream stream;
+  private final @Nullable NativeSocket socket;
+  private final UnsentLimit limit = new UnsentLimit(System.nanoTime());
+  private final Turns turns = new Turns();
   private final @Nullable Lender lender;
   private final Pool pool = new Pool();
   private final long readAddress;
@@ -34,12 +46,16 @@ public final class SocketTransport implements Transport {
   private final ByteBuffer unsent;
   private final ByteBuffer[] parts = new ByteBuffer[2];
   private final BufferViews views = new BufferViews();
+  private int bytesSinceAdjustment;
 
   public SocketTransport(ByteStream stream) {
     this.stream = stream;
-    NativeSocket socket =
-        stream instanceof PlainStream plain ? NativeSocket.find(plain.socket()) : null;
-    lender = socket == null ? null : new Lender(socket);
+    SocketChannel channel = stream.socket();
+    socket = channel == null ? null : NativeSocket.find(channel);
+    lender = socket != null && stream instanceof PlainStream ? new Lender(socket) : null;
+    if (socket != null) {
+      socket.apply(limit);
+    }
     readAddress = pool.take(FrameReader.BUFFER_BYTES);
     reader = new FrameReader(stream, readAddress);
     unsentAddress = pool.take(UNSENT_BYTES);
@@ -70,7 +86,7 @@ public final class SocketTransport implements Transport {
   @Override
   public boolean tryWrite(Frame frame) {
     flush();
-    if (!flushed()) {
+    if (!admit(frame)) {
       return false;
     }
     Raw.putInt(unsentAddress, frame.encode(unsentAddress));
@@ -87,6 +103,18 @@ public final class SocketTransport implements Transport {
     unsent.limit(Frame.HEADER_BYTES + bytes - sent);
     if (!gathers) {
       flush();
+    }
+    return true;
+  }
+
+  private boolean admit(Frame frame) {
+    if (!turns.admit(frame, flushed())) {
+      return false;
+    }
+    bytesSinceAdjustment += frame.payloadBytes;
+    if (bytesSinceAdjustment >= ADJUSTMENT_BYTES && socket != null) {
+      bytesSinceAdjustment = 0;
+      socket.adjust(limit);
     }
     return true;
   }
@@ -110,7 +138,11 @@ public final class SocketTransport implements Transport {
 
   @Override
   public boolean tryLend(Frame frame, Region region) {
-    return lender != null && flushed() && lender.begin(frame, region);
+    return lender != null
+        && limit.bytes() >= LEAST_LIMIT_FOR_LOANS
+        && !turns.isForMessages()
+        && admit(frame)
+        && lender.begin(frame, region);
   }
 
   @Override
