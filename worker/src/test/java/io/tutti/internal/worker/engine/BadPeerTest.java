@@ -19,6 +19,7 @@ class BadPeerTest {
   @BeforeEach
   void start() throws IOException {
     duet = new Duet();
+    duet.begin();
     duet.bind();
   }
 

@@ -1,6 +1,7 @@
 package io.tutti.internal.worker.engine;
 
-import static org.assertj.core.api.Assertions.assertThat;
+import static java.util.concurrent.TimeUnit.MINUTES;
+import static org.junit.jupiter.api.Assertions.assertFalse;
 
 import com.code_intelligence.jazzer.api.FuzzedDataProvider;
 import com.code_intelligence.jazzer.junit.FuzzTest;
@@ -10,33 +11,52 @@ import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.util.List;
+import org.junit.jupiter.api.AfterAll;
+import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.Timeout;
 
 /** A peer that knows the token sends any frames at all to a rank with calls running. */
+@Timeout(value = 11, unit = MINUTES)
 class EngineFuzzTest {
-  private static final int[] COUNTS = {0, 1, 8, 70_000};
+  private static final int[] COUNTS = {0, 1, 8, Duet.MOST_COUNT};
+  private static final FrameType[] TYPES = FrameType.values();
+  private static final int MOST_STEPS = 24;
 
-  @FuzzTest(maxDuration = "30s")
+  private static Duet duet;
+
+  @BeforeAll
+  static void start() throws IOException {
+    duet = new Duet();
+  }
+
+  @AfterAll
+  static void stop() {
+    duet.close();
+  }
+
+  @FuzzTest(maxExecutions = 1_000_000, maxDuration = "10m")
   void frames(FuzzedDataProvider data) throws IOException {
-    try (Duet duet = new Duet()) {
-      while (data.remainingBytes() > 0) {
-        switch (data.consumeInt(0, 7)) {
-          case 0 -> duet.bind();
-          case 1 -> duet.submit(COUNTS[data.consumeInt(0, 3)], Ensemble::allReduce);
-          case 2 -> duet.submit(COUNTS[data.consumeInt(0, 3)], span -> Ensemble.send(span, 1, 0));
-          case 3 -> duet.submit(COUNTS[data.consumeInt(0, 3)], span -> Ensemble.recv(span, -1, -1));
-          default -> send(duet, data);
-        }
+    duet.begin();
+    for (int step = 0; step < MOST_STEPS && data.remainingBytes() > 0; step++) {
+      switch (data.consumeInt(0, 7)) {
+        case 0 -> duet.bind();
+        case 1 -> duet.submit(COUNTS[data.consumeInt(0, 3)], Ensemble::allReduce);
+        case 2 -> duet.submit(COUNTS[data.consumeInt(0, 3)], span -> Ensemble.send(span, 1, 0));
+        case 3 -> duet.submit(COUNTS[data.consumeInt(0, 3)], span -> Ensemble.recv(span, -1, -1));
+        default -> send(data);
       }
-      assertThat(duet.finish()).noneMatch(failure -> failure.contains("Exception"));
+    }
+    for (String failure : duet.finish()) {
+      assertFalse(failure.contains("Exception"), failure);
     }
   }
 
-  private static void send(Duet duet, FuzzedDataProvider data) throws IOException {
-    List<Long> heard = duet.peer.listen();
+  private static void send(FuzzedDataProvider data) throws IOException {
+    List<Long> heard = duet.listen();
     Frame frame =
         new Frame()
             .set(
-                data.pickValue(FrameType.values()),
+                data.pickValue(TYPES),
                 data.consumeBoolean() ? data.consumeInt(-1, 2) : 1,
                 duet.mailbox(),
                 word(data, heard),
