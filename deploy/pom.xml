@@ -14,7 +14,6 @@
 
   <properties>
     <maven.compiler.release>25</maven.compiler.release>
-    <test.jvm.flags>--enable-native-access=ALL-UNNAMED --add-modules jdk.incubator.vector</test.jvm.flags>
     <!-- What the launcher runs: the jars, the JVM's options, and the list of a client's jars. -->
     <installation>${project.build.directory}/tutti</installation>
   </properties>

@@ -14,7 +14,7 @@
 
   <properties>
     <maven.compiler.release>25</maven.compiler.release>
-    <test.jvm.flags>--enable-native-access=ALL-UNNAMED --add-modules jdk.incubator.vector -Djazzer.hooks=${fuzzing}</test.jvm.flags>
+    <test.jvm.flags>--enable-native-access=ALL-UNNAMED -Djazzer.hooks=${fuzzing}</test.jvm.flags>
     <!-- Replaying kept inputs needs no agent, which would slow every other test. -->
     <fuzzing>false</fuzzing>
     <jcuda.version>12.6.0</jcuda.version>
@@ -78,19 +78,6 @@
       <scope>test</scope>
     </dependency>
   </dependencies>
-
-  <build>
-    <plugins>
-      <plugin>
-        <artifactId>maven-compiler-plugin</artifactId>
-        <configuration>
-          <compilerArgs combine.children="append">
-            <arg>--add-modules=jdk.incubator.vector</arg>
-          </compilerArgs>
-        </configuration>
-      </plugin>
-    </plugins>
-  </build>
 
   <profiles>
     <profile>

@@ -19,5 +19,5 @@ unset TUTTI_COORDINATOR
 
 class_path=$(tutti classpath --embedded)${CLASSPATH:+:$CLASSPATH}
 srun --kill-on-bad-exit --export=ALL "${JAVA_HOME:+$JAVA_HOME/bin/}java" \
-  --add-modules=jdk.incubator.vector --enable-native-access=ALL-UNNAMED \
+  --enable-native-access=ALL-UNNAMED \
   --sun-misc-unsafe-memory-access=allow -cp "$class_path" "$@"

@@ -28,7 +28,7 @@ done
 
 "$jdk/bin/jlink" --output $folder/runtime --compress zip-0 --no-header-files --no-man-pages \
   --strip-java-debug-attributes --add-modules \
-  java.logging,java.naming,jdk.httpserver,jdk.incubator.vector,jdk.management,jdk.net,jdk.unsupported
+  java.logging,java.naming,jdk.httpserver,jdk.management,jdk.net,jdk.unsupported
 
 tar -C target -cf - $name | xz -3 -T0 >$folder.tar.xz
 bytes=$(stat -c %s $folder.tar.xz)

@@ -95,17 +95,6 @@ final class ArchitectureTest {
   }
 
   @Test
-  void onlyKernelsUseTheVectorApi() {
-    noClasses()
-        .that()
-        .resideOutsideOfPackage(WORKER + "kernel..")
-        .should()
-        .dependOnClassesThat()
-        .resideInAPackage("jdk.incubator.vector..")
-        .check(CLASSES);
-  }
-
-  @Test
   void internalPackagesFormNoCycle() {
     slices().matching("io.tutti.internal.(*)..").should().beFreeOfCycles().check(CLASSES);
   }

@@ -11,7 +11,7 @@ import picocli.CommandLine.Option;
     description = "Prints the class path that a client needs, on Java 17 or later.",
     footer = {
       "  java -cp \"$(tutti classpath)\" Driver.java",
-      "  java -cp \"$(tutti classpath --embedded)\" --add-modules jdk.incubator.vector App.java"
+      "  java -cp \"$(tutti classpath --embedded)\" App.java"
     })
 final class ClasspathCommand implements Callable<Integer> {
   @Option(

@@ -12,8 +12,6 @@ import java.util.function.Consumer;
 /** A JVM that this process has started, with its output relayed. */
 final class ChildJvm {
   private static final Duration STOP_LIMIT = Duration.ofSeconds(5);
-  private static final String UNAVOIDABLE_WARNING =
-      "WARNING: Using incubator modules: jdk.incubator.vector\n";
 
   private final Process process;
   private final Relay out;
@@ -24,14 +22,7 @@ final class ChildJvm {
     process = command.start();
     process.getOutputStream().close();
     out = new Relay(process.getInputStream(), outLines);
-    err =
-        new Relay(
-            process.getErrorStream(),
-            line -> {
-              if (!line.equals(UNAVOIDABLE_WARNING)) {
-                errLines.accept(line);
-              }
-            });
+    err = new Relay(process.getErrorStream(), errLines);
   }
 
   /** Prepares a JVM with this one's variables, less those that would make children clash. */

@@ -46,7 +46,7 @@ final class UsageTest {
 
     assertThat(child.exitCode()).isEqualTo(2);
     assertThat(child.out()).isEmpty();
-    assertThat(child.err().lines().filter(line -> !line.contains("incubator")))
+    assertThat(child.err().lines())
         .singleElement()
         .asString()
         .contains(message, "--help");

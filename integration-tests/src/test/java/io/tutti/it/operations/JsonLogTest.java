@@ -72,7 +72,6 @@ final class JsonLogTest {
     return service
         .err()
         .lines()
-        .filter(line -> !line.startsWith("WARNING: Using incubator modules")) // the JVM's own
         .map(line -> JsonParser.parseString(line).getAsJsonObject())
         .toList();
   }

@@ -13,7 +13,6 @@ import io.tutti.internal.spi.GroupBackend;
 import io.tutti.internal.spi.RankBackend;
 import io.tutti.internal.worker.engine.Engine;
 import io.tutti.internal.worker.engine.EngineSettings;
-import io.tutti.internal.worker.kernel.Kernels;
 import io.tutti.internal.worker.link.LinkSettings;
 import io.tutti.internal.worker.memory.SharedFolder;
 import io.tutti.internal.worker.schedule.Selection;
@@ -59,7 +58,6 @@ final class WarmUp {
     long deadline = System.nanoTime() + limit.toNanos();
     try {
       loadSegmentClasses();
-      Kernels.warmUp();
       // Engines are made afresh, so that the compiler also sees what a first call does.
       for (int session = 0; session < ROUNDS.length && !isPast(deadline); session++) {
         practise(tcpOnly, ROUNDS[session]);

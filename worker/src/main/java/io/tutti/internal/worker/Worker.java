@@ -13,7 +13,6 @@ import io.tutti.internal.spi.Failures;
 import io.tutti.internal.spi.RankBackend;
 import io.tutti.internal.spi.WorkerBackend;
 import io.tutti.internal.worker.engine.Engine;
-import io.tutti.internal.worker.kernel.Kernels;
 import io.tutti.internal.worker.link.LinkSettings;
 import io.tutti.internal.worker.memory.SharedFolder;
 import io.tutti.internal.worker.service.WorkerService;
@@ -128,7 +127,6 @@ public final class Worker implements WorkerBackend {
       served.setMetricsAddress(advertised(server.address(), null));
     }
     info = served.build();
-    log.info("{} folds with {} kernels", settings.name(), Kernels.description());
     WarmUp.run(settings.tcpOnly(), settings.warmUp());
     registration.start(info, engine, settings.startTimeout());
   }

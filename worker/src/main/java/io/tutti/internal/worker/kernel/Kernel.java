@@ -1,77 +1,130 @@
 package io.tutti.internal.worker.kernel;
 
-import java.lang.foreign.Arena;
-import java.util.Map;
-import java.util.concurrent.ConcurrentHashMap;
-import java.util.concurrent.locks.LockSupport;
+import java.lang.foreign.MemorySegment;
 import org.jspecify.annotations.Nullable;
 
-/** A recipe at any length: whole vectors in one loop, and what is left in its scalar twin. */
+/**
+ * A recipe at any length and in any memory: blocks in a loop that the compiler vectorises, and a
+ * few elements in its scalar twin. Not thread-safe.
+ */
 final class Kernel {
-  private static final int WARM_UP_CALLS = 12_000;
-  private static final int WARM_UP_VECTORS = 8;
-  private static final long WARM_UP_PAUSE_NANOS = 2_000_000;
+  /** A loop that the compiler has seen run only briefly is not vectorised. */
+  private static final int LEAST_BLOCK = 64;
 
-  private static final Map<Recipe, Kernel> VECTORISED = new ConcurrentHashMap<>();
-  private static final Map<Recipe, Kernel> SCALAR = new ConcurrentHashMap<>();
+  /** A block's length is a multiple of this, so that narrow elements fill whole words. */
+  private static final int BLOCK_UNIT = Integer.BYTES;
 
-  private final Loop body;
-  private final Loop tail;
-  private final int lanes;
-  private final long targetBytes;
-  private final long leftBytes;
-  private final long rightBytes;
+  private final Recipe recipe;
+  private final Scratch scratch;
+  private final int mostBlock;
+  private @Nullable Variant newest;
 
-  private Kernel(Recipe recipe, @Nullable Loop vectorLoop) {
-    tail = Loop.specialise(ScalarLoop.class, recipe);
-    body = vectorLoop == null ? tail : vectorLoop;
-    lanes = body.lanes();
-    targetBytes = recipe.target().bytes();
-    leftBytes = recipe.left().bytes();
-    rightBytes = recipe.right().bytes();
-  }
+  /** The loops for one of the few shapes that a kernel meets. */
+  private static final class Variant {
+    final Shape shape;
+    final Loop scalar;
+    final @Nullable Variant older;
+    @Nullable Loop blocks;
 
-  /** Returns the process's one kernel for a recipe, so that it is compiled once. */
-  static Kernel of(Recipe recipe, boolean vectorised) {
-    return vectorised
-        ? VECTORISED.computeIfAbsent(recipe, key -> new Kernel(key, Vectors.loop(key)))
-        : SCALAR.computeIfAbsent(recipe, key -> new Kernel(key, null));
-  }
-
-  /**
-   * Has the main loop compiled, mostly by calls with nothing to do. Until then each vector is
-   * emulated, and the compiler would spend its time on the emulation.
-   */
-  void warmUp() {
-    int count = WARM_UP_VECTORS * lanes;
-    try (Arena arena = Arena.ofConfined()) {
-      long zeros = arena.allocate((long) count * Long.BYTES).address();
-      for (int call = 0; call < WARM_UP_CALLS; call++) {
-        body.run(zeros, zeros, zeros, call % 256 == 0 ? count : 0, 2);
-        if (call % 1024 == 0) {
-          // Calls are counted only once the first compiler has had its turn.
-          LockSupport.parkNanos(WARM_UP_PAUSE_NANOS);
-        }
-      }
+    Variant(Shape shape, Loop scalar, @Nullable Variant older) {
+      this.shape = shape;
+      this.scalar = scalar;
+      this.older = older;
     }
   }
 
-  void run(long target, long left, long right, long count, int divisor) {
-    if (count < lanes) {
-      tail.run(target, left, right, (int) count, divisor);
-      return;
+  Kernel(Recipe recipe, Scratch scratch) {
+    this.recipe = recipe;
+    this.scratch = scratch;
+    mostBlock = Scratch.BYTES / recipe.widestBytes();
+  }
+
+  void run(
+      MemorySegment targetBase,
+      long target,
+      MemorySegment leftBase,
+      long left,
+      MemorySegment rightBase,
+      long right,
+      long count,
+      int divisor) {
+    boolean leftIsTarget = left == target && leftBase == targetBase;
+    boolean rightIsTarget = right == target && rightBase == targetBase;
+    Variant variant = find(targetBase, leftBase, rightBase, leftIsTarget, rightIsTarget);
+    if (count < LEAST_BLOCK) {
+      variant.scalar.run(
+          targetBase, target, leftBase, left, rightBase, right, (int) count, divisor, scratch);
+    } else {
+      runBlocks(variant, targetBase, target, leftBase, left, rightBase, right, count, divisor);
+    }
+  }
+
+  private void runBlocks(
+      Variant variant,
+      MemorySegment targetBase,
+      long target,
+      MemorySegment leftBase,
+      long left,
+      MemorySegment rightBase,
+      long right,
+      long count,
+      int divisor) {
+    Loop blocks = variant.blocks;
+    if (blocks == null) {
+      blocks = variant.blocks = Loop.of(blockTemplate(), recipe, variant.shape);
     }
     for (long done = 0; done < count; ) {
-      int rest = (int) Math.min(count - done, (long) Loop.MAX_STEPS * lanes);
-      int length = rest < lanes ? rest : rest & -lanes;
-      Loop loop = rest < lanes ? tail : body;
+      int rest = (int) Math.min(count - done, mostBlock);
+      int length = rest < LEAST_BLOCK ? rest : rest & -BLOCK_UNIT;
+      Loop loop = rest < LEAST_BLOCK ? variant.scalar : blocks;
       loop.run(
-          target + done * targetBytes,
-          left + done * leftBytes,
-          right + done * rightBytes,
+          targetBase,
+          target + done * recipe.target().bytes(),
+          leftBase,
+          left + done * recipe.left().bytes(),
+          rightBase,
+          right + done * recipe.right().bytes(),
           length,
-          divisor);
+          divisor,
+          scratch);
       done += length;
     }
+  }
+
+  private Class<? extends Loop> blockTemplate() {
+    if (recipe.onHalves()) {
+      return HalfLoop.class;
+    } else if (recipe.onFloats()) {
+      return FloatLoop.class;
+    }
+    // What is left is an average of integers, and processors cannot divide such lanes.
+    return recipe.hasOneType() && !recipe.divides() ? IntegerLoop.class : ScalarLoop.class;
+  }
+
+  private Variant find(
+      MemorySegment target,
+      MemorySegment left,
+      MemorySegment right,
+      boolean leftIsTarget,
+      boolean rightIsTarget) {
+    for (Variant variant = newest; variant != null; variant = variant.older) {
+      Shape shape = variant.shape;
+      if (shape.leftIsTarget() == leftIsTarget
+          && shape.rightIsTarget() == rightIsTarget
+          && shape.target() == target.getClass()
+          && shape.left() == left.getClass()
+          && shape.right() == right.getClass()) {
+        return variant;
+      }
+    }
+    return add(
+        new Shape(
+            target.getClass(), left.getClass(), right.getClass(), leftIsTarget, rightIsTarget));
+  }
+
+  private Variant add(Shape shape) {
+    Variant variant = new Variant(shape, Loop.of(ScalarLoop.class, recipe, shape), newest);
+    newest = variant;
+    return variant;
   }
 }

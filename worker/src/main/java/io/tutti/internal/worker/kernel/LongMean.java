@@ -2,8 +2,9 @@ package io.tutti.internal.worker.kernel;
 
 import static java.lang.foreign.ValueLayout.JAVA_LONG_UNALIGNED;
 
-import io.tutti.internal.worker.memory.Raw;
+import java.lang.foreign.MemorySegment;
 import java.util.Arrays;
+import org.jspecify.annotations.Nullable;
 
 /**
  * AVG of INT64, whose sum no type is wide enough for. Beside the sum that wraps it keeps the sum of
@@ -20,30 +21,36 @@ final class LongMean {
   private final long[] upperSums = new long[BLOCK_COUNT];
 
   /** Writes the sources' mean, truncated toward zero. The target may be exactly any of them. */
-  void fold(long target, long[] sources, int sourceCount, long count) {
+  void fold(
+      MemorySegment targetBase,
+      long target,
+      @Nullable MemorySegment[] sourceBases,
+      long[] sources,
+      int sourceCount,
+      long count) {
     for (long done = 0; done < count; done += BLOCK_COUNT) {
       int length = (int) Math.min(BLOCK_COUNT, count - done);
       Arrays.fill(sums, 0, length, 0);
       Arrays.fill(upperSums, 0, length, 0);
       for (int source = 0; source < sourceCount; source++) {
-        add(sources[source] + done * Long.BYTES, length);
+        add(Reducer.segment(sourceBases[source]), sources[source] + done * Long.BYTES, length);
       }
-      divide(target + done * Long.BYTES, length, sourceCount);
+      divide(targetBase, target + done * Long.BYTES, length, sourceCount);
     }
   }
 
-  private void add(long source, int length) {
+  private void add(MemorySegment base, long source, int length) {
     for (int i = 0; i < length; i++) {
-      long value = Raw.ALL.get(JAVA_LONG_UNALIGNED, source + (long) i * Long.BYTES);
+      long value = base.get(JAVA_LONG_UNALIGNED, source + (long) i * Long.BYTES);
       sums[i] += value;
       upperSums[i] += value >> HALF;
     }
   }
 
-  private void divide(long target, int length, int divisor) {
+  private void divide(MemorySegment base, long target, int length, int divisor) {
     for (int i = 0; i < length; i++) {
       long mean = quotient(sums[i], upperSums[i], divisor);
-      Raw.ALL.set(JAVA_LONG_UNALIGNED, target + (long) i * Long.BYTES, mean);
+      base.set(JAVA_LONG_UNALIGNED, target + (long) i * Long.BYTES, mean);
     }
   }
 

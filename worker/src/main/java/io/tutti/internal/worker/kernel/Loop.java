@@ -1,77 +1,69 @@
 package io.tutti.internal.worker.kernel;
 
-import static java.lang.foreign.ValueLayout.JAVA_FLOAT_UNALIGNED;
-import static java.lang.foreign.ValueLayout.JAVA_SHORT_UNALIGNED;
-
-import io.tutti.DType;
-import io.tutti.ReduceOp;
-import io.tutti.internal.worker.memory.Raw;
 import java.io.IOException;
 import java.io.InputStream;
 import java.lang.constant.ConstantDescs;
+import java.lang.foreign.MemorySegment;
 import java.lang.invoke.MethodHandles;
+import java.util.Map;
 import java.util.Objects;
+import java.util.concurrent.ConcurrentHashMap;
 
 /**
- * One pass over memory, as a {@link Recipe} describes it.
+ * One pass over memory, for one {@link Recipe} and one {@link Shape}.
  *
  * <p>The compiler makes a fast loop only from constant types and operators, and from a profile that
- * no other recipe has shared. So a subclass is a template, which reads its recipe into static
- * finals, and {@link #specialise} loads a private copy of it for each recipe. In a copy, the
- * branches for other recipes fold away. A template has no nested classes or lambdas, and so no
- * switch on an enum: those would not be copied with it.
+ * no other loop has shared. So a subclass is a template, which reads its purpose into static
+ * finals, and {@link #of} loads a private copy of it for each purpose. In a copy, the branches for
+ * other purposes fold away. A template has no nested classes or lambdas, and so no switch on an
+ * enum: those would not be copied with it.
+ *
+ * <p>No test can see whether the compiler has vectorised a loop. After a change, run {@code
+ * FoldBenchmark}.
  */
 abstract class Loop {
-  /**
-   * The most steps that one call makes. A method is compiled far sooner for being called often than
-   * for looping long, and until then a vector loop is very slow.
-   */
-  static final int MAX_STEPS = 64;
+  /** What a copy of a template is for. */
+  record Purpose(Class<? extends Loop> template, Recipe recipe, Shape shape) {}
 
-  /** Computes {@code count} elements, a multiple of {@link #lanes}. */
-  abstract void run(long target, long left, long right, int count, int divisor);
+  private static final Map<Purpose, Loop> COPIES = new ConcurrentHashMap<>();
 
-  /** Returns how many elements it computes at once: a power of two. */
-  abstract int lanes();
+  /** Each operand is a segment of the shape's class, and an offset in bytes. */
+  abstract void run(
+      MemorySegment targetBase,
+      long target,
+      MemorySegment leftBase,
+      long left,
+      MemorySegment rightBase,
+      long right,
+      int count,
+      int divisor,
+      Scratch scratch);
 
-  /** Returns an instance of a new copy of the template. */
-  static Loop specialise(Class<? extends Loop> template, Recipe recipe) {
-    String file = template.getSimpleName() + ".class";
-    try (InputStream code = Objects.requireNonNull(template.getResourceAsStream(file), file)) {
-      return MethodHandles.lookup()
-          .defineHiddenClassWithClassData(code.readAllBytes(), recipe, true)
-          .lookupClass()
-          .asSubclass(Loop.class)
-          .getDeclaredConstructor()
-          .newInstance();
-    } catch (IOException | ReflectiveOperationException e) {
-      throw new IllegalStateException("cannot load " + file + " for " + recipe, e);
-    }
+  /** Returns the process's one copy for the purpose, so that it is compiled once. */
+  static Loop of(Class<? extends Loop> template, Recipe recipe, Shape shape) {
+    return COPIES.computeIfAbsent(new Purpose(template, recipe, shape), Loop::copy);
   }
 
-  /** Returns the recipe of the copy whose own lookup this is. */
-  static Recipe recipeOf(MethodHandles.Lookup copy) {
+  /** Returns the purpose of the copy whose own lookup this is. */
+  static Purpose purposeOf(MethodHandles.Lookup copy) {
     try {
-      return MethodHandles.classData(copy, ConstantDescs.DEFAULT_NAME, Recipe.class);
+      return MethodHandles.classData(copy, ConstantDescs.DEFAULT_NAME, Purpose.class);
     } catch (IllegalAccessException e) {
       throw new IllegalStateException("not the lookup of a loop: " + copy, e);
     }
   }
 
-  static float loadFloat(DType type, long address) {
-    if (type == DType.FLOAT32) {
-      return Raw.ALL.get(JAVA_FLOAT_UNALIGNED, address);
+  private static Loop copy(Purpose purpose) {
+    String file = purpose.template().getSimpleName() + ".class";
+    try (InputStream code = Objects.requireNonNull(Loop.class.getResourceAsStream(file), file)) {
+      return MethodHandles.lookup()
+          .defineHiddenClassWithClassData(code.readAllBytes(), purpose, true)
+          .lookupClass()
+          .asSubclass(Loop.class)
+          .getDeclaredConstructor()
+          .newInstance();
+    } catch (IOException | ReflectiveOperationException e) {
+      throw new IllegalStateException("cannot load " + purpose, e);
     }
-    short half = Raw.ALL.get(JAVA_SHORT_UNALIGNED, address);
-    return type == DType.FLOAT16 ? Float.float16ToFloat(half) : Float.intBitsToFloat(half << 16);
-  }
-
-  static float combineFloats(ReduceOp op, float a, float b) {
-    if (op == ReduceOp.SUM) {
-      return a + b;
-    } else if (op == ReduceOp.PRODUCT) {
-      return a * b;
-    }
-    return op == ReduceOp.MIN ? Math.min(a, b) : Math.max(a, b);
   }
 }

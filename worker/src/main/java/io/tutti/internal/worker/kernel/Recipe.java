@@ -79,8 +79,20 @@ record Recipe(DType target, DType left, DType right, @Nullable ReduceOp op, bool
     return isFloat(target);
   }
 
-  /** Returns whether it reads or writes this type. */
-  boolean touches(DType type) {
+  boolean onHalves() {
+    return touches(DType.FLOAT16) || touches(DType.BFLOAT16);
+  }
+
+  boolean hasOneType() {
+    return target == left && target == right;
+  }
+
+  /** Returns the size of the largest element that it reads, writes or computes in. */
+  int widestBytes() {
+    return onHalves() ? Float.BYTES : Math.max(target.bytes(), left.bytes());
+  }
+
+  private boolean touches(DType type) {
     return target == type || left == type || right == type;
   }
 }

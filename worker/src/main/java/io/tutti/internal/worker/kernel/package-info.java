@@ -1,6 +1,6 @@
 /**
- * The arithmetic of reductions, on raw addresses: vector loops, and their scalar twins. Depends on
- * {@code memory} and no other package of the worker.
+ * The arithmetic of reductions, on native memory and on arrays. Depends on {@code memory} and no
+ * other package of the worker.
  */
 @NullMarked
 package io.tutti.internal.worker.kernel;

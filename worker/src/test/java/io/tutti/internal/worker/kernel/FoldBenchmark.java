@@ -3,7 +3,9 @@ package io.tutti.internal.worker.kernel;
 import io.tutti.DType;
 import io.tutti.ReduceOp;
 import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
 import java.util.concurrent.TimeUnit;
+import org.jspecify.annotations.Nullable;
 import org.openjdk.jmh.annotations.Benchmark;
 import org.openjdk.jmh.annotations.BenchmarkMode;
 import org.openjdk.jmh.annotations.Fork;
@@ -59,14 +61,23 @@ public class FoldBenchmark {
   @Param("2")
   public int sourceCount;
 
+  /** Whether the target and the first source are arrays. */
+  @Param("false")
+  public boolean onHeap;
+
+  /** Whether the target is the first source. Sums and products then drift to infinity. */
+  @Param("false")
+  public boolean inPlace;
+
   private final Reducer reducer = new Reducer();
   private final Arena arena = Arena.ofAuto();
   private DType type;
   private ReduceOp op;
   private long[] sources;
+  private @Nullable MemorySegment[] bases;
+  private @Nullable MemorySegment targetBase;
   private long target;
 
-  /** The target is apart from the sources, so values do not drift to infinity over the calls. */
   @Setup
   public void allocate() {
     int colon = reduction.indexOf(':');
@@ -78,10 +89,23 @@ public class FoldBenchmark {
       sources[i] = arena.allocate(bytes, 64).address();
       reducer.fill(sources[i], bytes / type.bytes(), type.bytes(), Reference.bits(type, i + 1));
     }
+    bases = new MemorySegment[sourceCount];
+    if (onHeap) {
+      int count = Math.toIntExact(bytes / type.bytes());
+      bases[0] = Buffer.array(type, count);
+      reducer.convert(type, type, bases[0], 0, null, sources[0], count, 1);
+      sources[0] = 0;
+      targetBase = Buffer.array(type, count);
+      target = 0;
+    }
+    if (inPlace) {
+      targetBase = bases[0];
+      target = sources[0];
+    }
   }
 
   @Benchmark
   public void fold() {
-    reducer.fold(type, op, target, sources, sourceCount, bytes / type.bytes());
+    reducer.fold(type, op, targetBase, target, bases, sources, sourceCount, bytes / type.bytes());
   }
 }

@@ -1,18 +1,29 @@
 package io.tutti.internal.worker.kernel;
 
+import static java.nio.file.StandardOpenOption.DELETE_ON_CLOSE;
+import static java.nio.file.StandardOpenOption.READ;
+import static java.nio.file.StandardOpenOption.WRITE;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.tutti.DType;
 import io.tutti.ReduceOp;
+import io.tutti.internal.worker.kernel.Buffer.Place;
+import io.tutti.internal.worker.memory.Raw;
+import java.io.IOException;
 import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+import java.nio.channels.FileChannel;
+import java.nio.channels.FileChannel.MapMode;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Random;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
-import org.junit.jupiter.api.BeforeAll;
+import org.jspecify.annotations.Nullable;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.Arguments;
@@ -20,9 +31,9 @@ import org.junit.jupiter.params.provider.EnumSource;
 import org.junit.jupiter.params.provider.MethodSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
-/** Holds the vector kernels and their scalar twins to the {@link Reference}. */
+/** Holds the kernels, on native memory and on arrays, to the {@link Reference}. */
 class ReducerTest {
-  private static final List<Reducer> FOLDERS = List.of(new Reducer(), new Reducer(false));
+  private static final int PLACEMENTS = 2;
   private static final int[] COUNTS = {0, 1, 2, 7, 8, 15, 16, 17, 33, 63, 64, 65, 130, 1025};
   private static final double[] SPECIAL = {
     0.0,
@@ -44,11 +55,7 @@ class ReducerTest {
   };
 
   private final Random random = new Random(1);
-
-  @BeforeAll
-  static void vectorsAreLoaded() {
-    assertThat(Kernels.description()).matches("vector \\(\\d+-bit\\)");
-  }
+  private final Reducer reducer = new Reducer();
 
   static Stream<Arguments> reductions() {
     return Arrays.stream(DType.values())
@@ -159,17 +166,40 @@ class ReducerTest {
   void fills(DType type) {
     for (int count : new int[] {0, 1, 3, 8, 9, 1000, 20_001}) {
       try (Arena arena = Arena.ofConfined()) {
-        Buffer target = new Buffer(arena, type, 3, new long[count]);
+        Buffer target = new Buffer(arena, Place.NATIVE, type, 3, new long[count]);
         long pattern = random.nextLong();
-        new Reducer().fill(target.address(), count, type.bytes(), pattern);
+        reducer.fill(target.address(), count, type.bytes(), pattern);
         assertThat(target.elements()).isEqualTo(repeat(Reference.canonical(type, pattern), count));
       }
     }
   }
 
   @Test
+  void foldsAcrossTheEdgeOfAWindow() throws IOException {
+    int count = 5000;
+    Path file = Files.createTempFile("tutti-sparse", null);
+    try (Arena arena = Arena.ofConfined();
+        FileChannel sparse = FileChannel.open(file, READ, WRITE, DELETE_ON_CLOSE)) {
+      long start = sparse.map(MapMode.READ_WRITE, 0, Windows.STRIDE + 8L * count, arena).address();
+      long source = Raw.alignUp(start + 4L * count, Windows.STRIDE) - 4L * 100;
+      float[] values = new float[count];
+      float[] expected = new float[count];
+      for (int i = 0; i < count; i++) {
+        values[i] = 1;
+        expected[i] = i + 1;
+        Raw.putInt(source + 4L * i, Float.floatToIntBits((float) i));
+      }
+      MemorySegment base = MemorySegment.ofArray(values);
+      @Nullable MemorySegment[] bases = {base, null};
+
+      reducer.fold(DType.FLOAT32, ReduceOp.SUM, base, 0, bases, new long[] {0, source}, 2, count);
+
+      assertThat(values).isEqualTo(expected);
+    }
+  }
+
+  @Test
   void refusesWhatIsNotDefined() {
-    Reducer reducer = new Reducer();
     for (int sources = 1; sources <= 3; sources++) {
       int sourceCount = sources;
       assertThatThrownBy(
@@ -207,18 +237,30 @@ class ReducerTest {
    * The target is one of the sources or a buffer of its own, at random, and nothing else changes.
    */
   private void checkFold(DType type, ReduceOp op, long[][] sources, long[] expected) {
-    for (Reducer reducer : FOLDERS) {
+    for (int placement = 0; placement < PLACEMENTS; placement++) {
       try (Arena arena = Arena.ofConfined()) {
         List<Buffer> buffers =
             Stream.concat(Arrays.stream(sources), Stream.of(new long[expected.length]))
-                .map(elements -> new Buffer(arena, type, random.nextInt(64), elements))
+                .map(elements -> anywhere(arena, type, elements))
                 .toList();
         List<long[]> wanted = new ArrayList<>(buffers.stream().map(Buffer::elements).toList());
         int target = random.nextInt(buffers.size());
         wanted.set(target, expected);
         long[] addresses = buffers.stream().mapToLong(Buffer::address).toArray();
+        @Nullable MemorySegment[] bases = new MemorySegment[buffers.size()];
+        for (int i = 0; i < bases.length; i++) {
+          bases[i] = random.nextInt(4) == 0 ? buffers.get(i).readOnlyBase() : buffers.get(i).base();
+        }
 
-        reducer.fold(type, op, addresses[target], addresses, sources.length, expected.length);
+        reducer.fold(
+            type,
+            op,
+            buffers.get(target).base(),
+            addresses[target],
+            bases,
+            addresses,
+            sources.length,
+            expected.length);
 
         for (int i = 0; i < buffers.size(); i++) {
           assertThat(buffers.get(i).elements())
@@ -232,17 +274,31 @@ class ReducerTest {
   private void checkConversion(DType from, DType to, long[] elements, int divisor) {
     long[] expected =
         Arrays.stream(elements).map(bits -> Reference.convert(from, to, bits, divisor)).toArray();
-    for (Reducer reducer : FOLDERS) {
+    for (int placement = 0; placement < PLACEMENTS; placement++) {
       try (Arena arena = Arena.ofConfined()) {
-        Buffer source = new Buffer(arena, from, random.nextInt(64), elements);
+        Buffer source = anywhere(arena, from, elements);
         Buffer target =
             from == to && random.nextBoolean()
                 ? source
-                : new Buffer(arena, to, random.nextInt(64), new long[elements.length]);
-        reducer.convert(from, to, target.address(), source.address(), elements.length, divisor);
+                : anywhere(arena, to, new long[elements.length]);
+        reducer.convert(
+            from,
+            to,
+            target.base(),
+            target.address(),
+            source.base(),
+            source.address(),
+            elements.length,
+            divisor);
         assertThat(target.elements()).as("%s to %s by %d", from, to, divisor).isEqualTo(expected);
       }
     }
+  }
+
+  private Buffer anywhere(Arena arena, DType type, long[] elements) {
+    Place place = Place.values()[random.nextInt(Place.values().length)];
+    int misalignment = random.nextBoolean() ? random.nextInt(64) : 8 * random.nextInt(8);
+    return new Buffer(arena, place, type, misalignment, elements);
   }
 
   private long[][] randomSources(DType type, int sources, int count) {
