@@ -18,8 +18,8 @@ import io.tutti.internal.spi.Span;
  * world.broadcast(ArrayRange.of(weights).slice(0, 784), 0);
  * }</pre>
  *
- * <p>The values pass through scratch memory on the worker, as one ordinary collective. So an array
- * on one rank matches a tensor of the same type and count on another.
+ * <p>{@link Group#wrap(ArrayRange)} makes it a tensor, for any call. So an array on one rank matches
+ * a tensor of the same type and count on another.
  */
 public final class ArrayRange {
   /** Elements that need converting go in pieces, so that a large array is never held twice. */
@@ -84,104 +84,13 @@ public final class ArrayRange {
     return type + " x " + count;
   }
 
+  /** Returns the call that joins all ranks' ranges in {@code out}. */
+  Call allGatherInto(ArrayRange out) {
+    return new Call(Kind.ALL_GATHER, span(), out.span(), null, 0, 0);
+  }
+
   Span span() {
     return new Span(CallerMemory.ofArray(array), type, (long) offset * type.bytes(), count);
-  }
-
-  void allReduce(GroupSession group, ReduceOp op, long timeoutNanos) {
-    allReduce(group, array, type, offset, count, op, timeoutNanos);
-  }
-
-  /** Makes no range unless the array must be staged, so that a small call allocates nothing. */
-  static void allReduce(
-      GroupSession group,
-      Object array,
-      DType type,
-      int offset,
-      int count,
-      ReduceOp op,
-      long timeoutNanos) {
-    CallChecks.checkReduction("allReduce", type, op);
-    if (type == DType.BOOL
-        || !group.guard().tryAllReduce(array, offset, count, type, op, timeoutNanos)) {
-      ArrayRange range = new ArrayRange(array, type, offset, count);
-      group.guard().run(timeoutNanos, exchange -> range.allReduceStaged(group, exchange, op));
-    }
-  }
-
-  /** Allreduces as one step of a longer call. */
-  void allReduce(GroupSession group, Exchange exchange, ReduceOp op) {
-    exchange.writes(array, offset, count);
-    if (type == DType.BOOL || !exchange.tryAllReduce(array, offset, count, type, op)) {
-      allReduceStaged(group, exchange, op);
-    }
-  }
-
-  private void allReduceStaged(GroupSession group, Exchange exchange, ReduceOp op) {
-    exchange.writes(array, offset, count);
-    Span staged = group.scratch().take(Device.cpu(), type, count);
-    try {
-      copyTo(staged);
-      exchange.run(new Call(Kind.ALL_REDUCE, null, staged, op, 0, 0));
-      copyFrom(staged);
-    } finally {
-      group.scratch().giveBack(staged);
-    }
-  }
-
-  /** Returns the allreduce of a whole array, to submit or plan. */
-  Op<Void> allReduceOp(ReduceOp op) {
-    return new Op<>(
-        program -> {
-          Span staged = program.mirror(array, type, count, this::copyTo, this::copyFrom);
-          program.add(new Call(Kind.ALL_REDUCE, null, staged, op, 0, 0));
-        });
-  }
-
-  void broadcast(GroupSession group, Exchange exchange, int root) {
-    if (group.rank() == root) {
-      exchange.reads(array, offset, count);
-    } else {
-      exchange.writes(array, offset, count);
-    }
-    Span staged = group.scratch().take(Device.cpu(), type, count);
-    try {
-      if (group.rank() == root) {
-        copyTo(staged);
-      }
-      exchange.run(new Call(Kind.BROADCAST, null, staged, null, root, 0));
-      if (group.rank() != root) {
-        copyFrom(staged);
-      }
-    } finally {
-      group.scratch().giveBack(staged);
-    }
-  }
-
-  void allGather(GroupSession group, Exchange exchange, ArrayRange out) {
-    if (out.type != type || out.count != (long) count * group.size()) {
-      throw new IllegalArgumentException(
-          "allGather: the output is %s, but needs %s for each of %s ranks"
-              .formatted(out, this, group.size()));
-    }
-    int ownStart = group.rank() * count;
-    boolean overlapping =
-        array.equals(out.array) && offset < out.offset + out.count && out.offset < offset + count;
-    if (overlapping && offset != out.offset + ownStart) {
-      throw new IllegalArgumentException(
-          "allGather: the input overlaps the output, and is not this rank's own block of it");
-    }
-    exchange.reads(array, offset, count);
-    exchange.writes(out.array, out.offset, out.count);
-    Span staged = group.scratch().take(Device.cpu(), type, out.count);
-    try {
-      Span own = Spans.slice(staged, ownStart, count);
-      copyTo(own);
-      exchange.run(new Call(Kind.ALL_GATHER, own, staged, null, 0, 0));
-      out.copyFrom(staged);
-    } finally {
-      group.scratch().giveBack(staged);
-    }
   }
 
   /** Refuses a span of another length, or of a type that this kind of array does not serve. */

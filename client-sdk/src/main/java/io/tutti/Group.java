@@ -168,10 +168,9 @@ public final class Group implements AutoCloseable {
     run(Op.broadcast(tensor, root));
   }
 
-  /** As {@link #broadcast(Tensor, int)}, for Java data. */
+  /** As {@link #broadcast(Tensor, int)}, of what {@link #wrap(ArrayRange)} gives. */
   public void broadcast(ArrayRange values, int root) {
-    given(values, "the array");
-    perform(exchange -> values.broadcast(session, exchange, root));
+    broadcast(wrap(values), root);
   }
 
   /** Reduces all ranks' tensors into the root's. The others are unchanged. */
@@ -184,9 +183,9 @@ public final class Group implements AutoCloseable {
     run(Op.allReduce(tensor, op));
   }
 
-  /** As {@link #allReduce(Tensor, ReduceOp)}, for Java data. */
+  /** As {@link #allReduce(Tensor, ReduceOp)}, of what {@link #wrap(ArrayRange)} gives. */
   public void allReduce(ArrayRange values, ReduceOp op) {
-    given(values, "the array").allReduce(session(), op, timeoutNanos);
+    allReduce(wrap(values), op);
   }
 
   /** As {@link #allReduce(Tensor, ReduceOp)} of a FLOAT32 tensor. */
@@ -232,11 +231,9 @@ public final class Group implements AutoCloseable {
     run(Op.allGather(in, out));
   }
 
-  /** As {@link #allGather(Tensor, Tensor)}, for Java data. */
+  /** As {@link #allGather(Tensor, Tensor)}, of what {@link #wrap(ArrayRange)} gives. */
   public void allGather(ArrayRange in, ArrayRange out) {
-    given(in, "the input");
-    given(out, "the output");
-    perform(exchange -> in.allGather(session, exchange, out));
+    allGather(wrap(given(in, "the input")), wrap(given(out, "the output")));
   }
 
   /** Reduces all ranks' inputs, and gives rank i the i-th of {@code size()} equal blocks. */
@@ -386,7 +383,7 @@ public final class Group implements AutoCloseable {
   }
 
   private void allReduceWhole(Object array, DType type, int count, ReduceOp op) {
-    ArrayRange.allReduce(session(), array, type, 0, count, op, timeoutNanos);
+    session().guard().allReduce(array, type, count, op, timeoutNanos);
   }
 
   private void runSteps(Op<?> op) {

@@ -164,7 +164,7 @@ public final class Nested implements AutoCloseable {
         tree.describe(leaf -> "rows of " + describe(leaf, rowShape(leaf))));
     long[] ownRows = leaves.stream().mapToLong(leaf -> leaf.shape()[0]).toArray();
     long[] allRows = new long[Math.multiplyExact(ownRows.length, group.size())];
-    ArrayRange.of(ownRows).allGather(group.session(), exchange, ArrayRange.of(allRows));
+    exchange.run(ArrayRange.of(ownRows).allGatherInto(ArrayRange.of(allRows)));
     Packing.Counts rows = (rank, leaf) -> allRows[rank * ownRows.length + leaf];
     long[] rowCounts =
         leaves.stream().mapToLong(leaf -> Tensor.countOf(leaf.dtype(), rowShape(leaf))).toArray();

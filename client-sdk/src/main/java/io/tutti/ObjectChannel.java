@@ -164,19 +164,15 @@ public final class ObjectChannel<T> {
 
   /** An allreduce that no call on a tensor or an array can be mistaken for. */
   private void takeGreatest(Exchange exchange, long[] slots) {
-    try (CallBatch staging = new CallBatch(group.session())) {
-      Span span = staging.scratch(Device.cpu(), DType.INT64, slots.length).withShape(Shapes.OBJECT);
-      ArrayRange.of(slots).copyTo(span);
-      exchange.run(new Call(Kind.ALL_REDUCE, null, span, ReduceOp.MAX, 0, 0));
-      ArrayRange.of(slots).copyFrom(span);
-    }
+    Span span = ArrayRange.of(slots).span().withShape(Shapes.OBJECT);
+    exchange.run(new Call(Kind.ALL_REDUCE, null, span, ReduceOp.MAX, 0, 0));
   }
 
   private byte[] broadcastBytes(Exchange exchange, List<T> values, int root) {
     Encoded encoded = agree(exchange, "broadcast", values, root);
     byte[] bytes =
         group.rank() == root ? encoded.own().get(0) : new byte[(int) encoded.blocks().total()];
-    ArrayRange.of(bytes).broadcast(group.session(), exchange, root);
+    exchange.run(new Call(Kind.BROADCAST, null, ArrayRange.of(bytes).span(), null, root, 0));
     return bytes;
   }
 

@@ -77,22 +77,22 @@ public final class Op<R> {
 
   /** See {@link Group#allReduce(float[], ReduceOp)}. */
   public static Op<Void> allReduce(float[] values, ReduceOp op) {
-    return ArrayRange.of(values).allReduceOp(op);
+    return allReduce(ArrayRange.of(values), op);
   }
 
   /** See {@link Group#allReduce(double[], ReduceOp)}. */
   public static Op<Void> allReduce(double[] values, ReduceOp op) {
-    return ArrayRange.of(values).allReduceOp(op);
+    return allReduce(ArrayRange.of(values), op);
   }
 
   /** See {@link Group#allReduce(int[], ReduceOp)}. */
   public static Op<Void> allReduce(int[] values, ReduceOp op) {
-    return ArrayRange.of(values).allReduceOp(op);
+    return allReduce(ArrayRange.of(values), op);
   }
 
   /** See {@link Group#allReduce(long[], ReduceOp)}. */
   public static Op<Void> allReduce(long[] values, ReduceOp op) {
-    return ArrayRange.of(values).allReduceOp(op);
+    return allReduce(ArrayRange.of(values), op);
   }
 
   /** See {@link Group#gather}. */
@@ -145,6 +145,10 @@ public final class Op<R> {
           "the coordinator holds barrier(\"%s\"), so a worker cannot repeat it: plan Op.barrier()"
               .formatted(barrierName));
     }
+  }
+
+  private static Op<Void> allReduce(ArrayRange values, ReduceOp op) {
+    return new Op<>(new Call(Kind.ALL_REDUCE, null, values.span(), op, 0, 0));
   }
 
   private static <R> Op<R> of(

@@ -1,5 +1,7 @@
 package io.tutti;
 
+import io.tutti.internal.spi.Call;
+import io.tutti.internal.spi.Kind;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import com.google.common.base.Splitter;
@@ -31,7 +33,7 @@ final class Structures {
             .collect(Collectors.joining("", CALL + SEPARATOR + call, ""));
     long hash = Hashing.farmHashFingerprint64().hashString(own, UTF_8).asLong();
     long[] extremes = {hash, ~hash};
-    ArrayRange.of(extremes).allReduce(group.session(), exchange, ReduceOp.MAX);
+    exchange.run(new Call(Kind.ALL_REDUCE, null, ArrayRange.of(extremes).span(), ReduceOp.MAX, 0, 0));
     if (extremes[0] != ~extremes[1]) {
       List<String> all = group.objects(Codec.strings()).allGather(exchange, own);
       throw exchange.mismatch(call + ": " + firstDifference(all));

@@ -24,6 +24,9 @@ import org.jspecify.annotations.Nullable;
 public final class Tensor implements AutoCloseable {
   private static final int MAX_ARRAY_LENGTH = Integer.MAX_VALUE - 8;
 
+  /** All native memory is one buffer, which starts here, so that overlaps in it show. */
+  private static final long FIRST_ADDRESS = 4096;
+
   private final RankSession rank;
   private final Span span;
 
@@ -77,14 +80,15 @@ public final class Tensor implements AutoCloseable {
           "a CUDA address cannot be wrapped: allocate a tensor on " + device);
     }
     if ((address | (address + bytes)) < 0
-        || (address == 0 && count > 0)
+        || (address < FIRST_ADDRESS && count > 0)
         || (address & (type.bytes() - 1)) != 0) {
       throw new IllegalArgumentException(
           "the address 0x%x is null, out of range, or not a multiple of %s's %s bytes"
               .formatted(address, type, type.bytes()));
     }
-    Buffer buffer = rank.wrap(device, address, bytes);
-    return new Tensor(rank, new Span(buffer, type, 0, count, Shapes.digest(own)), own, null);
+    Buffer all = rank.wrap(device, FIRST_ADDRESS, Long.MAX_VALUE - FIRST_ADDRESS);
+    long offset = Math.max(0, address - FIRST_ADDRESS);
+    return new Tensor(rank, new Span(all, type, offset, count, Shapes.digest(own)), own, null);
   }
 
   /** Returns the type of the elements. */

@@ -91,7 +91,7 @@ public final class Uneven {
     given(in, "the input").checkBelongsTo(group);
     long[] own = {in.count()};
     long[] counts = new long[group.size()];
-    ArrayRange.of(own).allGather(group.session(), exchange, ArrayRange.of(counts));
+    exchange.run(ArrayRange.of(own).allGatherInto(ArrayRange.of(counts)));
     return blocks(counts);
   }
 

@@ -1,14 +1,17 @@
 package io.tutti.internal.remote;
 
-import io.tutti.Receipt;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.concurrent.atomic.AtomicInteger;
+import io.tutti.internal.wire.CallCodec;
 import io.tutti.internal.proto.Command;
+import java.util.concurrent.CompletableFuture;
+import java.util.function.Function;
+import org.jspecify.annotations.Nullable;
+import io.tutti.Receipt;
 import io.tutti.internal.proto.Reply;
 import io.tutti.internal.remote.RankStream.Request;
 import io.tutti.internal.wire.Lane;
-import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.atomic.AtomicInteger;
-import java.util.function.Function;
-import org.jspecify.annotations.Nullable;
+import java.util.function.LongConsumer;
 
 /**
  * Sends one group's commands by lane or by stream, so that the worker takes them in order.
@@ -18,18 +21,27 @@ import org.jspecify.annotations.Nullable;
  * that still lies in a lane.
  */
 final class CommandRouter {
+  /**
+   * An operation that nobody need wait for.
+   *
+   * @param poller looks for its end, for at most so many nanoseconds, ahead of the stream
+   */
+  record Submitted(CompletableFuture<Reply> reply, LongConsumer poller) {}
+
   private record Posted(ClientLane lane, Request request, EncodedOperation encoded) {}
 
   private final RankStream stream;
   private final Lanes lanes;
+  private final Attendant attendant;
   private final AtomicInteger onStream = new AtomicInteger();
 
   /** Set while holding this. */
   private volatile @Nullable Posted posted;
 
-  CommandRouter(RankStream stream, Lanes lanes) {
+  CommandRouter(RankStream stream, Lanes lanes, Attendant attendant) {
     this.stream = stream;
     this.lanes = lanes;
+    this.attendant = attendant;
   }
 
   /** Sends a command on the stream. Does not block. */
@@ -60,15 +72,44 @@ final class CommandRouter {
       return waiter.apply(send(request, encoded.command()));
     }
     try {
-      if (!lane.poll(request, encoded)) {
+      if (!lane.poll(request, encoded, Long.MAX_VALUE)) {
         return waiter.apply(request.reply());
       }
       stream.forget(request);
       return lane.receipt();
     } finally {
-      posted = null;
-      lanes.giveBack(lane);
+      release(lane);
     }
+  }
+
+  /** Starts an operation as {@link #call} would. Nothing that is sent afterwards overtakes it. */
+  Submitted submit(EncodedOperation encoded) {
+    ClientLane lane = isIdle() ? lanes.take() : null;
+    Request request = stream.expect();
+    if (lane == null || !post(lane, request, encoded)) {
+      return new Submitted(send(request, encoded.command()), nanos -> {});
+    }
+    CompletableFuture<Reply> reply = request.reply().whenComplete((any, never) -> release(lane));
+    // Each poll ends with the answer, or by asking for it on the stream, so one is enough.
+    AtomicBoolean polled = new AtomicBoolean();
+    LongConsumer poller =
+        nanos -> {
+          polled.set(true);
+          if (lane.poll(request, encoded, nanos)) {
+            stream.answer(CallCodec.result(lane.receipt()).setId(request.id()).build());
+          }
+        };
+    attendant.soon(
+        () -> {
+          if (!polled.get()) {
+            poller.accept(0);
+          }
+        });
+    return new Submitted(reply, poller);
+  }
+
+  boolean isIdle() {
+    return onStream.get() == 0 && posted == null;
   }
 
   /** Posts an operation if it may go by lane, and otherwise gives the lane back. */
@@ -82,7 +123,8 @@ final class CommandRouter {
     return true;
   }
 
-  private boolean isIdle() {
-    return onStream.get() == 0 && posted == null;
+  private void release(ClientLane lane) {
+    posted = null;
+    lanes.giveBack(lane);
   }
 }

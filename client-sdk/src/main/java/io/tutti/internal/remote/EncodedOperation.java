@@ -3,7 +3,7 @@ package io.tutti.internal.remote;
 import io.tutti.internal.proto.Command;
 import java.util.concurrent.atomic.AtomicLong;
 
-/** A blocking operation, encoded once for all the times that it runs. */
+/** An operation, encoded once for all the times that it runs. */
 final class EncodedOperation {
   private static final AtomicLong LAST_SERIAL = new AtomicLong();
 
@@ -19,15 +19,19 @@ final class EncodedOperation {
   final byte[] bytes;
   final boolean worthPolling;
 
-  EncodedOperation(Command.Operation operation, long tensorBytes) {
+  /** Whether the worker will ask for the caller's memory. */
+  final boolean lends;
+
+  EncodedOperation(Command.Operation operation, long tensorBytes, boolean lends) {
     this.operation = operation;
+    this.lends = lends;
     bytes = operation.toByteArray();
     long times = Math.max(1, operation.getTimes());
     worthPolling = times <= MOST_POLLED_TIMES && tensorBytes <= MOST_POLLED_BYTES / times;
   }
 
-  boolean isFor(long times, long timeoutNanos) {
-    return operation.getTimes() == times && operation.getTimeoutNanos() == timeoutNanos;
+  boolean isFor(long times, long timeoutNanos, boolean submitted) {
+    return operation.getSubmitted() == submitted && operation.getTimes() == times && operation.getTimeoutNanos() == timeoutNanos;
   }
 
   Command.Builder command() {

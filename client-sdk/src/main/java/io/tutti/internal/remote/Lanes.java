@@ -10,21 +10,23 @@ import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** A rank's lanes. One is opened whenever a blocking call finds none free, up to the limit. */
+/** A rank's lanes. One is opened whenever a call finds none free, up to the limit. */
 final class Lanes {
   private static final Logger logger = LoggerFactory.getLogger(Lanes.class);
 
   private final RankStream stream;
   private final MappedFiles files;
+  private final ClientWindow window;
 
   /** A stack, because the lane used last is the one that the worker still polls. */
   private final Deque<ClientLane> free = new ArrayDeque<>();
 
   private int unopened;
 
-  Lanes(RankStream stream, MappedFiles files, boolean sameHost) {
+  Lanes(RankStream stream, MappedFiles files, ClientWindow window, boolean sameHost) {
     this.stream = stream;
     this.files = files;
+    this.window = window;
     this.unopened = sameHost ? Lane.MOST_PER_RANK : 0;
   }
 
@@ -62,6 +64,6 @@ final class Lanes {
       return null;
     }
     logger.debug("blocking calls go through a lane in {}", reply.getLocation().getFile());
-    return new ClientLane(stream, request.id(), memory);
+    return new ClientLane(stream, window, request.id(), memory);
   }
 }

@@ -30,10 +30,16 @@ final class MappedFile {
 
   private static final AtomicLong opens = new AtomicLong();
 
+  private interface Mapper<T> {
+    T map(FileChannel channel) throws IOException;
+  }
+
+  private final Path path;
   private final long bytes;
   private final ByteBuffer[] windows;
 
-  private MappedFile(FileChannel channel) throws IOException {
+  private MappedFile(Path path, FileChannel channel) throws IOException {
+    this.path = path;
     bytes = channel.size();
     windows = new ByteBuffer[(int) LongMath.divide(bytes, WINDOW_STRIDE, RoundingMode.CEILING)];
     for (int i = 0; i < windows.length; i++) {
@@ -43,8 +49,17 @@ final class MappedFile {
     }
   }
 
-  /** Maps a file. An interrupt closes a channel, so it is held back until the mapping is done. */
   static MappedFile open(Path path) throws IOException {
+    return map(path, channel -> new MappedFile(path, channel));
+  }
+
+  /** Maps a range anew. Every slice and duplicate of the result keeps it reachable. */
+  ByteBuffer mapAgain(long offset, int length) throws IOException {
+    return map(path, channel -> channel.map(FileChannel.MapMode.READ_WRITE, offset, length));
+  }
+
+  /** An interrupt closes a channel, so it is held back until the mapping is done. */
+  private static <T> T map(Path path, Mapper<T> mapper) throws IOException {
     if (opens.incrementAndGet() % OPENS_PER_COLLECTION == 0) {
       System.gc();
     }
@@ -52,7 +67,7 @@ final class MappedFile {
     try {
       while (true) {
         try (FileChannel channel = FileChannel.open(path, READ, WRITE, NOFOLLOW_LINKS)) {
-          return new MappedFile(channel);
+          return mapper.map(channel);
         } catch (ClosedByInterruptException e) {
           interrupted |= Thread.interrupted();
         }

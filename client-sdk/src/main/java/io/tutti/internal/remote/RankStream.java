@@ -38,6 +38,11 @@ final class RankStream {
   interface Listener {
     void groupFailed(long group, Failure failure);
 
+    /** Serves the worker's request for the caller's memory. */
+    Command.Served serve(Event.Access access);
+
+    void windowHasRequests();
+
     /** The rank has failed. No call hears of that before this returns. */
     void lost(String reason);
   }
@@ -230,7 +235,8 @@ final class RankStream {
     answer(Reply.newBuilder().setId(id).setFailure(failure).build());
   }
 
-  private void answer(Reply reply) {
+  /** Takes a reply, which may have come another way. Only the first counts. */
+  void answer(Reply reply) {
     CompletableFuture<Reply> future = unanswered.remove(reply.getId());
     if (future != null) {
       future.complete(reply);
@@ -247,6 +253,9 @@ final class RankStream {
             listener.groupFailed(
                 event.getGroupFailed().getGroup(), event.getGroupFailed().getFailure());
         case LIVENESS_MILLIS -> liveness = Duration.ofMillis(event.getLivenessMillis());
+        case ACCESS ->
+            send(Command.newBuilder().setServed(listener.serve(event.getAccess())).build());
+        case WAKE_WINDOW -> listener.windowHasRequests();
         case WHAT_NOT_SET -> {}
       }
     }

@@ -1,9 +1,14 @@
 package io.tutti.internal.remote;
 
+import java.util.ArrayList;
+import java.nio.ByteOrder;
+import java.io.IOException;
+import java.util.List;
 import io.tutti.Device;
 import io.tutti.internal.wire.Transfers;
 import io.tutti.internal.spi.Buffer;
 import io.tutti.internal.spi.PrimitiveArrays;
+import java.lang.ref.PhantomReference;
 import java.nio.ByteBuffer;
 import java.util.Optional;
 import java.util.concurrent.locks.StampedLock;
@@ -23,6 +28,11 @@ final class RemoteBuffer implements Buffer {
   /** Null once closed, which lets go of the mapping. */
   private volatile @Nullable Contents contents;
 
+  // Guarded by this. Views have mappings of their own, so that the collector tells when they end.
+  private final List<PhantomReference<ByteBuffer>> mappings = new ArrayList<>(0);
+  private @Nullable ByteBuffer shown;
+  private long shownOffset;
+
   RemoteBuffer(RemoteRank rank, long handle, Device device, long bytes, Contents contents) {
     this.rank = rank;
     this.handle = handle;
@@ -41,6 +51,37 @@ final class RemoteBuffer implements Buffer {
       throw closed();
     }
     return handle;
+  }
+
+  /** Returns null unless it is open, and in this host's shared memory. */
+  @Nullable MappedContents mapped() {
+    return contents instanceof MappedContents mapped ? mapped : null;
+  }
+
+  @Override
+  public synchronized ByteBuffer view(long offset, int length) {
+    Transfers.checkRange(offset, length, Byte.BYTES, bytes);
+    rank.stream().checkOpen();
+    Contents open = contents;
+    if (open == null) {
+      throw closed();
+    }
+    if (!(open instanceof MappedContents mapped)) {
+      return Buffer.super.view(offset, length);
+    }
+    if (shown == null || offset < shownOffset || offset + length > shownOffset + shown.capacity()) {
+      long start = bytes <= Integer.MAX_VALUE ? 0 : offset;
+      int size = (int) Math.min(bytes - start, Integer.MAX_VALUE);
+      try {
+        shown = mapped.file().mapAgain(mapped.start() + start, size);
+      } catch (IOException e) {
+        throw new IllegalStateException("cannot map the tensor, so wrap your own memory: " + e, e);
+      }
+      shownOffset = start;
+      mappings.removeIf(mapping -> mapping.refersTo(null));
+      mappings.add(new PhantomReference<>(shown, null));
+    }
+    return shown.slice((int) (offset - shownOffset), length).order(ByteOrder.LITTLE_ENDIAN);
   }
 
   @Override
@@ -120,10 +161,11 @@ final class RemoteBuffer implements Buffer {
   }
 
   @Override
-  public void close() {
+  public synchronized void close() {
     contents = null;
+    shown = null;
     access.unlockWrite(access.writeLock());
-    rank.free(this, handle);
+    rank.free(this, handle, mappings);
   }
 
   private static IllegalStateException closed() {

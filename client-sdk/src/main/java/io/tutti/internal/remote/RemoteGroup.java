@@ -1,5 +1,6 @@
 package io.tutti.internal.remote;
 
+import java.util.ArrayList;
 import io.tutti.Receipt;
 import io.tutti.TuttiException;
 import io.tutti.internal.proto.CallSpec;
@@ -43,7 +44,7 @@ final class RemoteGroup implements GroupBackend {
     this.owner = owner;
     this.stream = owner.stream();
     this.opening = opening;
-    this.router = new CommandRouter(stream, owner.lanes());
+    this.router = owner.newRouter();
     this.rank = worldRank;
   }
 
@@ -63,17 +64,15 @@ final class RemoteGroup implements GroupBackend {
 
   @Override
   public PreparedCall prepare(Call call) {
-    Command.Operation operation =
-        operation().addCalls(CallCodec.encode(call, owner::handleOf)).build();
-    Blocking blocking = new Blocking(operation, call.kind().method(), List.of(call));
-    return timeoutNanos -> blocking.run(0, timeoutNanos);
+    Prepared prepared = prepared(List.of(call));
+    return Stage.suits(call)
+        ? new SmallCall(call, prepared)
+        : timeoutNanos -> prepared.run(0, timeoutNanos);
   }
 
   @Override
   public CompletableFuture<@Nullable Receipt> submit(List<Call> calls, long timeoutNanos) {
-    String what = calls.size() == 1 ? calls.get(0).kind().method() : calls.size() + " calls";
-    return submitOperation(
-        operation().setTimeoutNanos(timeoutNanos).addAllCalls(encode(calls)), what);
+    return prepared(calls).submit(0, timeoutNanos);
   }
 
   @Override
@@ -114,6 +113,16 @@ final class RemoteGroup implements GroupBackend {
     }
   }
 
+  @Override
+  public String toString() {
+    return "job \"%s\", group %s".formatted(owner.job(), name);
+  }
+
+  private Prepared prepared(List<Call> calls) {
+    String what = calls.size() == 1 ? calls.get(0).kind().method() : calls.size() + " calls";
+    return new Prepared(operation().addAllCalls(encode(calls)).build(), what, calls);
+  }
+
   private Command.Operation.Builder operation() {
     checkOpen();
     return Command.Operation.newBuilder().setGroup(opening.id());
@@ -137,25 +146,6 @@ final class RemoteGroup implements GroupBackend {
     Failure cause = ownFailure("was interrupted in " + what + ", and aborted the group");
     abort(cause);
     return new TuttiException(cause.getMessage());
-  }
-
-  private CompletableFuture<@Nullable Receipt> submitOperation(
-      Command.Operation.Builder operation, String what) {
-    owner.startOperation();
-    CompletableFuture<@Nullable Receipt> result = new CompletableFuture<>();
-    var unused =
-        router
-            .send(Command.newBuilder().setOperation(operation))
-            .thenAccept(
-                reply -> {
-                  owner.endOperation();
-                  if (reply.hasFailure()) {
-                    result.completeExceptionally(exception(reply.getFailure(), what));
-                  } else {
-                    result.complete(CallCodec.receipt(reply));
-                  }
-                });
-    return result;
   }
 
   private @Nullable Receipt check(Reply reply, String what) {
@@ -183,9 +173,14 @@ final class RemoteGroup implements GroupBackend {
   }
 
   private List<CallSpec> encode(List<Call> calls) {
-    List<CallSpec> specs =
-        calls.stream().map(call -> CallCodec.encode(call, owner::handleOf)).toList();
-    if (specs.stream().mapToLong(spec -> spec.getSerializedSize() + 6L).sum() > MOST_LIST_BYTES) {
+    List<CallSpec> specs = new ArrayList<>(calls.size());
+    long bytes = 0;
+    for (Call call : calls) {
+      CallSpec spec = CallCodec.encode(call, owner::handleOf);
+      specs.add(spec);
+      bytes += spec.getSerializedSize() + 6L;
+    }
+    if (bytes > MOST_LIST_BYTES) {
       throw new IllegalArgumentException(
           "a list of " + calls.size() + " operations is too long to send to a worker: split it");
     }
@@ -198,16 +193,17 @@ final class RemoteGroup implements GroupBackend {
     }
   }
 
-  /** A call or a plan, for callers that wait. */
-  private final class Blocking {
+  /** Calls or a plan, to run any number of times. */
+  private final class Prepared {
     private final Command.Operation operation;
     private final String what;
     private final Buffer[] buffers;
+    private final List<LentMemory.Use> uses;
     private final long tensorBytes;
     private final Function<CompletableFuture<Reply>, @Nullable Receipt> waiter;
     private volatile @Nullable EncodedOperation last;
 
-    Blocking(Command.Operation operation, String what, List<Call> calls) {
+    Prepared(Command.Operation operation, String what, List<Call> calls) {
       this.operation = operation;
       this.what = what;
       Set<Buffer> used = new HashSet<>();
@@ -215,64 +211,168 @@ final class RemoteGroup implements GroupBackend {
       for (Call call : calls) {
         bytes += call.bytes();
         for (Span span : new Span[] {call.in(), call.out()}) {
-          if (span != null) {
+          if (span != null && span.buffer() instanceof RemoteBuffer) {
             used.add(span.buffer());
           }
         }
       }
       buffers = used.toArray(Buffer[]::new);
+      uses = owner.lent().usesOf(calls, rank);
       tensorBytes = bytes;
       waiter = reply -> check(await(reply, what), what);
     }
 
     @Nullable Receipt run(long times, long timeoutNanos) {
-      EncodedOperation encoded = encoded(times, timeoutNanos);
+      EncodedOperation encoded = encoded(times, timeoutNanos, false);
       if (Thread.currentThread().isInterrupted()) {
         throw abortForInterrupt(what);
       }
-      owner.startOperation();
+      begin();
       try {
         return router.call(encoded, waiter);
       } finally {
-        owner.endOperation();
+        end();
       }
     }
 
-    EncodedOperation encoded(long times, long timeoutNanos) {
+    CompletableFuture<@Nullable Receipt> submit(long times, long timeoutNanos) {
+      EncodedOperation encoded = encoded(times, timeoutNanos, true);
+      begin();
+      CommandRouter.Submitted submitted = router.submit(encoded);
+      PolledFuture result = new PolledFuture(submitted.poller());
+      var unused =
+          submitted
+              .reply()
+              .thenAccept(
+                  reply -> {
+                    end();
+                    if (reply.hasFailure()) {
+                      result.completeExceptionally(exception(reply.getFailure(), what));
+                    } else {
+                      result.complete(CallCodec.receipt(reply));
+                    }
+                  });
+      return result;
+    }
+
+    private void begin() {
+      owner.startOperation();
+      if (uses.isEmpty()) {
+        return;
+      }
+      owner.window().open();
+      Object rival = owner.lent().tryLend(uses, RemoteGroup.this);
+      if (rival != null) {
+        owner.endOperation();
+        String problem =
+            ("%s shares memory with an unfinished call of %s, and one of them writes it; wait for"
+                    + " that call first, or give each its own")
+                .formatted(what, rival);
+        // Other ranks may not have met this race, and would pair their call with this rank's next.
+        abort(ownFailure("aborted the group: " + problem));
+        throw new IllegalStateException(RemoteGroup.this + ": " + problem);
+      }
+    }
+
+    private void end() {
+      if (!uses.isEmpty()) {
+        // What a failed call has left in the window must not land in the next one's memory.
+        owner.window().drain();
+        owner.lent().takeBack(uses, RemoteGroup.this);
+      }
+      owner.endOperation();
+    }
+
+    private EncodedOperation encoded(long times, long timeoutNanos, boolean submitted) {
       checkOpen();
       // The worker may not have heard yet that a tensor is closed.
       for (Buffer buffer : buffers) {
         owner.handleOf(buffer);
       }
       EncodedOperation encoded = last;
-      if (encoded == null || !encoded.isFor(times, timeoutNanos)) {
+      if (encoded == null || !encoded.isFor(times, timeoutNanos, submitted)) {
         var wanted = operation.toBuilder().setTimes(times).setTimeoutNanos(timeoutNanos);
-        last = encoded = new EncodedOperation(wanted.build(), tensorBytes);
+        encoded =
+            new EncodedOperation(wanted.setSubmitted(submitted).build(), tensorBytes, !uses.isEmpty());
+        last = encoded;
       }
       return encoded;
     }
   }
 
+  /** A blocking call that runs on the {@link Stage}, whenever nothing can come before it. */
+  private final class SmallCall implements PreparedCall {
+    private record Staged(Call call, Prepared prepared) {}
+
+    private final Call call;
+    private final Prepared direct;
+
+    /** Used by the stage's holder. */
+    private @Nullable Staged staged;
+
+    SmallCall(Call call, Prepared direct) {
+      this.call = call;
+      this.direct = direct;
+    }
+
+    @Override
+    public @Nullable Receipt run(long timeoutNanos) {
+      Stage stage = router.isIdle() ? owner.takeStage() : null;
+      if (stage != null) {
+        try {
+          // The worker cannot see which memory this stands for, so it is in no order with others.
+          if (owner.lent().tryLend(direct.uses, this) == null) {
+            return runOn(stage, timeoutNanos);
+          }
+        } finally {
+          owner.giveBackStage();
+        }
+      }
+      return direct.run(0, timeoutNanos);
+    }
+
+    private @Nullable Receipt runOn(Stage stage, long timeoutNanos) {
+      try {
+        Staged standIn = staged;
+        if (standIn == null) {
+          Call moved = stage.standIn(call);
+          staged = standIn = new Staged(moved, prepared(List.of(moved)));
+        }
+        stage.load(call, standIn.call, rank);
+        Receipt receipt = standIn.prepared.run(0, timeoutNanos);
+        stage.store(call, standIn.call, rank, receipt);
+        return receipt;
+      } finally {
+        owner.lent().takeBack(direct.uses, this);
+      }
+    }
+
+    @Override
+    public String toString() {
+      return RemoteGroup.this.toString();
+    }
+  }
+
   private final class RemotePlan implements PlanBackend {
     private final long handle;
-    private final Blocking blocking;
+    private final Prepared prepared;
     private final AtomicBoolean freed = new AtomicBoolean();
 
     RemotePlan(long handle, List<Call> calls) {
       this.handle = handle;
-      this.blocking = new Blocking(operation().setPlan(handle).build(), "plan", calls);
+      this.prepared = new Prepared(operation().setPlan(handle).build(), "plan", calls);
     }
 
     @Override
     public void run(long times, long timeoutNanos) {
       checkKept();
-      var unused = blocking.run(times, timeoutNanos);
+      var unused = prepared.run(times, timeoutNanos);
     }
 
     @Override
     public CompletableFuture<?> submit(long times, long timeoutNanos) {
       checkKept();
-      return submitOperation(blocking.encoded(times, timeoutNanos).operation.toBuilder(), "plan");
+      return prepared.submit(times, timeoutNanos);
     }
 
     private void checkKept() {

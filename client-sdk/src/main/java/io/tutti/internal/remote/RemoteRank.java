@@ -1,5 +1,11 @@
 package io.tutti.internal.remote;
 
+import java.nio.ByteBuffer;
+import io.tutti.internal.spi.CallerMemory;
+import io.tutti.internal.proto.Event;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+import com.google.protobuf.UnsafeByteOperations;
 import static java.util.concurrent.TimeUnit.SECONDS;
 
 import io.tutti.Device;
@@ -14,6 +20,7 @@ import io.tutti.internal.spi.Buffer;
 import io.tutti.internal.spi.Failures;
 import io.tutti.internal.spi.GroupBackend;
 import io.tutti.internal.spi.RankBackend;
+import java.lang.ref.PhantomReference;
 import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
@@ -36,7 +43,13 @@ final class RemoteRank implements RankBackend, RankStream.Listener {
   private final RankStream stream;
   private final MappedFiles files = new MappedFiles();
   private final Lanes lanes;
-  private final Semaphore window = new Semaphore(Transfers.WINDOW_CHUNKS, true);
+  private final LentMemory lent = new LentMemory();
+  private final ClientWindow window;
+  private final Attendant attendant;
+  private final StaleViews staleViews = new StaleViews();
+  private final AtomicBoolean stageIsFree;
+  private volatile @Nullable Stage stage;
+  private final Semaphore chunks = new Semaphore(Transfers.WINDOW_CHUNKS, true);
   private final AtomicInteger operations = new AtomicInteger();
   private final Set<RemoteBuffer> buffers = ConcurrentHashMap.newKeySet();
   private final Map<Long, RemoteGroup> groups = new ConcurrentHashMap<>();
@@ -47,15 +60,56 @@ final class RemoteRank implements RankBackend, RankStream.Listener {
     this.rank = rank;
     this.sameHost = sameHost;
     this.stream = new RankStream(worker, job, rank, this);
-    this.lanes = new Lanes(stream, files, sameHost);
+    this.window = new ClientWindow(stream, files, lent, sameHost);
+    this.attendant = new Attendant(stream, window);
+    this.lanes = new Lanes(stream, files, window, sameHost);
+    this.stageIsFree = new AtomicBoolean(sameHost);
   }
 
   RankStream stream() {
     return stream;
   }
 
-  Lanes lanes() {
-    return lanes;
+  CommandRouter newRouter() {
+    return new CommandRouter(stream, lanes, attendant);
+  }
+
+  LentMemory lent() {
+    return lent;
+  }
+
+  ClientWindow window() {
+    return window;
+  }
+
+  /** Returns the stage for the caller alone, or null if it is in use or cannot be had. */
+  @Nullable Stage takeStage() {
+    if (!stageIsFree.compareAndSet(true, false)) {
+      return null;
+    }
+    if (stage == null) {
+      try {
+        RemoteBuffer buffer = allocateNow(Device.cpu(), Stage.BYTES);
+        MappedContents mapped = buffer.mapped();
+        if (mapped == null) {
+          buffer.close();
+        } else {
+          stage = new Stage(buffer, mapped);
+        }
+      } catch (TuttiException e) {
+        logger.debug("job {} rank {}: small calls go without a stage", job, rank, e);
+      }
+    }
+    return stage;
+  }
+
+  void giveBackStage() {
+    stageIsFree.set(true);
+  }
+
+  void tick() {
+    stream.tick();
+    staleViews.sweep();
   }
 
   String job() {
@@ -64,6 +118,18 @@ final class RemoteRank implements RankBackend, RankStream.Listener {
 
   @Override
   public Buffer allocate(Device device, long bytes) {
+    staleViews.collectIfMany();
+    try {
+      return allocateNow(device, bytes);
+    } catch (TuttiException e) {
+      if (!staleViews.collect()) {
+        throw e;
+      }
+      return allocateNow(device, bytes);
+    }
+  }
+
+  private RemoteBuffer allocateNow(Device device, long bytes) {
     Request request =
         stream.request(
             Command.newBuilder()
@@ -80,7 +146,7 @@ final class RemoteRank implements RankBackend, RankStream.Listener {
         device,
         mapped != null ? "mapped from shared memory" : "streamed through gRPC");
     Contents contents =
-        mapped != null ? mapped : new StreamedContents(stream, window, request.id());
+        mapped != null ? mapped : new StreamedContents(stream, chunks, request.id());
     RemoteBuffer buffer = new RemoteBuffer(this, request.id(), device, bytes, contents);
     buffers.add(buffer);
     return buffer;
@@ -90,14 +156,22 @@ final class RemoteRank implements RankBackend, RankStream.Listener {
   long handleOf(Buffer buffer) {
     if (buffer instanceof RemoteBuffer remote && remote.belongsTo(this)) {
       return remote.handle();
+    } else if (buffer instanceof CallerMemory memory) {
+      return lent.numberOf(memory);
     }
     throw new IllegalArgumentException(
         "job %s: rank %d was given a tensor of another rank".formatted(job, rank));
   }
 
-  void free(RemoteBuffer buffer, long handle) {
+  /** Has the worker free a buffer, once these mappings of it are unreachable. */
+  void free(RemoteBuffer buffer, long handle, List<PhantomReference<ByteBuffer>> mappings) {
     if (buffers.remove(buffer) && !closed.get()) {
-      stream.send(Command.newBuilder().setFreeBuffer(handle).build());
+      Runnable free = () -> stream.send(Command.newBuilder().setFreeBuffer(handle).build());
+      if (mappings.isEmpty()) {
+        free.run();
+      } else {
+        staleViews.withhold(mappings, buffer.bytes(), free);
+      }
     }
   }
 
@@ -148,7 +222,25 @@ final class RemoteRank implements RankBackend, RankStream.Listener {
   }
 
   @Override
+  public Command.Served serve(Event.Access access) {
+    boolean store = access.hasStore();
+    byte[] fetched = new byte[access.getFetch()];
+    ByteBuffer piece = store ? access.getStore().asReadOnlyByteBuffer() : ByteBuffer.wrap(fetched);
+    return Command.Served.newBuilder()
+        .setAccess(access.getId())
+        .setRefused(!lent.copy(access.getArray(), access.getOffset(), piece, store))
+        .setData(UnsafeByteOperations.unsafeWrap(fetched))
+        .build();
+  }
+
+  @Override
+  public void windowHasRequests() {
+    attendant.call();
+  }
+
+  @Override
   public void lost(String reason) {
+    lent.close();
     files.disown();
     groups.values().forEach(group -> group.lost(reason));
   }
@@ -174,8 +266,12 @@ final class RemoteRank implements RankBackend, RankStream.Listener {
             .request(Command.newBuilder().setDetach(Command.Empty.getDefaultInstance()))
             .reply()
             .join();
+    lent.close();
     stream.finish();
     lanes.close();
+    window.close();
+    stageIsFree.set(false);
+    stage = null;
     throwIfUnreported(reply);
   }
 

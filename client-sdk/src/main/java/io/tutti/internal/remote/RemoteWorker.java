@@ -66,7 +66,7 @@ public final class RemoteWorker implements WorkerBackend {
 
   private void tick() {
     ranks.removeIf(rank -> rank.stream().hasEnded());
-    ranks.forEach(rank -> rank.stream().tick());
+    ranks.forEach(RemoteRank::tick);
   }
 
   @Override

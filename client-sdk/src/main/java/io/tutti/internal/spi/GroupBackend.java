@@ -34,16 +34,6 @@ public interface GroupBackend extends AutoCloseable {
     return prepare(call).run(timeoutNanos);
   }
 
-  /**
-   * Runs a blocking allreduce on part of an array of numbers, which matches one on a tensor.
-   *
-   * @return false, having done nothing, if the caller must stage the array in a buffer itself
-   */
-  default boolean tryAllReduce(
-      Object array, int from, int count, DType type, ReduceOp op, long timeoutNanos) {
-    return false;
-  }
-
   /** Starts calls, which then progress without the caller. */
   CompletableFuture<@Nullable Receipt> submit(List<Call> calls, long timeoutNanos);
 

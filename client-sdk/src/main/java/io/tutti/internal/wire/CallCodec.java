@@ -1,5 +1,7 @@
 package io.tutti.internal.wire;
 
+import io.tutti.internal.spi.CallerMemory;
+import java.util.function.Function;
 import com.google.common.primitives.Longs;
 import io.tutti.DType;
 import io.tutti.Receipt;
@@ -12,7 +14,6 @@ import io.tutti.internal.spi.Call;
 import io.tutti.internal.spi.Kind;
 import io.tutti.internal.spi.Span;
 import java.util.List;
-import java.util.function.LongFunction;
 import java.util.function.ToLongFunction;
 import org.jspecify.annotations.Nullable;
 
@@ -50,7 +51,11 @@ public final class CallCodec {
   }
 
   private static CallSpec.Elements encode(Span span, ToLongFunction<Buffer> handles) {
-    return CallSpec.Elements.newBuilder()
+    CallSpec.Elements.Builder elements = CallSpec.Elements.newBuilder();
+    if (span.buffer() instanceof CallerMemory) {
+      elements.setArrayBytes(span.buffer().bytes());
+    }
+    return elements
         .setBuffer(handles.applyAsLong(span.buffer()))
         .setTypeValue(span.type().ordinal())
         .setOffset(span.offset())
@@ -60,7 +65,7 @@ public final class CallCodec {
   }
 
   /** Decodes a call, which has yet to pass {@link io.tutti.internal.spi.CallChecks}. */
-  public static Call decode(CallSpec spec, LongFunction<Buffer> buffers) {
+  public static Call decode(CallSpec spec, Function<CallSpec.Elements, Buffer> buffers) {
     return new Call(
         constant(KINDS, spec.getKindValue(), "operation"),
         spec.hasIn() ? decode(spec.getIn(), buffers) : null,
@@ -72,9 +77,9 @@ public final class CallCodec {
         blocks(spec.getOutCountsList()));
   }
 
-  private static Span decode(CallSpec.Elements elements, LongFunction<Buffer> buffers) {
+  private static Span decode(CallSpec.Elements elements, Function<CallSpec.Elements, Buffer> buffers) {
     return new Span(
-        buffers.apply(elements.getBuffer()),
+        buffers.apply(elements),
         constant(TYPES, elements.getTypeValue(), "type"),
         elements.getOffset(),
         elements.getCount(),

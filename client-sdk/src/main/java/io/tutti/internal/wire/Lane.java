@@ -19,6 +19,7 @@ import org.jspecify.annotations.Nullable;
  * 1800  long  its receipt's count, or -1 without a receipt
  * 1808  int   the receipt's source
  * 1812  int   the receipt's tag
+ * 1816  long  id of the last submitted command that has started     worker
  * 1920  long  1 while the worker sleeps                             worker
  * 1984  long  id of the command for which the client last slept     client
  * </pre>
@@ -42,6 +43,7 @@ public final class Lane {
   private static final int COUNT = 1800;
   private static final int SOURCE = 1808;
   private static final int TAG = 1812;
+  private static final int STARTED = 1816;
   private static final int WORKER_ASLEEP = 1920;
   private static final int CLIENT_ASLEEP = 1984;
 
@@ -91,6 +93,15 @@ public final class Lane {
     return command;
   }
 
+  /** For the worker: tells that a submitted command has its place among the group's calls. */
+  public void setStarted(long id) {
+    LONG.setRelease(memory, STARTED, id);
+  }
+
+  public boolean isStarted(long id) {
+    return (long) LONG.getAcquire(memory, STARTED) == id;
+  }
+
   /** For the worker: publishes a success, and returns whether the client must be woken. */
   public boolean answer(long id, @Nullable Receipt receipt) {
     if (receipt == null) {
@@ -116,7 +127,11 @@ public final class Lane {
 
   /** For the client: asks for this command's reply on the stream. Look once more afterwards. */
   public void setClientAsleep(long id) {
-    LONG.setVolatile(memory, CLIENT_ASLEEP, id);
+    // A future's waiter may come late, when the lane has passed on to a later command.
+    long last;
+    do {
+      last = (long) LONG.getVolatile(memory, CLIENT_ASLEEP);
+    } while (last < id && !LONG.compareAndSet(memory, CLIENT_ASLEEP, last, id));
   }
 
   /** For the worker: asks to be woken for the next command. Look once more afterwards. */

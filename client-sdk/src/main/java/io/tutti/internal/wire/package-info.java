@@ -1,6 +1,6 @@
 /**
  * What a client and its worker daemon must agree on, written once for both: the encoding of calls,
- * the layout of a lane, the size of transfers and the rule for liveness. Depends on the spi and the
+ * the layouts of lanes and windows, the size of transfers and the rule for liveness. Depends on the spi and the
  * protocol.
  */
 @NullMarked

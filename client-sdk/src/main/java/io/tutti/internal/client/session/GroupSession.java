@@ -54,7 +54,7 @@ public final class GroupSession {
     this.scratch = new Scratch(owner);
     this.objectMessages = new ObjectMessages(rank, scratch, owner.maxObjectBytes());
     backend.bind(membership, rank);
-    this.guard = new Guard(backend, description, rank, this::checked, scratch);
+    this.guard = new Guard(backend, description, rank, this::checked);
   }
 
   public int rank() {
@@ -73,7 +73,7 @@ public final class GroupSession {
     return owner;
   }
 
-  public Scratch scratch() {
+  Scratch scratch() {
     return scratch;
   }
 
@@ -275,7 +275,6 @@ public final class GroupSession {
       // The others have the group now, and must not wait in it for a rank that could not enter.
       undo.add(() -> tellLeft(membership.getGroupId()));
       GroupSession group = owner.adopt(mailbox, membership, false);
-      group.guard.mirrors().joinRankOf(guard.mirrors());
       undo.transfer();
       return group;
     }

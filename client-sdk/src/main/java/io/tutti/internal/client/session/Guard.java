@@ -34,7 +34,6 @@ public final class Guard {
   private final String group;
   private final int rank;
   private final RecentCalls recentCalls;
-  private final Mirrors mirrors;
   private final PendingWaits waits = new PendingWaits();
 
   /** Made beforehand, since a full heap may leave no room to describe a failure. */
@@ -60,12 +59,11 @@ public final class Guard {
    * @param checker refuses a bad call, or returns it as this rank sends it
    */
   Guard(
-      GroupBackend backend, String group, int rank, UnaryOperator<Call> checker, Scratch scratch) {
+      GroupBackend backend, String group, int rank, UnaryOperator<Call> checker) {
     this.backend = backend;
     this.group = group;
     this.rank = rank;
     this.recentCalls = new RecentCalls(call -> backend.prepare(checker.apply(call)));
-    this.mirrors = new Mirrors(this, scratch);
     this.unexplained = aborted("it failed, and could not say how");
     var unused = backend.failure().thenAccept(waits::end);
   }
@@ -88,24 +86,9 @@ public final class Guard {
     }
   }
 
-  /** As {@link GroupBackend#tryAllReduce}. It allocates nothing for a whole array. */
-  public boolean tryAllReduce(
-      Object array, int from, int count, DType type, ReduceOp op, long timeoutNanos) {
-    boolean hasTurn = false;
-    try {
-      hasTurn = takeTurn();
-      checkUsable();
-      mirrors.claim(array, from, count, timeoutNanos);
-      return backend.tryAllReduce(array, from, count, type, op, timeoutNanos);
-    } catch (Throwable thrown) {
-      failUnlessNeverMade(thrown, false);
-      throw thrown;
-    } finally {
-      if (hasTurn) {
-        mirrors.dropClaim();
-        turn.setRelease(false);
-      }
-    }
+  /** Allreduces a whole array, for which it need not even be given a call. */
+  public void allReduce(Object array, DType type, int count, ReduceOp op, long timeoutNanos) {
+    var unused = run(recentCalls.allReduceOf(array, type, count, op), timeoutNanos);
   }
 
   /**
@@ -140,7 +123,6 @@ public final class Guard {
       throw thrown;
     } finally {
       if (exchange != null && exchange.hasTurn) {
-        mirrors.dropClaim();
         turn.setRelease(false);
       }
     }
@@ -150,10 +132,6 @@ public final class Guard {
   Kept keep(List<Call> calls) {
     checkUsable();
     return new Kept(backend.plan(calls), isOrdered(calls));
-  }
-
-  Mirrors mirrors() {
-    return mirrors;
   }
 
   /** Fails the group on every member, blaming this rank. Never throws. */
@@ -194,8 +172,6 @@ public final class Guard {
       if (!mismatchReported) {
         throw e;
       }
-    } finally {
-      mirrors.close();
     }
   }
 
@@ -355,31 +331,11 @@ public final class Guard {
       return started;
     }
 
-    /** As {@link GroupBackend#tryAllReduce}, on a range that this call {@link #writes}. */
-    public boolean tryAllReduce(Object array, int from, int count, DType type, ReduceOp op) {
-      begin(true);
-      boolean ran = backend.tryAllReduce(array, from, count, type, op, timeoutNanos);
-      sent |= ran;
-      return ran;
-    }
-
     /** Meets other members at the coordinator, given the waits that the group's failure ends. */
     <T> T meet(Function<PendingWaits, T> meeting) {
       T answer = meeting.apply(waits);
       sent = true;
       return answer;
-    }
-
-    /** Returns once a collective may read this range of an array. */
-    public void reads(Object array, int from, int count) {
-      begin(true);
-      mirrors.awaitWriters(array, from, count, timeoutNanos);
-    }
-
-    /** Returns once a collective may write this range, which is the call's until it ends. */
-    public void writes(Object array, int from, int count) {
-      begin(true);
-      mirrors.claim(array, from, count, timeoutNanos);
     }
 
     /** Returns a refusal that every rank in this call throws too, so that it fails no group. */
@@ -394,7 +350,7 @@ public final class Guard {
     }
 
     /** Readies a step, which is ordered if it has a place among the group's collectives. */
-    void begin(boolean ordered) {
+    private void begin(boolean ordered) {
       if (ordered && !hasTurn) {
         hasTurn = takeTurn();
       }

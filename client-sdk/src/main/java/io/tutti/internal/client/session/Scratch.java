@@ -11,7 +11,7 @@ import org.jspecify.annotations.Nullable;
  * A group's memory for staging. It keeps one CPU buffer between calls, the largest so far, because
  * allocating costs more than a small operation.
  */
-public final class Scratch {
+final class Scratch {
   private static final long SMALLEST_BYTES = 4096;
 
   /** Smaller buffers come in powers of two, so that growing sizes seldom allocate. */
@@ -26,7 +26,7 @@ public final class Scratch {
   }
 
   /** Lends memory with unspecified contents, until it is given back. */
-  public Span take(Device device, DType type, long count) {
+  Span take(Device device, DType type, long count) {
     long bytes = count * type.bytes();
     Buffer buffer = device.isCuda() ? null : idle.getAndSet(null);
     if (buffer != null && buffer.bytes() < bytes) {
@@ -40,7 +40,7 @@ public final class Scratch {
     return new Span(buffer, type, 0, count);
   }
 
-  public void giveBack(Span span) {
+  void giveBack(Span span) {
     Buffer buffer = span.buffer();
     if (buffer.device().isCuda() || !idle.compareAndSet(null, buffer)) {
       buffer.close();

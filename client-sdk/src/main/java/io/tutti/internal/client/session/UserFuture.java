@@ -32,7 +32,6 @@ final class UserFuture<R> extends CompletableFuture<R> {
   private final CompletableFuture<?> operation;
   private final boolean hasResult;
   private final Guard guard;
-  private final Runnable finish;
   private final Runnable release;
 
   /** The threads that wait on the operation itself. While there is one, it takes the last steps. */
@@ -47,11 +46,10 @@ final class UserFuture<R> extends CompletableFuture<R> {
   private final CompletableFuture<Boolean> ended = new CompletableFuture<>();
 
   private UserFuture(
-      CompletableFuture<?> operation, boolean hasResult, Guard guard, Runnable finish, Runnable release) {
+      CompletableFuture<?> operation, boolean hasResult, Guard guard, Runnable release) {
     this.operation = operation;
     this.hasResult = hasResult;
     this.guard = guard;
-    this.finish = finish;
     this.release = release;
   }
 
@@ -60,12 +58,11 @@ final class UserFuture<R> extends CompletableFuture<R> {
    * behind this one.
    *
    * @param hasResult whether the operation's result is an {@code R}; if not, this one's is null
-   * @param finish is the last step of an operation that has succeeded so far
    * @param release runs once the operation has ended, however it ends
    */
   static <R> CompletableFuture<R> of(
-      CompletableFuture<?> operation, boolean hasResult, Guard guard, Runnable finish, Runnable release) {
-    UserFuture<R> future = new UserFuture<>(operation, hasResult, guard, finish, release);
+      CompletableFuture<?> operation, boolean hasResult, Guard guard, Runnable release) {
+    UserFuture<R> future = new UserFuture<>(operation, hasResult, guard, release);
     if (operation.isDone()) {
       // Nobody can have added a callback yet, so this needs no other thread.
       future.end();
@@ -81,7 +78,7 @@ final class UserFuture<R> extends CompletableFuture<R> {
 
   /** Follows a blocking call that has no result, and that the group's failure ends. */
   static <R> CompletableFuture<R> ofWait(Runnable wait, Guard guard) {
-    return of(CompletableFuture.runAsync(wait, CALLBACKS), false, guard, () -> {}, () -> {});
+    return of(CompletableFuture.runAsync(wait, CALLBACKS), false, guard, () -> {});
   }
 
   @Override
@@ -250,15 +247,10 @@ final class UserFuture<R> extends CompletableFuture<R> {
       failure = wrapped ? thrown.getCause() : thrown;
     }
     try {
-      try {
-        if (failure == null) {
-          finish.run();
-        } else {
-          guard.fail(failure);
-        }
-      } finally {
-        release.run();
+      if (failure != null) {
+        guard.fail(failure);
       }
+      release.run();
     } catch (Throwable late) {
       failure = failure == null ? late : failure;
       guard.fail(failure);

@@ -82,7 +82,7 @@ final class ClientSession implements StreamObserver<Command> {
     HostedRank hosted = rank;
     if (command.hasPing()) {
       take(command, _ -> {});
-    } else if (hosted != null && command.hasWakeLane()) {
+    } else if (hosted != null && (command.hasWakeLane() || command.hasServed())) {
       take(command, hosted::accept);
     } else {
       commands.execute(() -> take(command, this::dispatch));

@@ -1,5 +1,6 @@
 package io.tutti.internal.worker.service;
 
+import java.util.function.Function;
 import io.tutti.internal.proto.CallSpec;
 import io.tutti.internal.proto.Failure;
 import io.tutti.internal.proto.Membership;
@@ -10,7 +11,6 @@ import io.tutti.internal.spi.Failures;
 import io.tutti.internal.spi.GroupBackend;
 import io.tutti.internal.wire.CallCodec;
 import java.util.List;
-import java.util.function.LongFunction;
 import org.jspecify.annotations.Nullable;
 
 /** A group's back end, with what is needed to check a client's calls on it. */
@@ -56,7 +56,7 @@ final class HostedGroup {
   }
 
   /** Decodes a call and checks it. */
-  Call decode(CallSpec spec, LongFunction<Buffer> buffers) {
+  Call decode(CallSpec spec, Function<CallSpec.Elements, Buffer> buffers) {
     Seat own = seat();
     Call call = CallCodec.decode(spec, buffers);
     CallChecks.check(call, own.rank(), own.size());

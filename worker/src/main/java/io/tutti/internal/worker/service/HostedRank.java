@@ -1,5 +1,9 @@
 package io.tutti.internal.worker.service;
 
+import java.io.IOException;
+import java.util.Map;
+import io.tutti.TuttiException;
+import static com.google.common.base.Preconditions.checkArgument;
 import io.tutti.Device;
 import io.tutti.Receipt;
 import io.tutti.internal.proto.CallSpec;
@@ -17,7 +21,8 @@ import io.tutti.internal.wire.Lane;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executor;
-import java.util.function.LongFunction;
+import com.google.common.collect.MapMaker;
+import io.tutti.internal.wire.Window;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
@@ -44,7 +49,11 @@ final class HostedRank {
   private final Chores chores;
   private final Chores operations;
   private final HostedBuffers buffers;
-  private final LongFunction<Buffer> bufferByHandle;
+  private final Courier courier;
+
+  /** One object for each of the client's arrays, for as long as any call refers to it. */
+  private final Map<Long, ClientMemory> arrays = new MapMaker().weakValues().makeMap();
+
   private final Handles<HostedGroup> groups =
       new Handles<>("group", MOST_GROUPS, group -> group.backend().close());
   private final Handles<Plan> plans = new Handles<>("plan", MOST_PLANS, Plan::close);
@@ -67,7 +76,7 @@ final class HostedRank {
                 "operations in flight",
                 "wait for some, or raise the worker's --max-operations"));
     this.buffers = new HostedBuffers(backend, chores);
-    this.bufferByHandle = buffers::get;
+    this.courier = new Courier(outbox);
   }
 
   /** Carries out a command from the stream, or throws why not. Does not block. */
@@ -88,6 +97,8 @@ final class HostedRank {
       case PREPARE -> chores.run(id, () -> prepare(id, command.getPrepare()));
       case FREE_PLAN -> freePlan(command.getFreePlan());
       case OPEN_LANE -> chores.run(id, () -> openLane(id));
+      case OPEN_WINDOW -> chores.run(id, this::openWindow);
+      case SERVED -> courier.served(command.getServed());
       default -> throw new IllegalArgumentException("this worker does not know that command");
     }
   }
@@ -99,27 +110,37 @@ final class HostedRank {
   private void start(long id, Command.Operation operation) {
     HostedGroup group = groups.get(operation.getGroup());
     try {
-      operations.start(id, () -> submit(group, operation));
+      operations.start(id, () -> submit(group, operation).thenApply(HostedRank::result));
     } catch (RuntimeException | Error e) {
       group.abort(e);
       outbox.refuse(id, e);
     }
   }
 
-  private CompletableFuture<Reply.Builder> submit(HostedGroup group, Command.Operation operation) {
-    long timeoutNanos = checkedTimeout(operation);
-    if (operation.getPlan() != 0) {
-      return plan(operation)
-          .submit(operation.getTimes(), timeoutNanos)
-          .thenApply(_ -> Reply.newBuilder());
+  /** As {@link #start}, for an operation from a lane. Returns what waits for its end. */
+  Supplier<@Nullable Receipt> submit(Command.Operation operation) {
+    HostedGroup group = groups.get(operation.getGroup());
+    try {
+      CompletableFuture<?> started = submit(group, operation);
+      return () -> started.join() instanceof Receipt receipt ? receipt : null;
+    } catch (RuntimeException | Error e) {
+      group.abort(e);
+      throw e;
     }
-    return group
-        .bound()
-        .submit(decode(group, operation.getCallsList()), timeoutNanos)
-        .thenApply(CallCodec::result);
   }
 
-  /** Checks an operation from a lane, and returns what runs it on the calling thread. */
+  private CompletableFuture<?> submit(HostedGroup group, Command.Operation operation) {
+    long timeoutNanos = checkedTimeout(operation);
+    return operation.getPlan() != 0
+        ? plan(operation).submit(operation.getTimes(), timeoutNanos)
+        : group.bound().submit(decode(group, operation.getCallsList()), timeoutNanos);
+  }
+
+  private static Reply.Builder result(@Nullable Object result) {
+    return CallCodec.result(result instanceof Receipt receipt ? receipt : null);
+  }
+
+  /** Checks a blocking operation from a lane, and returns what runs it on the calling thread. */
   Supplier<@Nullable Receipt> ready(Command.Operation operation) {
     long timeoutNanos = checkedTimeout(operation);
     if (operation.getPlan() != 0) {
@@ -134,7 +155,7 @@ final class HostedRank {
     }
     HostedGroup group = groups.get(operation.getGroup());
     PreparedCall call =
-        group.backend().prepare(group.decode(operation.getCalls(0), bufferByHandle));
+        group.backend().prepare(group.decode(operation.getCalls(0), this::bufferOf));
     return () -> call.run(timeoutNanos);
   }
 
@@ -154,7 +175,29 @@ final class HostedRank {
   }
 
   private List<Call> decode(HostedGroup group, List<CallSpec> specs) {
-    return specs.stream().map(spec -> group.decode(spec, bufferByHandle)).toList();
+    return specs.stream().map(spec -> group.decode(spec, this::bufferOf)).toList();
+  }
+
+  private Buffer bufferOf(CallSpec.Elements elements) {
+    if (!elements.hasArrayBytes()) {
+      return buffers.get(elements.getBuffer());
+    }
+    long bytes = elements.getArrayBytes();
+    checkArgument(bytes >= 0, "an array cannot have %s bytes", bytes);
+    return arrays.computeIfAbsent(
+        elements.getBuffer(), number -> new ClientMemory(courier, number, bytes));
+  }
+
+  private Reply.Builder openWindow() {
+    Buffer buffer = backend.allocate(Device.cpu(), Window.BYTES);
+    try {
+      courier.openWindow(
+          buffer.location().orElseThrow(() -> new IOException("there is no shared memory")));
+    } catch (IOException | RuntimeException e) {
+      buffer.close();
+      throw new TuttiException("cannot open a window: " + e, e);
+    }
+    return HostedBuffers.locate(buffer);
   }
 
   private Reply.Builder openGroup(long id) {
@@ -220,13 +263,21 @@ final class HostedRank {
   /** Ends the rank as a failure. */
   void fail(String reason) {
     stopLanes();
-    backend.fail(reason);
+    try {
+      backend.fail(reason);
+    } finally {
+      courier.close();
+    }
   }
 
   /** Ends the rank in good order. */
   void close() {
     stopLanes();
-    backend.close();
+    try {
+      backend.close();
+    } finally {
+      courier.close();
+    }
   }
 
   private void stopLanes() {

@@ -128,7 +128,7 @@ final class LaneServer {
 
   private void execute(Lane lane, long id) {
     try {
-      Receipt receipt = operation(lane).get();
+      Receipt receipt = operation(lane, id).get();
       if (lane.answer(id, receipt)) {
         outbox.reply(id, CallCodec.result(receipt));
       }
@@ -138,7 +138,7 @@ final class LaneServer {
     }
   }
 
-  private Supplier<@Nullable Receipt> operation(Lane lane) throws InvalidProtocolBufferException {
+  private Supplier<@Nullable Receipt> operation(Lane lane, long id) throws InvalidProtocolBufferException {
     long serial = lane.serial();
     int index = (int) serial & (RECENT_OPERATIONS - 1);
     Known known = recent[index];
@@ -146,6 +146,11 @@ final class LaneServer {
       return known.operation;
     }
     Command.Operation decoded = Command.Operation.parseFrom(lane.command());
+    if (decoded.getSubmitted()) {
+      Supplier<@Nullable Receipt> end = rank.submit(decoded);
+      lane.setStarted(id);
+      return end;
+    }
     Supplier<@Nullable Receipt> operation = rank.ready(decoded);
     // A plan is quickly found again, and may be too large to keep after it is freed.
     recent[index] = decoded.getPlan() == 0 ? new Known(serial, operation) : null;

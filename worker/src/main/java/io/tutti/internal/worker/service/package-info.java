@@ -1,6 +1,6 @@
 /**
  * The daemon's gRPC service, which trusts nothing that a client sends. It serves any back end: it
- * depends on the spi, the protocol and {@code wire}, and on no other package of the worker.
+ * depends on the spi, the protocol and {@code wire}, and of the worker only on {@code memory}.
  */
 @NullMarked
 package io.tutti.internal.worker.service;

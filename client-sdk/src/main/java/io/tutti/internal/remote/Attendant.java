@@ -1,0 +1,97 @@
+package io.tutti.internal.remote;
+
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.concurrent.locks.LockSupport;
+import java.util.Queue;
+import com.google.common.util.concurrent.ThreadFactoryBuilder;
+import java.util.concurrent.ConcurrentLinkedQueue;
+import java.util.concurrent.Executor;
+import java.util.concurrent.Executors;
+
+/**
+ * Looks after one rank's shared memory while no caller does: it serves the window, and has futures
+ * that nobody waits for answered on the stream. It has a thread only while there is such work.
+ */
+final class Attendant {
+  private static final Executor THREADS =
+      Executors.newCachedThreadPool(
+          new ThreadFactoryBuilder().setDaemon(true).setNameFormat("tutti-attendant-%d").build());
+
+  /** About what an answer on the stream takes. Napping spares each submit the waking of a thread. */
+  private static final long NAP_NANOS = 200_000;
+
+  /** How long after the last work it goes on looking for more. */
+  private static final long LINGER_NANOS = 5_000_000;
+
+  private final RankStream stream;
+  private final ClientWindow window;
+
+  /** Emptied after each nap. */
+  private final Queue<Runnable> chores = new ConcurrentLinkedQueue<>();
+
+  private final AtomicBoolean called = new AtomicBoolean();
+  private final AtomicBoolean running = new AtomicBoolean();
+
+  Attendant(RankStream stream, ClientWindow window) {
+    this.stream = stream;
+    this.window = window;
+  }
+
+  /** Has the window served. Does not block. */
+  void call() {
+    called.set(true);
+    start();
+  }
+
+  /** Has a short chore done within a nap. Does not block. */
+  void soon(Runnable chore) {
+    chores.add(chore);
+    start();
+  }
+
+  private void start() {
+    if (!running.get() && running.compareAndSet(false, true)) {
+      try {
+        THREADS.execute(this::run);
+      } catch (RuntimeException | Error e) {
+        stream.lose("it could not start a thread: " + e);
+      }
+    }
+  }
+
+  private void run() {
+    do {
+      for (long lastWork = System.nanoTime(); System.nanoTime() - lastWork < LINGER_NANOS; ) {
+        if (called.getAndSet(false)) {
+          serve();
+        } else {
+          LockSupport.parkNanos(NAP_NANOS);
+          lastWork = doChores() ? System.nanoTime() : lastWork;
+        }
+      }
+      running.set(false);
+    } while ((called.get() || !chores.isEmpty()) && running.compareAndSet(false, true));
+  }
+
+  private void serve() {
+    window.attend();
+    for (long lastWork = System.nanoTime(); System.nanoTime() - lastWork < LINGER_NANOS; ) {
+      doChores();
+      if (window.poll()) {
+        lastWork = System.nanoTime();
+      } else {
+        Thread.yield();
+      }
+    }
+    window.leave();
+  }
+
+  private boolean doChores() {
+    boolean any = false;
+    for (Runnable chore = chores.poll(); chore != null; chore = chores.poll()) {
+      chore.run();
+      any = true;
+    }
+    return any;
+  }
+}

@@ -1,0 +1,152 @@
+package io.tutti.internal.remote;
+
+import java.nio.ByteBuffer;
+import io.tutti.internal.spi.Call;
+import io.tutti.internal.spi.CallerMemory;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
+import io.tutti.internal.spi.Span;
+import static java.util.Objects.requireNonNull;
+import com.google.common.collect.HashMultiset;
+import com.google.common.collect.MapMaker;
+import com.google.common.collect.Multiset;
+import com.google.common.collect.Range;
+import com.google.common.collect.RangeSet;
+import com.google.common.collect.TreeRangeSet;
+import io.tutti.internal.wire.Window;
+import java.util.concurrent.atomic.AtomicLong;
+
+/**
+ * The arrays and buffers that one rank's unfinished operations use. The worker reaches these and no
+ * others, and nothing here refers to one once its operations have ended.
+ *
+ * <p>It also finds races between groups, which the worker could report only in a future.
+ */
+final class LentMemory implements Window.Server {
+  /** What one operation does with one array. */
+  static final class Use {
+    private final CallerMemory memory;
+    private final long number;
+    private final RangeSet<Long> used = TreeRangeSet.create();
+    private final RangeSet<Long> written = TreeRangeSet.create();
+
+    private Use(CallerMemory memory, long number) {
+      this.memory = memory;
+      this.number = number;
+    }
+
+    private boolean races(Use other) {
+      return meet(written, other.used) || meet(other.written, used);
+    }
+
+    private static boolean meet(RangeSet<Long> first, RangeSet<Long> second) {
+      return first.asRanges().stream().anyMatch(second::intersects);
+    }
+  }
+
+  /** An array's uses, by whatever keeps them in order. */
+  private record Loan(CallerMemory memory, Map<Object, Multiset<Use>> uses) {}
+
+  private final Map<Object, Long> numbers = new MapMaker().weakKeys().makeMap();
+  private final AtomicLong lastNumber = new AtomicLong();
+
+  /** By the array's number. Guarded by this. */
+  private final Map<Long, Loan> loans = new HashMap<>();
+
+  private final Object copying = new Object();
+
+  /** Guarded by copying. */
+  private boolean closed;
+
+  /** Returns the number by which the worker knows an array, for as long as that lives. */
+  long numberOf(CallerMemory memory) {
+    return numbers.computeIfAbsent(memory.base(), base -> lastNumber.incrementAndGet());
+  }
+
+  /** Returns what these calls of the given rank do with the caller's memory. */
+  List<Use> usesOf(List<Call> calls, int rank) {
+    Map<CallerMemory, Use> uses = new HashMap<>();
+    for (Call call : calls) {
+      add(uses, call.in(), false);
+      add(uses, call.out(), call.writes(rank));
+    }
+    return List.copyOf(uses.values());
+  }
+
+  private void add(Map<CallerMemory, Use> uses, @Nullable Span span, boolean writes) {
+    if (span != null && span.count() > 0 && span.buffer() instanceof CallerMemory memory) {
+      Use use = uses.computeIfAbsent(memory, key -> new Use(key, numberOf(key)));
+      Range<Long> range = Range.closedOpen(span.offset(), span.offset() + span.bytes());
+      use.used.add(range);
+      if (writes) {
+        use.written.add(range);
+      }
+    }
+  }
+
+  /**
+   * Lends an operation's memory until it is taken back, unless that would be a race.
+   *
+   * @param order shared by the operations that the worker itself orders or refuses
+   * @return null, or else the order of an operation that it would race with
+   */
+  synchronized @Nullable Object tryLend(List<Use> uses, Object order) {
+    for (Use use : uses) {
+      Loan loan = loans.get(use.number);
+      if (loan != null) {
+        for (Map.Entry<Object, Multiset<Use>> others : loan.uses.entrySet()) {
+          if (!others.getKey().equals(order)
+              && others.getValue().elementSet().stream().anyMatch(use::races)) {
+            return others.getKey();
+          }
+        }
+      }
+    }
+    for (Use use : uses) {
+      Loan loan = loans.computeIfAbsent(use.number, key -> new Loan(use.memory, new HashMap<>(2)));
+      loan.uses.computeIfAbsent(order, key -> HashMultiset.create(1)).add(use);
+    }
+    return null;
+  }
+
+  synchronized void takeBack(List<Use> uses, Object order) {
+    for (Use use : uses) {
+      Map<Object, Multiset<Use>> all = requireNonNull(loans.get(use.number)).uses;
+      Multiset<Use> own = requireNonNull(all.get(order));
+      own.remove(use);
+      if (own.isEmpty()) {
+        all.remove(order);
+      }
+      if (all.isEmpty()) {
+        loans.remove(use.number);
+      }
+    }
+  }
+
+  @Override
+  public boolean copy(long array, long offset, ByteBuffer piece, boolean store) {
+    synchronized (copying) {
+      CallerMemory memory = closed ? null : find(array);
+      if (memory != null && store) {
+        memory.write(offset, piece);
+      } else if (memory != null) {
+        memory.read(offset, piece);
+      }
+      return memory != null;
+    }
+  }
+
+  /** Returns once the worker, which may be about to wake, can reach nothing more. */
+  void close() {
+    synchronized (copying) {
+      closed = true;
+    }
+  }
+
+  private synchronized @Nullable CallerMemory find(long array) {
+    Loan loan = loans.get(array);
+    return loan == null ? null : loan.memory;
+  }
+}
