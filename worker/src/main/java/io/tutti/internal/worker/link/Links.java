@@ -45,9 +45,10 @@ public final class Links {
   private final Outcomes outcomes;
   private final Map<Long, Link> byPeer = new LinkedHashMap<>();
 
-  /** Asked by whoever polls. The other selector is for sleeping, which happens without the lock. */
+  /** Tells a poll which sockets are readable. Used under the lock. */
   private final Selector readiness;
 
+  /** Blocks the sleeping thread. It is a second selector because sleeping holds no lock. */
   private final Selector sleeper;
 
   private Link[] all = {};
@@ -157,7 +158,7 @@ public final class Links {
     return loans;
   }
 
-  /** Returns whether some peer has yet to see an abort, and may read what that withdrew. */
+  /** Returns whether a peer may still read a withdrawn offer, not having seen the abort yet. */
   public boolean hasAbortsUnderWay() {
     return Arrays.stream(all).anyMatch(Link::hasAbortsUnderWay);
   }
@@ -199,7 +200,7 @@ public final class Links {
       if (link.medium() == Medium.LOCAL) {
         continue;
       }
-      // A long gap is this process's own pause, and says nothing of the peer.
+      // A long gap between ticks means that this process was paused, so little of it counts.
       link.silentNanos =
           link.heard ? 0 : link.silentNanos + Math.min(elapsedNanos, HEARTBEAT_LIMIT_NANOS);
       link.heard = false;
@@ -289,7 +290,7 @@ public final class Links {
     }
   }
 
-  /** Tells peers that the coming end of their links is no death. */
+  /** Tells peers that this worker stops in good order, so that they do not report it dead. */
   public void sayGoodbye() {
     connector.close();
     for (Link link : all) {
@@ -299,7 +300,7 @@ public final class Links {
     }
   }
 
-  /** Ends all links. Nobody may be sleeping. */
+  /** Ends all links. No thread may be in {@link #sleep}. */
   public void close() {
     closed = true;
     connector.close();

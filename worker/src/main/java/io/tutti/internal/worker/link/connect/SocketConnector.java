@@ -37,7 +37,10 @@ public final class SocketConnector implements Connector {
   /** Further connections wait their turn in the kernel's queue, where they cost nothing. */
   private static final int MOST_HANDSHAKES = 128;
 
-  /** A peer that rejects a certificate just hangs up. So may a good one, once, on a slow dialer. */
+  /**
+   * A hang-up may mean a rejected certificate, or only that the handshake was slow. So a few are
+   * retried.
+   */
   private static final int MOST_HANG_UPS = 5;
 
   private static final Logger log = LoggerFactory.getLogger(SocketConnector.class);

@@ -9,7 +9,7 @@ final class BufferViews {
   private static final int STRIDE_SHIFT = 30;
   private static final int KEPT = 8;
 
-  /** Each starts at a multiple of the stride, and is nearly two strides long. */
+  /** Each starts at a multiple of 1 GiB and spans nearly 2 GiB, so any range lies within one. */
   private final @Nullable ByteBuffer[] buffers = new ByteBuffer[KEPT];
 
   private final long[] starts = new long[KEPT];

@@ -27,7 +27,7 @@ public final class TlsStream implements ByteStream {
   public TlsStream(SocketChannel socket, SSLEngine engine) {
     this.socket = socket;
     batches = new RecordBatches(socket);
-    // The library wants a context only to hand it to the factory.
+    // The context is null because the library would only pass it to the engine factory.
     channel =
         engine.getUseClientMode()
             ? buffered(ClientTlsChannel.newBuilder(batches, engine)).build()
@@ -43,7 +43,9 @@ public final class TlsStream implements ByteStream {
         .withReleaseBuffers(false);
   }
 
-  /** Called once the peer is known and the socket no longer blocks. A stranger gets no buffers. */
+  /**
+   * Allocates the batches. Called after the handshake, so that an unproven peer costs no memory.
+   */
   public void startBatching() {
     batches.start();
   }
@@ -53,7 +55,7 @@ public final class TlsStream implements ByteStream {
     int start = target.position();
     try {
       if (!mayHoldUnread && batches.fill() == 0) {
-        return 0; // Most polls end here, without the exception by which the library would say so.
+        return 0; // Most polls find nothing, which the library would report by a costly exception.
       }
       mayHoldUnread = true;
       // The library yields one record at a time.
@@ -71,7 +73,8 @@ public final class TlsStream implements ByteStream {
       if (target.position() == start) {
         throw e;
       }
-      return target.position() - start; // The peer's last words come first. The error recurs.
+      // Deliver what was read before the error, which the next read will meet again.
+      return target.position() - start;
     }
   }
 

@@ -7,7 +7,9 @@ import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** Closes what can only fail to close by being broken already. */
+/**
+ * Closes sockets and selectors. A failure means that one was broken already, and is only logged.
+ */
 public final class Sockets {
   private static final Logger log = LoggerFactory.getLogger(Sockets.class);
 
@@ -15,7 +17,7 @@ public final class Sockets {
 
   public static void close(@Nullable Closeable closeable) {
     try (closeable) {
-      // A registered channel stays open until its selectors run, and the peer must not wait.
+      // The JDK closes a registered channel only at the next select, so tell the peer now.
       if (closeable instanceof SocketChannel socket && socket.isConnected()) {
         socket.shutdownOutput();
       }
