@@ -69,7 +69,7 @@ public final class Load {
       standBy(args[1]);
       return;
     }
-    List<String> command = new ArrayList<>(List.of("./tutti", "up", "--listen=127.0.0.1:0"));
+    List<String> command = new ArrayList<>(List.of("./tutti", "up", "--listen=127.0.0.1:0", "--log-level=warn"));
     if (args[0].equals("abort")) {
       command.add("--memory-limit=128M");
     }

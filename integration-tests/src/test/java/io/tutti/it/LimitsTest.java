@@ -83,6 +83,8 @@ final class LimitsTest {
   void memory() {
     Group first = job("first", 1).rank(0);
     expectRefusal("--job-memory-limit", () -> first.allocate(UINT8, 9 << 20));
+    assertThatThrownBy(() -> first.allocate(UINT8, (8 << 20) + 1))
+        .hasMessageFindingMatch("would be [1-9][0-9]* (B|KiB) over its 8 MiB");
     assertThat(first.allocate(UINT8, 7 << 20).count()).isEqualTo(7 << 20);
     expectRefusal("--memory-limit", () -> job("second", 1).rank(0).allocate(UINT8, 7 << 20));
     expectRefusal("cuda:99", () -> first.allocate(Device.cuda(99), UINT8, 1));
@@ -92,6 +94,7 @@ final class LimitsTest {
   void ranks() {
     expectRefusal("--max-ranks", () -> job("wide", 17));
     expectRefusal("--max-hosted-ranks", () -> job("crowded", 7));
+    expectRefusal("would put 9 of its 9 ranks on worker", () -> job("hopeless", 9));
   }
 
   @Test
@@ -115,8 +118,8 @@ final class LimitsTest {
   @Test
   void storeAndNames() {
     var store = job("keeper", 1).rank(0).store();
-    assertThatThrownBy(() -> store.set("big", new byte[17 << 10]))
-        .hasMessageContaining("--max-value-size");
+    assertThatThrownBy(() -> store.set("big", new byte[(16 << 10) + 1]))
+        .hasMessageContaining("1 B over the coordinator's --max-value-size of 16 KiB");
     expectRefusal(
         "--max-store-size",
         () -> repeat(() -> store.set("key" + store.keys("").size(), new byte[16 << 10])));

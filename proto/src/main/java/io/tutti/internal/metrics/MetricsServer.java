@@ -5,12 +5,8 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import com.google.common.util.concurrent.ThreadFactoryBuilder;
 import com.sun.net.httpserver.HttpExchange;
 import com.sun.net.httpserver.HttpServer;
-import io.micrometer.core.instrument.Gauge;
-import io.micrometer.core.instrument.MeterRegistry;
-import io.micrometer.prometheusmetrics.PrometheusConfig;
-import io.micrometer.prometheusmetrics.PrometheusMeterRegistry;
+import io.micrometer.core.instrument.Tags;
 import io.tutti.internal.proto.ClusterStatus;
-import io.tutti.internal.proto.WorkerMetrics;
 import io.tutti.internal.rpc.HostPort;
 import io.tutti.internal.rpc.Hosts;
 import io.tutti.internal.rpc.ListenErrors;
@@ -26,8 +22,10 @@ import java.util.concurrent.FutureTask;
 import java.util.concurrent.ThreadPoolExecutor;
 import java.util.concurrent.TimeUnit;
 import java.util.function.BooleanSupplier;
+import java.util.function.Consumer;
 import java.util.function.Function;
 import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -72,10 +70,6 @@ public final class MetricsServer implements AutoCloseable {
     }
   }
 
-  private final PrometheusMeterRegistry registry =
-      new PrometheusMeterRegistry(PrometheusConfig.DEFAULT);
-  private final PrometheusMeterRegistry jobRegistry =
-      new PrometheusMeterRegistry(PrometheusConfig.DEFAULT);
   private final Map<String, Function<Access, Response>> pages = new ConcurrentHashMap<>();
   private final ThreadPoolExecutor threads =
       new ThreadPoolExecutor(
@@ -88,7 +82,7 @@ public final class MetricsServer implements AutoCloseable {
   private final HttpServer server;
   private final HostPort address;
   private volatile Readers readers = (key, onThisHost) -> false;
-  private volatile boolean showsJobs;
+  private volatile @Nullable Supplier<ClusterStatus> jobs;
 
   private MetricsServer(HttpServer server, HostPort address) {
     this.server = server;
@@ -96,15 +90,13 @@ public final class MetricsServer implements AutoCloseable {
   }
 
   /**
-   * Starts serving. The suppliers are called for each request, on the server's own threads.
+   * Starts serving. The series and the readiness are asked for each request, on the server's own
+   * threads.
    *
    * @param flag the setting that chose the address, for error messages
    */
   public static MetricsServer start(
-      HostPort listen,
-      String flag,
-      Supplier<Map<String, WorkerMetrics>> byWorkerName,
-      BooleanSupplier ready) {
+      HostPort listen, String flag, Consumer<Scrape> series, BooleanSupplier ready) {
     HttpServer server;
     try {
       server = HttpServer.create(listen.resolve(), 0);
@@ -113,12 +105,7 @@ public final class MetricsServer implements AutoCloseable {
     }
     MetricsServer metrics =
         new MetricsServer(server, listen.withPort(server.getAddress().getPort()));
-    metrics.registry.getPrometheusRegistry().register(new WorkerCollector(byWorkerName));
-    Gauge.builder("tutti.build.info", () -> 1)
-        .description("Always 1; its label is the release that this process runs.")
-        .tag("version", Protocol.release())
-        .register(metrics.registry);
-    metrics.pages.put("/metrics", metrics::scrape);
+    metrics.pages.put("/metrics", access -> metrics.scrape(series, access));
     metrics.pages.put("/healthz", access -> new Response(HttpURLConnection.HTTP_OK, "ok"));
     metrics.pages.put(
         "/readyz",
@@ -136,11 +123,6 @@ public final class MetricsServer implements AutoCloseable {
     return address;
   }
 
-  /** Returns the registry for the process's own meters, whose names must begin "tutti.". */
-  public MeterRegistry registry() {
-    return registry;
-  }
-
   /** Says whose keys open the guarded pages. Until then, nobody's does. */
   public void admit(Readers admitted) {
     readers = admitted;
@@ -148,8 +130,7 @@ public final class MetricsServer implements AutoCloseable {
 
   /** Adds each job's series to /metrics, for the requests that have a key. */
   public void showJobs(Supplier<ClusterStatus> status) {
-    jobRegistry.getPrometheusRegistry().register(new JobCollector(status));
-    showsJobs = true;
+    jobs = status;
   }
 
   /** Adds a page that is open to all. */
@@ -173,8 +154,6 @@ public final class MetricsServer implements AutoCloseable {
   public void close() {
     server.stop(0);
     threads.shutdownNow();
-    registry.close();
-    jobRegistry.close();
   }
 
   /** An interrupt closes the connection, so that a silent client cannot keep one of the threads. */
@@ -185,12 +164,22 @@ public final class MetricsServer implements AutoCloseable {
     task.run();
   }
 
-  private Response scrape(Access access) {
-    if (access == Access.WRONG_KEY && showsJobs) {
+  private Response scrape(Consumer<Scrape> series, Access access) {
+    Supplier<ClusterStatus> status = jobs;
+    if (access == Access.WRONG_KEY && status != null) {
       return NEEDS_KEY;
     }
-    String jobs = access == Access.TRUSTED ? jobRegistry.scrape() : "";
-    return new Response(HttpURLConnection.HTTP_OK, PROMETHEUS_TEXT, registry.scrape() + jobs);
+    Scrape scrape = new Scrape();
+    scrape.gauge(
+        "build.info",
+        "Always 1; its label is the release that this process runs.",
+        Tags.of("version", Protocol.release()),
+        1);
+    series.accept(scrape);
+    if (access == Access.TRUSTED && status != null) {
+      JobMeters.addTo(scrape, status.get());
+    }
+    return new Response(HttpURLConnection.HTTP_OK, PROMETHEUS_TEXT, scrape.registry.scrape());
   }
 
   private Access access(HttpExchange exchange) {

@@ -13,7 +13,7 @@ public final class Protocol {
   public static final int VERSION = 2;
 
   /** The most that one gRPC message may hold. */
-  public static final int MAX_MESSAGE_BYTES = 16 << 20;
+  public static final int MAX_MESSAGE_BYTES = 32 << 20;
 
   private static final SecureRandom RANDOM = new SecureRandom();
 

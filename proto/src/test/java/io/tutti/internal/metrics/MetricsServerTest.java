@@ -23,7 +23,11 @@ final class MetricsServerTest {
   private final HttpClient client =
       HttpClient.newBuilder().proxy(HttpClient.Builder.NO_PROXY).build();
   private final MetricsServer server =
-      MetricsServer.start(HostPort.parse("[::1]:0"), "--metrics", () -> workers, ready::get);
+      MetricsServer.start(
+          HostPort.parse("[::1]:0"),
+          "--metrics",
+          scrape -> WorkerMeters.addTo(scrape, workers),
+          ready::get);
 
   @AfterEach
   void stop() {
@@ -44,6 +48,7 @@ final class MetricsServerTest {
                     .addAllLatencyBuckets(List.of(1L, 2L, 3L)))
             .putErrors("timeout", 2)
             .putTransportBytes("shm", 24)
+            .putPaths("short", 5)
             .putMemoryBytes("cuda:0", 10)
             .putMemoryLimitBytes("cuda:0", 20)
             .setRanks(4)
@@ -62,6 +67,7 @@ final class MetricsServerTest {
             "tutti_operation_duration_seconds_sum" + labels + "} 0.5",
             "tutti_errors_total{kind=\"timeout\",worker=\"w\"} 2.0",
             "tutti_transport_bytes_total{transport=\"shm\",worker=\"w\"} 24.0",
+            "tutti_paths_total{path=\"short\",worker=\"w\"} 5.0",
             "tutti_memory_bytes{device=\"cuda:0\",worker=\"w\"} 10.0",
             "tutti_memory_limit_bytes{device=\"cuda:0\",worker=\"w\"} 20.0",
             "tutti_ranks{worker=\"w\"} 4.0");

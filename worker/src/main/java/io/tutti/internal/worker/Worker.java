@@ -2,6 +2,7 @@ package io.tutti.internal.worker;
 
 import io.tutti.TuttiException;
 import io.tutti.internal.metrics.MetricsServer;
+import io.tutti.internal.metrics.WorkerMeters;
 import io.tutti.internal.proto.WorkerInfo;
 import io.tutti.internal.rpc.FailureException;
 import io.tutti.internal.rpc.HostPort;
@@ -83,6 +84,7 @@ public final class Worker implements WorkerBackend {
             .setName(settings.name())
             .setHostId(Hosts.id())
             .setTcpOnly(settings.tcpOnly())
+            .setMaxRanks(settings.engine().maxRanks())
             .addAllDevices(engine.devices())
             .setDataAddress(advertised(data.withPort(port), settings.advertiseData()))
             .build();
@@ -122,7 +124,7 @@ public final class Worker implements WorkerBackend {
               MetricsServer.start(
                   settings.metrics(),
                   "--metrics",
-                  () -> Map.of(settings.name(), engine.metrics()),
+                  scrape -> WorkerMeters.addTo(scrape, Map.of(settings.name(), engine.metrics())),
                   registration::isReady));
       served.setMetricsAddress(advertised(server.address(), null));
     }

@@ -92,14 +92,12 @@ final class JobStore {
     long grown = bytes + cost(key, value) - cost(key, values.get(key));
     if (value.size() > limits.maxValueBytes()) {
       throw Refusals.other(
-          "job \"%s\": the value for key \"%s\" has %s bytes, more than the coordinator's"
-              + " --max-value-size of %s",
-          job, key, value.size(), Units.formatSize(limits.maxValueBytes()));
+          "job \"%s\": the value for key \"%s\" is %s",
+          job, key, excess(value.size(), "--max-value-size", limits.maxValueBytes()));
     } else if (grown > limits.maxStoreBytes() && grown > bytes) {
       throw Refusals.other(
-          "job \"%s\": setting key \"%s\" would grow the store to %s bytes, more than the"
-              + " coordinator's --max-store-size of %s",
-          job, key, grown, Units.formatSize(limits.maxStoreBytes()));
+          "job \"%s\": setting key \"%s\" would take the store %s",
+          job, key, excess(grown, "--max-store-size", limits.maxStoreBytes()));
     }
     bytes = grown;
     values.put(key, value);
@@ -197,6 +195,11 @@ final class JobStore {
 
   private void checkKey(String key) {
     context.limits().checkName("the store's key", key);
+  }
+
+  private static String excess(long bytes, String flag, long limitBytes) {
+    return "%s over the coordinator's %s of %s"
+        .formatted(Units.formatSize(bytes - limitBytes), flag, Units.formatSize(limitBytes));
   }
 
   private static long cost(String key, @Nullable ByteString value) {

@@ -24,8 +24,8 @@ public record Limits(
     int maxNameLength) {
   public static final Limits DEFAULT = new Limits(16_384, 4096, 65_536, 256L << 20, 8L << 20, 1024);
 
-  /** A value travels in one message, with its key. */
-  private static final long LARGEST_VALUE_BYTES = Protocol.MAX_MESSAGE_BYTES - (1 << 20);
+  /** Two values and a key travel in one message, for compareAndSet. */
+  private static final long LARGEST_VALUE_BYTES = Protocol.MAX_MESSAGE_BYTES / 2 - (1 << 20);
 
   private static final long LARGEST_LAUNCH_BYTES = 64 << 10;
 

@@ -1,8 +1,11 @@
 package io.tutti.internal.coordinator.state;
 
+import com.google.common.collect.ImmutableMultiset;
+import com.google.common.collect.Multiset;
+import io.tutti.internal.coordinator.state.Registry.Worker;
 import io.tutti.internal.proto.PlaceRequest;
 import io.tutti.internal.proto.PlaceResponse;
-import io.tutti.internal.coordinator.state.Registry.Worker;
+import io.tutti.internal.proto.WorkerInfo;
 import java.util.Comparator;
 import java.util.List;
 import java.util.stream.IntStream;
@@ -29,7 +32,24 @@ final class Placer {
         request.hasRank() ? IntStream.of(request.getRank()) : IntStream.range(0, request.getSize());
     PlaceResponse.Builder response = PlaceResponse.newBuilder();
     ranks.forEach(rank -> response.addWorkers(candidates.get(rank % candidates.size()).info));
+    checkRoom(request, response.getWorkersList());
     return response.build();
+  }
+
+  /** Spares a driver from starting thousands of ranks, only to hear that they cannot all fit. */
+  private static void checkRoom(PlaceRequest request, List<WorkerInfo> places) {
+    for (Multiset.Entry<WorkerInfo> share : ImmutableMultiset.copyOf(places).entrySet()) {
+      WorkerInfo worker = share.getElement();
+      if (worker.getMaxRanks() > 0 && share.getCount() > worker.getMaxRanks()) {
+        throw Refusals.other(
+            "job \"%s\" would put %s of its %s ranks on worker \"%s\", which hosts at most %s: start more workers, or raise its --max-hosted-ranks",
+            request.getJob(),
+            share.getCount(),
+            request.getSize(),
+            worker.getName(),
+            worker.getMaxRanks());
+      }
+    }
   }
 
   private List<Worker> candidates(PlaceRequest request) {

@@ -1,7 +1,7 @@
 package io.tutti.internal.coordinator.state;
 
-import io.tutti.internal.coordinator.persistence.Journal;
 import com.google.protobuf.ByteString;
+import io.tutti.internal.coordinator.persistence.Journal;
 import io.tutti.internal.coordinator.persistence.Records;
 import io.tutti.internal.coordinator.persistence.StateStorage;
 import io.tutti.internal.coordinator.persistence.StorageException;

@@ -1,7 +1,7 @@
 package io.tutti.internal.coordinator.server;
 
-import static io.tutti.internal.coordinator.server.Wire.get;
 import static io.tutti.internal.coordinator.server.Wire.failure;
+import static io.tutti.internal.coordinator.server.Wire.get;
 import static io.tutti.internal.coordinator.state.Requests.daemon;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;

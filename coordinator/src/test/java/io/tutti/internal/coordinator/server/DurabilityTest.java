@@ -1,7 +1,7 @@
 package io.tutti.internal.coordinator.server;
 
-import static io.tutti.internal.coordinator.server.Wire.get;
 import static io.tutti.internal.coordinator.server.Wire.failure;
+import static io.tutti.internal.coordinator.server.Wire.get;
 import static io.tutti.internal.coordinator.state.Requests.daemon;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;

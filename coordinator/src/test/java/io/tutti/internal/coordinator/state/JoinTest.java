@@ -1,8 +1,5 @@
 package io.tutti.internal.coordinator.state;
 
-import io.tutti.internal.coordinator.state.Rig.Team;
-import io.tutti.internal.coordinator.state.Rig.Outcome;
-import io.tutti.internal.coordinator.state.Rig.Inbox;
 import static io.tutti.internal.coordinator.state.Requests.TIMEOUT_MILLIS;
 import static io.tutti.internal.coordinator.state.Requests.daemon;
 import static io.tutti.internal.proto.Failure.Kind.KIND_BAD_ARGUMENT;
@@ -13,6 +10,9 @@ import static io.tutti.internal.proto.Failure.Kind.KIND_TIMEOUT;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import io.tutti.internal.coordinator.state.Rig.Inbox;
+import io.tutti.internal.coordinator.state.Rig.Outcome;
+import io.tutti.internal.coordinator.state.Rig.Team;
 import io.tutti.internal.proto.Failure;
 import io.tutti.internal.proto.JoinRequest;
 import io.tutti.internal.proto.Membership;

@@ -1,6 +1,5 @@
 package io.tutti.internal.coordinator.state;
 
-import io.tutti.internal.coordinator.state.Rig.Outcome;
 import static io.tutti.internal.coordinator.state.Requests.TIMEOUT_MILLIS;
 import static io.tutti.internal.coordinator.state.Requests.daemon;
 import static io.tutti.internal.proto.Failure.Kind.KIND_BAD_ARGUMENT;
@@ -8,6 +7,7 @@ import static io.tutti.internal.proto.Failure.Kind.KIND_OTHER;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import com.google.common.collect.Collections2;
+import io.tutti.internal.coordinator.state.Rig.Outcome;
 import io.tutti.internal.proto.JoinRequest;
 import io.tutti.internal.proto.LaunchMark;
 import io.tutti.internal.proto.Membership;

@@ -1,6 +1,5 @@
 package io.tutti.internal.coordinator.state;
 
-import io.tutti.internal.coordinator.state.Rig.Team;
 import static io.tutti.internal.coordinator.state.Requests.TIMEOUT_MILLIS;
 import static io.tutti.internal.coordinator.state.Requests.daemon;
 import static io.tutti.internal.coordinator.state.Requests.worldRanks;
@@ -11,6 +10,7 @@ import static io.tutti.internal.proto.Failure.Kind.KIND_RANK_FAILED;
 import static io.tutti.internal.proto.Failure.Kind.KIND_TIMEOUT;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import io.tutti.internal.coordinator.state.Rig.Team;
 import io.tutti.internal.proto.BarrierRequest;
 import io.tutti.internal.proto.CreateGroupRequest;
 import io.tutti.internal.proto.Failure;

@@ -1,12 +1,12 @@
 package io.tutti.internal.coordinator.state;
 
-import io.tutti.internal.coordinator.state.Rig.Outcome;
 import com.google.common.collect.Multiset;
 import com.google.common.collect.TreeMultiset;
 import com.google.protobuf.ByteString;
 import io.tutti.internal.coordinator.persistence.StateStorage;
 import io.tutti.internal.coordinator.persistence.StorageException;
 import io.tutti.internal.coordinator.persistence.StorageSpec;
+import io.tutti.internal.coordinator.state.Rig.Outcome;
 import io.tutti.internal.proto.ClusterStatus;
 import java.util.ArrayList;
 import java.util.Comparator;

@@ -1,10 +1,10 @@
 package io.tutti.internal.coordinator.state;
 
-import io.tutti.internal.coordinator.state.SimulatedRank.Step;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import com.google.common.collect.Multiset;
 import com.google.common.collect.TreeMultiset;
+import io.tutti.internal.coordinator.state.SimulatedRank.Step;
 import io.tutti.internal.proto.ClusterStatus;
 import java.util.ArrayList;
 import java.util.List;

@@ -1,7 +1,5 @@
 package io.tutti.internal.coordinator.state;
 
-import io.tutti.internal.coordinator.state.Rig.Team;
-import io.tutti.internal.coordinator.state.Rig.Outcome;
 import static io.tutti.internal.coordinator.state.Requests.TIMEOUT_MILLIS;
 import static io.tutti.internal.coordinator.state.Requests.daemon;
 import static io.tutti.internal.proto.Failure.Kind.KIND_BAD_ARGUMENT;
@@ -11,6 +9,8 @@ import static io.tutti.internal.proto.Failure.Kind.KIND_TIMEOUT;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import com.google.protobuf.ByteString;
+import io.tutti.internal.coordinator.state.Rig.Outcome;
+import io.tutti.internal.coordinator.state.Rig.Team;
 import io.tutti.internal.proto.AddRequest;
 import io.tutti.internal.proto.CheckRequest;
 import io.tutti.internal.proto.CheckResponse;

@@ -1,12 +1,12 @@
 package io.tutti.internal.coordinator.state;
 
-import io.tutti.internal.coordinator.state.Rig.Team;
-import io.tutti.internal.coordinator.state.Rig.Outcome;
-import io.tutti.internal.coordinator.state.Rig.Inbox;
 import static io.tutti.internal.coordinator.state.Requests.daemon;
 import static io.tutti.internal.proto.Failure.Kind.KIND_OTHER;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import io.tutti.internal.coordinator.state.Rig.Inbox;
+import io.tutti.internal.coordinator.state.Rig.Outcome;
+import io.tutti.internal.coordinator.state.Rig.Team;
 import io.tutti.internal.proto.ClusterStatus;
 import io.tutti.internal.proto.PlaceRequest;
 import io.tutti.internal.proto.PlaceResponse;

@@ -29,12 +29,13 @@ public final class Budget {
   public synchronized void charge(long bytes) {
     if (bytes > limitBytes - usedBytes) {
       throw new TuttiException(
-          "out of memory: %s holds %s of its %s and cannot take %s more; raise the worker's %s"
+          "out of memory: %s holds %s, and %s more would be %s over its %s; raise the worker's %s"
               .formatted(
                   owner,
                   Units.formatSize(usedBytes),
-                  Units.formatSize(limitBytes),
                   Units.formatSize(bytes),
+                  Units.formatSize(bytes - (limitBytes - usedBytes)),
+                  Units.formatSize(limitBytes),
                   flag));
     }
     if (parent != null) {

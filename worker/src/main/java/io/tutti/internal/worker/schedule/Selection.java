@@ -19,6 +19,9 @@ public final class Selection {
   /** Up to this size, a message costs more to start than to move. */
   private static final long SMALL_BYTES = 4 * KIB;
 
+  /** On one host, a smaller piece for each rank is not worth a message between every two. */
+  private static final long LEAST_PIECE_BYTES = 256;
+
   /** The most that the table lets a tree collect on one rank. */
   private static final long TREE_BYTES = 32 * KIB * KIB;
 
@@ -85,7 +88,8 @@ public final class Selection {
           yield Algorithm.ALL_REDUCE_EXCHANGE;
         }
         // Beyond this, the cost model has extra bytes outweigh a second message to every rank.
-        if (bytes > Math.min(oneHost ? SMALL_BYTES : 32 * KIB, TREE_BYTES / size)) {
+        long wholeBytes = oneHost ? Math.max(SMALL_BYTES, LEAST_PIECE_BYTES * size) : 32 * KIB;
+        if (bytes > Math.min(wholeBytes, TREE_BYTES / size)) {
           yield Algorithm.ALL_REDUCE_SCATTER_GATHER;
         }
         yield manySmall || size > 24 ? Algorithm.ALL_REDUCE_TREE : Algorithm.ALL_REDUCE_EXCHANGE;
