@@ -97,6 +97,11 @@ public final class Store {
   public boolean check(String... keys) {
     List<String> all = Arrays.stream(given(keys, "keys")).map(key -> text(key, "a key")).toList();
     var request = CheckRequest.newBuilder().setRankId(rank.id()).addAllKeys(all).build();
+    if (request.getSerializedSize() > MAX_REQUEST_BYTES) {
+      throw new IllegalArgumentException(
+          "%s keys take %s bytes, more than the %s of one check; check fewer at once"
+              .formatted(keys.length, request.getSerializedSize(), MAX_REQUEST_BYTES));
+    }
     return rank.call("store.check", timeout, attempt -> attempt.store().check(request))
         .getPresent();
   }

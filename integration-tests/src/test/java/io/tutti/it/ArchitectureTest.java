@@ -1,9 +1,15 @@
 package io.tutti.it;
 
+import static com.tngtech.archunit.core.domain.JavaClass.Predicates.INTERFACES;
+import static com.tngtech.archunit.core.domain.JavaClass.Predicates.assignableTo;
 import static com.tngtech.archunit.core.domain.JavaClass.Predicates.resideInAPackage;
 import static com.tngtech.archunit.core.domain.JavaClass.Predicates.resideInAnyPackage;
+import static com.tngtech.archunit.core.domain.JavaClass.Predicates.resideOutsideOfPackage;
 import static com.tngtech.archunit.lang.syntax.ArchRuleDefinition.noClasses;
 import static com.tngtech.archunit.library.dependencies.SlicesRuleDefinition.slices;
+import static java.util.stream.Collectors.groupingBy;
+import static java.util.stream.Collectors.mapping;
+import static java.util.stream.Collectors.toList;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import com.tngtech.archunit.base.DescribedPredicate;
@@ -14,12 +20,17 @@ import com.tngtech.archunit.core.domain.JavaModifier;
 import com.tngtech.archunit.core.domain.properties.HasModifiers;
 import com.tngtech.archunit.core.importer.ClassFileImporter;
 import com.tngtech.archunit.core.importer.ImportOption;
+import com.tngtech.archunit.library.dependencies.SliceAssignment;
+import com.tngtech.archunit.library.dependencies.SliceIdentifier;
 import java.util.Arrays;
 import java.util.List;
+import java.util.Map;
+import java.util.regex.Pattern;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** Holds the arrows between modules and packages. */
 final class ArchitectureTest {
@@ -95,8 +106,68 @@ final class ArchitectureTest {
   }
 
   @Test
-  void internalPackagesFormNoCycle() {
-    slices().matching("io.tutti.internal.(*)..").should().beFreeOfCycles().check(CLASSES);
+  void onlyTheHistogramGoesPastMicrometer() {
+    noClasses()
+        .that()
+        .doNotHaveSimpleName("DurationHistogram")
+        .should()
+        .dependOnClassesThat()
+        .resideInAPackage("io.prometheus..")
+        .check(CLASSES);
+  }
+
+  /** Once with each package's descendants as part of it, and once with each package by itself. */
+  @ParameterizedTest
+  @ValueSource(strings = {"(*)..", "(*).(*)..", "(**)"})
+  void internalPackagesFormNoCycle(String slice) {
+    slices().matching("io.tutti.internal." + slice).should().beFreeOfCycles().check(CLASSES);
+  }
+
+  @Test
+  void theEnginesClassesFormNoCycle() {
+    String engine = Pattern.quote(WORKER) + "(meter|executor|tensor|group|operation|engine)";
+    SliceAssignment byTopLevelClass =
+        new SliceAssignment() {
+          @Override
+          public SliceIdentifier getIdentifierOf(JavaClass type) {
+            return type.getPackageName().matches(engine)
+                ? SliceIdentifier.of(type.getName().replaceFirst("\\$.*", ""))
+                : SliceIdentifier.ignore();
+          }
+
+          @Override
+          public String getDescription() {
+            return "the engine's top-level classes";
+          }
+        };
+
+    slices().assignedFrom(byTopLevelClass).should().beFreeOfCycles().check(CLASSES);
+  }
+
+  @Test
+  void theRunnerKnowsNoTransportAndNoKindOfMemory() {
+    DescribedPredicate<JavaClass> concreteRoutes =
+        assignableTo(WORKER + "operation.Route").and(DescribedPredicate.not(INTERFACES));
+
+    assertThat(CLASSES.that(concreteRoutes)).isNotEmpty();
+    noClasses()
+        .that()
+        .haveNameMatching(Pattern.quote(WORKER + "operation.ScheduleRunner") + "(\\$.*)?")
+        .should()
+        .dependOnClassesThat(
+            resideInAnyPackage(WORKER + "cuda..", WORKER + "link..").or(concreteRoutes))
+        .check(CLASSES);
+  }
+
+  /** Generated classes take their names from the protocol, and are left out. */
+  @Test
+  void noTwoClassesShareAName() {
+    Map<String, List<String>> byName =
+        CLASSES.that(resideOutsideOfPackage("io.tutti.internal.proto..")).stream()
+            .filter(type -> type.isTopLevelClass() && !type.getName().endsWith("package-info"))
+            .collect(groupingBy(JavaClass::getSimpleName, mapping(JavaClass::getName, toList())));
+
+    assertThat(byName.values()).isNotEmpty().filteredOn(names -> names.size() > 1).isEmpty();
   }
 
   @Test

@@ -3,6 +3,7 @@ package io.tutti.it;
 import static io.tutti.DType.INT32;
 import static io.tutti.ReduceOp.SUM;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.awaitility.Awaitility.await;
 
 import io.tutti.Cluster;
@@ -19,6 +20,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.Arrays;
+import java.util.Collections;
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
@@ -101,9 +103,23 @@ final class LoadTest {
     }
   }
 
+  @Test
+  void aCheckOfTooManyKeysNamesItsLimit() {
+    try (Job job = cluster.createJob("checker", 1)) {
+      Store store = job.rank(0).store();
+      String key = "k".repeat(1024);
+      store.set(key, new byte[0]);
+
+      assertThat(store.check(Collections.nCopies(20_000, key).toArray(String[]::new))).isTrue();
+      assertThatThrownBy(() -> store.check(Collections.nCopies(40_000, key).toArray(String[]::new)))
+          .isInstanceOf(IllegalArgumentException.class)
+          .hasMessageContainingAll("40000 keys", "of one check");
+    }
+  }
+
   private static long sharedKib(long pid) throws IOException {
     return Files.readAllLines(Path.of("/proc/" + pid + "/status")).stream()
-        .filter(line -> line.startsWith("RssShmem:") || line.startsWith("RssFile:"))
+        .filter(line -> line.startsWith("RssShmem:"))
         .mapToLong(line -> Long.parseLong(line.replaceAll("\\D", "")))
         .sum();
   }

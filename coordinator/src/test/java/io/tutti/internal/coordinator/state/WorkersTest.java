@@ -1,5 +1,6 @@
 package io.tutti.internal.coordinator.state;
 
+import io.tutti.internal.rpc.Protocol;
 import static io.tutti.internal.coordinator.state.Requests.daemon;
 import static io.tutti.internal.proto.Failure.Kind.KIND_OTHER;
 import static org.assertj.core.api.Assertions.assertThat;
@@ -81,9 +82,9 @@ final class WorkersTest {
     Inbox stranger = new Inbox();
     rig.report(stranger, report.build());
 
-    assertThat(stranger.closedBy).hasMessageContainingAll("\"c\"", "version 99", "version 1");
+    assertThat(stranger.closedBy).hasMessageContainingAll("\"c\"", "version 99", "version " + Protocol.VERSION);
     rig.join(rig.newRank().join("j", 1, 0, 1).setProtocolVersion(99))
-        .failure(KIND_OTHER, "version 99", "version 1");
+        .failure(KIND_OTHER, "version 99", "version " + Protocol.VERSION);
   }
 
   @Test
