@@ -3,23 +3,27 @@ package io.tutti.internal.worker.engine;
 import static io.tutti.internal.proto.Failure.Kind.KIND_MISMATCH;
 import static io.tutti.internal.proto.Failure.Kind.KIND_RANK_FAILED;
 import static io.tutti.internal.proto.Failure.Kind.KIND_TIMEOUT;
-import static org.assertj.core.api.Assertions.assertThat;
+import static java.util.stream.Collectors.groupingBy;
+import static java.util.stream.Collectors.joining;
 
-import io.tutti.ReduceOp;
+import com.google.common.collect.Multiset;
 import io.tutti.internal.proto.Failure;
-import io.tutti.internal.proto.Membership;
+import io.tutti.internal.proto.WorkerMetrics;
 import io.tutti.internal.proto.WorkerNotice;
 import io.tutti.internal.spi.Failures;
-import io.tutti.internal.spi.Kind;
 import io.tutti.internal.worker.link.SimulatedNetwork;
+import io.tutti.internal.worker.schedule.Algorithm;
+import io.tutti.internal.worker.schedule.Placement;
+import io.tutti.internal.worker.schedule.Selection;
 import java.io.IOException;
+import java.lang.foreign.Arena;
 import java.time.Duration;
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.List;
-import java.util.Map;
 import java.util.SplittableRandom;
-import java.util.TreeMap;
 import java.util.function.BooleanSupplier;
+import java.util.stream.Stream;
 
 /**
  * One seeded run on one thread: a job meets faults, dead workers are replaced, and a second job on
@@ -37,237 +41,266 @@ final class FaultSimulation implements AutoCloseable {
     WORKER_DEATH,
     BROKEN_LINKS,
     FREEZE,
-    PARTITION
+    PARTITION;
+
+    boolean sparesLinks() {
+      return compareTo(WORKER_DEATH) < 0;
+    }
   }
 
-  private static final Duration BUSY_ROUND = Duration.ofMillis(1);
-  private static final Duration IDLE_ROUND = Duration.ofMillis(40);
-  private static final Duration HANG = SimulatedRank.TIMEOUT.multipliedBy(3);
-  private static final Duration OUTAGE = SimulatedWorker.LIVENESS.plusSeconds(2);
-  private static final List<String> ALGORITHMS =
-      List.of("", "allreduce=tree,broadcast=tree,reduce=tree", "allreduce=exchange");
+  static final String LARGE_GROUP = "large group";
 
-  /** What each rank saw, which is the same whenever the seed is. */
-  final List<String> trace = new ArrayList<>();
+  private static final Duration OUTAGE = SimulatedWorker.LIVENESS.plusSeconds(2);
+
+  /** How long nothing may move, unless a timeout is the only way out. */
+  private static final Duration PATIENCE = OUTAGE.multipliedBy(3);
+
+  private static final List<Fault> FAULTS = List.of(Fault.values());
+  private static final Selection TABLE = Selection.parse("");
+
+  /** No collective has more algorithms than this has selections. */
+  private static final List<Selection> FORCED = List.of(forcing(0), forcing(1), forcing(2));
 
   final List<Fault> faults = new ArrayList<>();
 
   private final SplittableRandom random;
+  private final Multiset<String> covered;
   private final SimulatedNetwork network;
-  private final String algorithms;
+  private final SimulatedTime time;
+  private final Selection selection;
   private final List<SimulatedWorker> workers = new ArrayList<>();
-  private final List<SimulatedRank> ranks = new ArrayList<>();
-  private final TreeMap<Long, Runnable> events = new TreeMap<>();
-  private Membership membership;
-  private long nowNanos = 1;
-  private int disputed = -1;
+  private final List<SimulatedRank> allRanks = new ArrayList<>();
+  private final Arena arena = Arena.ofConfined();
 
-  FaultSimulation(long seed) {
+  // The latest job.
+  private final List<SimulatedRank> ranks = new ArrayList<>();
+  private final List<SimulatedGroup> groups = new ArrayList<>();
+
+  /** Adds to the set what it has run: paths, operations and algorithms. */
+  FaultSimulation(long seed, Multiset<String> covered) {
+    this.covered = covered;
     random = new SplittableRandom(seed);
     network = new SimulatedNetwork(random);
-    algorithms = pick(ALGORITHMS);
+    time = new SimulatedTime(Duration.ofNanos(pick(List.of(100_000, 1_000_000, 4_000_000))));
+    selection = random.nextInt(3) == 0 ? TABLE : pick(FORCED);
+  }
+
+  private static Selection forcing(int variant) {
+    return Selection.parse(
+        Stream.of(Algorithm.values()).collect(groupingBy(Algorithm::kind)).values().stream()
+            .map(choices -> choices.get(variant % choices.size()))
+            .map(algorithm -> algorithm.kind().method() + "=" + algorithm.label())
+            .collect(joining(",")));
   }
 
   void run() throws IOException {
-    double tcpShare = random.nextInt(3) / 2.0;
-    for (int count = random.nextInt(2, 5); count > 0; count--) {
+    double tcpShare = pick(List.of(0.0, 0.0, 0.5, 1.0));
+    for (int count = pick(List.of(1, 2, 2, 2, 2, 2, 2, 3, 3, 4)); count > 0; count--) {
       addWorker(random.nextDouble() < tcpShare);
     }
-    formJob(1);
+    boolean large = random.nextInt(150) == 0;
+    int size = Math.max(2, workers.size() + pick(List.of(0, 0, 0, 1, 1, 3)));
+    formJob(large ? random.nextInt(65, 72) : size, large ? 4 : 8);
     for (int count = random.nextInt(4) == 0 ? 2 : 1; count > 0; count--) {
-      faults.add(pick(List.of(Fault.values())));
-      plan(faults.getLast(), pick(ranks));
+      faults.add(pick(FAULTS));
+      SimulatedGroup group = pick(groups);
+      plan(faults.getLast(), group.members.size() > 1 ? group : groups.getFirst());
     }
-    runJob();
-    judge();
+    runJob(1);
+    covered.add(LARGE_GROUP, large ? 1 : 0);
+    boolean failed = groups.stream().anyMatch(SimulatedGroup::hasFailed);
+    if (!failed && faults.equals(List.of(Fault.MISMATCH))) {
+      throw new AssertionError("nobody noticed the mismatch");
+    }
+    boolean linksSpared = faults.stream().allMatch(Fault::sparesLinks);
+    runUntil(() -> !time.hasEvents());
+    if (!linksSpared) {
+      recover();
+    }
+    if (failed || !linksSpared) {
+      formJob(running().size() + 1, 2);
+      runJob(2);
+    }
+    allRanks.forEach(SimulatedRank::checkOwnMemory);
+    workers.forEach(this::audit);
+  }
 
-    // A link that broke is noticed within the liveness limit, and fails whichever group it finds.
-    runUntil(events::isEmpty);
-    long calm = nowNanos + OUTAGE.toNanos();
-    runUntil(() -> nowNanos > calm || faults.stream().allMatch(FaultSimulation::sparesLinks));
+  /** A link that broke is noticed within the liveness limit, and fails whichever group it finds. */
+  private void recover() throws IOException {
+    time.after(OUTAGE, () -> {});
+    runUntil(() -> !time.hasEvents());
     for (SimulatedWorker worker : List.copyOf(workers)) {
       if (worker.host.isDead()) {
         addWorker(worker.info.getTcpOnly());
       }
     }
-    formJob(2);
-    runJob();
-    assertThat(failures()).as("failures of the job after the faults").isEmpty();
-    for (SimulatedWorker worker : running()) {
-      assertThat(worker.engine.metrics().getMemoryBytesMap()).containsEntry("cpu", 0L);
-      assertThat(worker.engine.mailboxes().all()).isEmpty();
-    }
-  }
-
-  private static boolean sparesLinks(Fault fault) {
-    return fault.compareTo(Fault.WORKER_DEATH) < 0;
   }
 
   private void addWorker(boolean tcp) throws IOException {
-    workers.add(
-        new SimulatedWorker("w" + workers.size(), tcp, algorithms, network, () -> nowNanos));
+    workers.add(new SimulatedWorker("w" + workers.size(), tcp, selection, network, time::now));
+    if (random.nextInt(16) > 0) {
+      workers.getLast().keepBusy();
+    }
   }
 
   private List<SimulatedWorker> running() {
     return workers.stream().filter(SimulatedWorker::isRunning).toList();
   }
 
-  private void formJob(long attempt) {
+  private void formJob(int size, int mostExercises) {
     List<SimulatedWorker> hosts = running();
-    int size = hosts.size() + random.nextInt(2);
-    List<Exercise> program = new ArrayList<>();
-    for (int count = random.nextInt(1, attempt == 1 ? 10 : 4); count > 0; count--) {
-      program.addAll(Exercise.draw(random, size, program.size()));
-    }
-    var members = Membership.newBuilder().setName("world").setAttemptId(attempt);
-    hosts.forEach(worker -> members.addWorkers(worker.info));
     ranks.clear();
+    groups.clear();
     for (int rank = 0; rank < size; rank++) {
-      ranks.add(new SimulatedRank(rank, hosts.get(rank % hosts.size()), program));
-      members
-          .addMembersBuilder()
-          .setWorldRank(rank)
-          .setWorker(rank % hosts.size())
-          .setMailbox(ranks.getLast().handle.mailbox());
+      ranks.add(new SimulatedRank(rank, hosts.get(rank % hosts.size()), arena, random));
     }
-    membership = members.build();
+    allRanks.addAll(ranks);
+    groups.add(new SimulatedGroup("world", ranks, 1 + random.nextInt(mostExercises), random));
+    if (random.nextInt(4) == 0) {
+      List<SimulatedRank> some = new ArrayList<>(ranks);
+      Collections.shuffle(some, random);
+      some = some.subList(0, random.nextBoolean() ? size : 1 + random.nextInt(size));
+      groups.add(new SimulatedGroup("part", some, 1 + random.nextInt(mostExercises), random));
+    }
   }
 
-  private void plan(Fault fault, SimulatedRank victim) {
-    SimulatedNetwork.Host host = victim.worker.host;
-    Duration soon = Duration.ofMillis(random.nextInt(1 << random.nextInt(2, 9)));
+  /** A fault within one group explains no failure of another. */
+  private void plan(Fault fault, SimulatedGroup group) {
+    SimulatedMember victim = pick(group.members);
+    Program program = group.program;
     switch (fault) {
       case NONE -> {}
-      case MISMATCH -> disagree(victim);
-      case ABSENCE, EARLY_LEAVE -> {
-        shorten(victim.program);
-        victim.lingers = fault == Fault.ABSENCE;
-        after(
-            SimulatedRank.TIMEOUT.multipliedBy(victim.lingers ? 2 : 0),
-            () -> victim.lingers = false);
+      case MISMATCH -> {
+        program.addDispute(victim.rank);
+        group.explained.add(KIND_MISMATCH);
       }
-      case ABORT -> {
-        Failure cause = Failures.of(KIND_RANK_FAILED, "aborted", List.of(victim.rank));
-        after(soon, () -> victim.handle.abort(cause));
+      case ABSENCE -> {
+        var absence = new Exercise.Dawdle(SimulatedMember.TIMEOUT.plus(OUTAGE));
+        program.insert(Exercise.solo(victim.rank, absence));
+        group.explained.addAll(List.of(KIND_TIMEOUT, KIND_RANK_FAILED));
       }
-      case CLIENT_DEATH -> after(soon, victim::crash);
-      case BROKEN_LINKS -> after(soon, host::breakLinks);
-      case WORKER_DEATH -> {
-        after(soon, host::die);
-        // The coordinator may be quicker than the links, slower, or away.
-        if (random.nextBoolean()) {
-          after(soon.multipliedBy(2), () -> announceDeath(victim.worker));
+      case EARLY_LEAVE -> {
+        program.insert(Exercise.solo(victim.rank, new Exercise.Quit()));
+        group.explained.add(KIND_RANK_FAILED);
+        if (program.receivesFromAnyRank) {
+          group.explained.add(KIND_TIMEOUT);
         }
       }
-      case SHORT_PAUSE, FREEZE -> {
-        after(soon, () -> host.paused = true);
-        Duration pause = fault == Fault.FREEZE ? OUTAGE : SimulatedWorker.LIVENESS.dividedBy(3);
-        after(soon.plus(pause), () -> host.paused = false);
+      default -> {
+        Duration soon = time.rounds(random.nextInt(1 << random.nextInt(6)));
+        Runnable cue = () -> time.after(soon, () -> strike(fault, victim));
+        program.addCue(victim.rank, cue);
+        if (fault != Fault.SHORT_PAUSE) {
+          (fault == Fault.ABORT ? List.of(group) : groups)
+              .forEach(hit -> hit.explained.add(KIND_RANK_FAILED));
+        }
+      }
+    }
+  }
+
+  private void strike(Fault fault, SimulatedMember victim) {
+    SimulatedWorker worker = victim.owner.worker;
+    SimulatedNetwork.Host host = worker.host;
+    switch (fault) {
+      case ABORT -> {
+        Failure cause = Failures.of(KIND_RANK_FAILED, "aborted", List.of(victim.rank));
+        victim.handle.abort(cause);
+      }
+      case CLIENT_DEATH -> victim.owner.crash();
+      case BROKEN_LINKS -> host.breakLinks();
+      case WORKER_DEATH -> {
+        host.die();
+        // The coordinator may be quicker than the links, slower, or away.
+        if (random.nextBoolean()) {
+          time.after(time.rounds(random.nextInt(8)), () -> announceDeath(worker));
+        }
       }
       case PARTITION -> {
-        after(soon, () -> host.cutOff = true);
-        after(soon.plus(OUTAGE), () -> host.cutOff = false);
+        host.cutOff = true;
+        time.after(OUTAGE, () -> host.cutOff = false);
+      }
+      default -> {
+        host.paused = true;
+        Duration pause = fault == Fault.FREEZE ? OUTAGE : SimulatedWorker.LIVENESS.dividedBy(4);
+        time.after(pause, () -> host.paused = false);
       }
     }
-  }
-
-  /** Keeps each send's receive, since a rank that sent to itself would wait for it in vain. */
-  private void shorten(List<Exercise> program) {
-    int kept = random.nextInt(program.size() + 1);
-    List<Integer> begun = program.stream().limit(kept).map(Exercise::number).toList();
-    for (int index = kept; index < program.size(); index++) {
-      kept = begun.contains(program.get(index).number()) ? index + 1 : kept;
-    }
-    program.subList(kept, program.size()).clear();
-  }
-
-  /** Gives all ranks one more allreduce, which the victim calls in some other way. */
-  private void disagree(SimulatedRank victim) {
-    if (disputed >= 0 || ranks.stream().map(rank -> rank.program.size()).distinct().count() > 1) {
-      return;
-    }
-    disputed = victim.program.size();
-    int count = pick(List.of(0, 1, 5000));
-    Exercise agreed = new Exercise(Kind.ALL_REDUCE, count, 0, ReduceOp.SUM, disputed);
-    Exercise odd =
-        pick(
-            List.of(
-                new Exercise(Kind.ALL_REDUCE, count + 1, 0, ReduceOp.SUM, disputed),
-                new Exercise(Kind.ALL_REDUCE, count, 0, ReduceOp.MAX, disputed),
-                agreed.as(Kind.BARRIER, 0),
-                agreed.as(Kind.BROADCAST, random.nextInt(ranks.size()))));
-    int place = random.nextInt(disputed + 1);
-    ranks.forEach(rank -> rank.program.add(place, rank.equals(victim) ? odd : agreed));
   }
 
   private void announceDeath(SimulatedWorker dead) {
     var notice = WorkerNotice.RanksFailed.newBuilder().setAttemptId(1).setReason("it died");
     ranks.stream()
         .filter(rank -> rank.worker.equals(dead))
-        .forEach(rank -> notice.addWorldRanks(rank.rank));
+        .forEach(rank -> notice.addWorldRanks(rank.worldRank));
     running().forEach(worker -> worker.engine.ranksFailed(notice.build()));
   }
 
-  private void after(Duration delay, Runnable event) {
-    long time = nowNanos + delay.toNanos();
-    while (events.putIfAbsent(time, event) != null) {
-      time++;
+  private void runJob(long attempt) {
+    groups.forEach(group -> group.begin(attempt));
+    runUntil(this::haveAllEnded);
+    for (SimulatedGroup group : groups) {
+      group.judge();
+      if (group.explained.isEmpty()) {
+        var placement = new Placement(group.isOnOneHost());
+        group.program.problems.forEach(it -> covered.add(selection.choose(it, placement).name()));
+      }
     }
   }
 
-  private void runJob() {
-    runUntil(() -> ranks.stream().allMatch(SimulatedRank::hasEnded));
+  private boolean haveAllEnded() {
     for (SimulatedRank rank : ranks) {
-      rank.rethrow();
-      trace.add(nowNanos + " " + rank.succeeded + " " + rank.failures);
+      if (!rank.hasEnded()) {
+        return false;
+      }
     }
+    return true;
   }
 
   private void runUntil(BooleanSupplier condition) {
-    long deadline = nowNanos + HANG.toNanos();
+    boolean mayTimeOut = groups.stream().anyMatch(group -> group.explained.contains(KIND_TIMEOUT));
+    long patience =
+        PATIENCE.plus(SimulatedMember.TIMEOUT.multipliedBy(mayTimeOut ? 1 : 0)).toNanos();
+    long deadline = time.now() + SimulatedMember.TIMEOUT.toNanos() * 10;
     while (!condition.getAsBoolean()) {
-      assertThat(nowNanos).as("every call ends").isLessThan(deadline);
-      while (!events.isEmpty() && events.firstKey() <= nowNanos) {
-        Map.Entry<Long, Runnable> event = events.pollFirstEntry();
-        event.getValue().run();
+      if (time.quietNanos() > patience || time.now() > deadline) {
+        throw new AssertionError("the job hangs");
       }
-      boolean moved = network.step();
-      for (SimulatedWorker worker : running()) {
-        moved |= random.nextInt(4) > 0 && worker.step();
-      }
-      for (SimulatedRank rank : ranks) {
-        moved |= rank.worker.isRunning() && random.nextBoolean() && rank.step(membership);
-      }
-      nowNanos += (moved || random.nextBoolean() ? BUSY_ROUND : IDLE_ROUND).toNanos();
+      time.advance(round(time.isQuiet()));
     }
   }
 
-  private List<Failure> failures() {
-    return ranks.stream().flatMap(rank -> rank.failures.stream()).toList();
-  }
-
-  /** Results were checked as they came. This checks that each failure has a fault to explain it. */
-  private void judge() {
-    List<Failure.Kind> allowed = new ArrayList<>();
-    for (Fault fault : faults) {
-      allowed.addAll(
-          switch (fault) {
-            case NONE, SHORT_PAUSE -> List.of();
-            case MISMATCH -> List.of(KIND_MISMATCH);
-            case ABSENCE -> List.of(KIND_TIMEOUT, KIND_RANK_FAILED);
-            default -> List.of(KIND_RANK_FAILED);
-          });
-    }
-    assertThat(failures()).allMatch(failure -> allowed.contains(failure.getKind()), "" + allowed);
-    if (faults.equals(List.of(Fault.MISMATCH))) {
-      assertThat(failures()).isNotEmpty();
+  /** Gives each part a chance to move, or a turn for certain, and returns whether any did. */
+  private boolean round(boolean certain) {
+    boolean moved = certain ? network.flush() : network.step();
+    for (SimulatedWorker worker : workers) {
+      moved |= worker.isRunning() && (certain || random.nextInt(4) > 0) && worker.step();
     }
     for (SimulatedRank rank : ranks) {
-      assertThat(rank.succeeded)
-          .as("only a broadcast's root can finish a call that others dispute")
-          .filteredOn(exercise -> exercise.number() == disputed)
-          .allMatch(exercise -> exercise.kind() == Kind.BROADCAST && exercise.peer() == rank.rank);
+      moved |=
+          rank.worker.isRunning() && (certain || random.nextBoolean()) && rank.step(time.now());
     }
+    return moved;
+  }
+
+  /** Counts what a worker has run, and checks that it holds nothing now. */
+  private void audit(SimulatedWorker worker) {
+    WorkerMetrics metrics = worker.engine.metrics();
+    metrics.getPathsMap().forEach((path, uses) -> covered.add(path, Math.toIntExact(uses)));
+    metrics.getOperationsList().forEach(it -> covered.add(it.getName(), (int) it.getCalls()));
+    long bytes = metrics.getMemoryBytesOrThrow("cpu");
+    int mailboxes = worker.engine.mailboxes().all().size();
+    if (worker.isRunning() && (bytes != 0 || mailboxes != 0)) {
+      throw new AssertionError(
+          "%s still holds %d bytes and %d mailboxes"
+              .formatted(worker.info.getName(), bytes, mailboxes));
+    }
+  }
+
+  /** Describes the latest job, in the same words whenever the seed is the same. */
+  String describe() {
+    String members = groups.stream().flatMap(SimulatedGroup::describe).collect(joining("\n"));
+    List<String> links = workers.stream().map(it -> it.info.getTcpOnly() ? "tcp" : "shm").toList();
+    return "%s on %s, at %d ns\n%s".formatted(faults, links, time.now(), members);
   }
 
   private <T> T pick(List<T> choices) {
@@ -277,5 +310,6 @@ final class FaultSimulation implements AutoCloseable {
   @Override
   public void close() {
     workers.forEach(SimulatedWorker::close);
+    arena.close();
   }
 }

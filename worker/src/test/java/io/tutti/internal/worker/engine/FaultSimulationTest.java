@@ -2,41 +2,89 @@ package io.tutti.internal.worker.engine;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import com.google.common.base.Ascii;
+import com.google.common.collect.Multiset;
+import com.google.common.collect.TreeMultiset;
+import io.tutti.internal.spi.Kind;
+import io.tutti.internal.worker.meter.DataPath;
+import io.tutti.internal.worker.schedule.Algorithm;
 import java.io.IOException;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.TimeUnit;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 
-/** Runs {@code -Dtutti.seeds=N} simulations, starting at {@code -Dtutti.firstSeed=S}. */
+/**
+ * Runs {@code -Dtutti.seeds=N} simulations, starting at {@code -Dtutti.firstSeed=S}, as a test or
+ * as a program.
+ */
 class FaultSimulationTest {
+  /** As many as CI runs, and enough to cover everything. */
+  private static final long USUAL_SEEDS = 600;
+
   private static final long FIRST_SEED = Long.getLong("tutti.firstSeed", 0);
-  private static final long SEEDS = Long.getLong("tutti.seeds", 300);
+  private static final long SEEDS = Long.getLong("tutti.seeds", USUAL_SEEDS);
+  private static final long SEEDS_PER_REPORT = 2000;
+
+  /** A loan needs a real socket. */
+  private static final String OUT_OF_REACH = "loan";
+
+  public static void main(String[] arguments) throws IOException {
+    new FaultSimulationTest().everyCallEndsAndEveryResultIsRight();
+  }
 
   @Test
   @Timeout(value = 1, unit = TimeUnit.HOURS) // A hang is found in simulated time.
   void everyCallEndsAndEveryResultIsRight() throws IOException {
-    for (long seed = FIRST_SEED; seed < FIRST_SEED + SEEDS; seed++) {
-      simulate(seed);
+    Multiset<String> covered = TreeMultiset.create();
+    long startNanos = System.nanoTime();
+    for (long done = 1; done <= SEEDS; done++) {
+      simulate(FIRST_SEED + done - 1, covered);
+      if (done % SEEDS_PER_REPORT == 0 || done == SEEDS) {
+        double millis = (System.nanoTime() - startNanos) / 1e6 / done;
+        System.out.printf("%d seeds have passed, at %.1f ms each%n", done, millis);
+      }
     }
+    if (SEEDS >= USUAL_SEEDS) {
+      System.out.println("They ran " + covered);
+      assertThat(covered.elementSet()).containsAll(everything());
+    }
+  }
+
+  private static List<String> everything() {
+    List<String> names = new ArrayList<>(List.of(FaultSimulation.LARGE_GROUP));
+    Stream.of(DataPath.values()).forEach(path -> names.add(Ascii.toLowerCase(path.name())));
+    Stream.of(Kind.values()).forEach(kind -> names.add(Ascii.toLowerCase(kind.method())));
+    Stream.of(Algorithm.values()).forEach(algorithm -> names.add(algorithm.name()));
+    names.remove(OUT_OF_REACH);
+    return names;
   }
 
   @Test
   void aRunReplaysFromItsSeed() throws IOException {
     for (long seed = 0; seed < 20; seed++) {
-      assertThat(simulate(seed)).isEqualTo(simulate(seed)).isNotEqualTo(simulate(seed + 1));
+      assertThat(trace(seed)).isEqualTo(trace(seed)).isNotEqualTo(trace(seed + 1));
     }
   }
 
-  private static List<String> simulate(long seed) throws IOException {
-    try (FaultSimulation simulation = new FaultSimulation(seed)) {
+  private static String trace(long seed) throws IOException {
+    Multiset<String> covered = TreeMultiset.create();
+    return simulate(seed, covered).describe() + covered;
+  }
+
+  private static FaultSimulation simulate(long seed, Multiset<String> covered) throws IOException {
+    try (FaultSimulation simulation = new FaultSimulation(seed, covered)) {
       try {
         simulation.run();
       } catch (RuntimeException | AssertionError e) {
-        String replay = "-Dtutti.firstSeed=" + seed + " -Dtutti.seeds=1";
-        throw new AssertionError("with " + simulation.faults + "; replay with " + replay, e);
+        throw new AssertionError(
+            "%s; replay with -Dtutti.firstSeed=%d -Dtutti.seeds=1\n%s"
+                .formatted(e.getMessage(), seed, simulation.describe()),
+            e);
       }
-      return simulation.trace;
+      return simulation;
     }
   }
 }

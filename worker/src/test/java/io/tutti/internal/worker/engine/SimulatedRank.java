@@ -1,153 +1,101 @@
 package io.tutti.internal.worker.engine;
 
-import static org.assertj.core.api.Assertions.assertThat;
-
 import io.tutti.DType;
-import io.tutti.Device;
-import io.tutti.internal.proto.Failure;
-import io.tutti.internal.proto.Membership;
-import io.tutti.internal.spi.Failures;
-import io.tutti.internal.spi.GroupBackend;
 import io.tutti.internal.spi.RankBackend;
-import io.tutti.internal.spi.Span;
-import io.tutti.internal.worker.executor.Executor;
-import java.time.Duration;
+import io.tutti.internal.worker.engine.GuardedRange.Home;
+import java.lang.foreign.Arena;
 import java.util.ArrayList;
-import java.util.Arrays;
 import java.util.List;
-import java.util.concurrent.CompletableFuture;
-import java.util.stream.IntStream;
+import java.util.random.RandomGenerator;
 
-/**
- * An application's rank, which runs its program a step at a time and checks every result. It
- * overwrites each buffer the moment that its call ends, as an application may.
- */
+/** An application's rank: its memory, and a thread for each of its groups. */
 final class SimulatedRank {
-  /** The largest call can take just over 10 s on the narrowest wire, with nothing wrong. */
-  static final Duration TIMEOUT = Duration.ofSeconds(20);
+  /** What memory a rank may use. */
+  private static final List<List<Home>> HABITS =
+      List.of(
+          List.of(Home.TENSOR),
+          List.of(Home.values()),
+          List.of(Home.ARRAY),
+          List.of(Home.ARRAY, Home.HEAP_BUFFER, Home.DIRECT_BUFFER, Home.ADDRESS));
 
-  private static final int SCRIBBLE = 0x5c5c5c5c;
-  private static final int MOST_OUTSTANDING = 3;
-
-  final int rank;
+  final int worldRank;
   final SimulatedWorker worker;
-  final List<Exercise> program;
-  final List<Exercise> succeeded = new ArrayList<>();
-  final List<Failure> failures = new ArrayList<>();
   final RankBackend backend;
-  final GroupBackend handle;
+  final List<SimulatedMember> members = new ArrayList<>();
 
-  /** Whether it stays in the group after its program, until the others have left. */
-  boolean lingers;
+  private final Arena arena;
+  private final RandomGenerator random;
+  private final List<Home> homes;
 
-  private final Mailbox group;
-  private final Executor executor;
-  private final List<Span> buffers = new ArrayList<>();
-  private final List<CompletableFuture<?>> calls = new ArrayList<>();
-  private Leave leave;
+  /** The memory of calls that have ended. */
+  private final List<GuardedRange> retired = new ArrayList<>();
+
   private boolean ended;
 
-  SimulatedRank(int rank, SimulatedWorker worker, List<Exercise> program) {
-    this.rank = rank;
+  SimulatedRank(int worldRank, SimulatedWorker worker, Arena arena, RandomGenerator random) {
+    this.worldRank = worldRank;
     this.worker = worker;
-    this.program = new ArrayList<>(program);
-    backend = worker.engine.attach("simulated", rank, rank + 1);
-    handle = backend.openGroup();
-    group = worker.engine.mailboxes().get(handle.mailbox());
-    executor = worker.engine.executor();
+    this.arena = arena;
+    this.random = random;
+    homes = HABITS.get(random.nextInt(HABITS.size()));
+    backend = worker.engine.attach("simulated", worldRank, worldRank + 1);
   }
 
   boolean hasEnded() {
     return ended || worker.host.isDead();
   }
 
-  /** Does the next thing that its application would, and returns whether there was one. */
-  boolean step(Membership membership) {
+  /** Does what its application would do next, and returns whether there was anything. */
+  boolean step(long nowNanos) {
     if (ended) {
       return false;
-    } else if (leave != null) {
-      return leave.isDone() && finishLeaving();
     }
-    long outstanding = calls.stream().filter(call -> !call.isDone()).count();
-    try {
-      if (!group.members.isBound() && failures.isEmpty()) {
-        handle.bind(membership, rank);
-        return true;
-      } else if (failures.isEmpty() && calls.size() < program.size()) {
-        return outstanding < MOST_OUTSTANDING && start(program.get(calls.size()));
-      }
-    } catch (RuntimeException e) {
-      return failures.add(Failures.from(e));
+    boolean moved = false;
+    boolean allLeft = true;
+    for (SimulatedMember member : members) {
+      moved |= member.step(nowNanos);
+      allLeft &= member.hasLeft();
     }
-    return outstanding == 0 && !lingers && beginLeaving();
+    if (allLeft) {
+      end(backend::close);
+    }
+    return moved;
   }
 
-  private boolean start(Exercise exercise) {
-    int count = exercise.elements(group.members.size());
-    Span span = new Span(backend.allocate(Device.cpu(), 4L * count), DType.INT32, 0, count);
-    int[] input = IntStream.range(0, count).map(index -> exercise.input(rank, index)).toArray();
-    span.buffer().writeArray(0, input, 0, count);
-    var call = exercise.call(rank, group.members.size(), span);
-    return calls.add(
-        handle
-            .submit(List.of(call), TIMEOUT.toNanos())
-            .handle((_, thrown) -> conclude(exercise, span, thrown)));
+  GuardedRange allocate(DType type, byte[] contents) {
+    Home home = homes.get(random.nextInt(homes.size()));
+    return new GuardedRange(home, backend, type, contents, arena, random);
   }
 
-  private boolean conclude(Exercise exercise, Span span, Throwable thrown) {
-    if (ended) {
-      return false;
-    } else if (thrown != null) {
-      failures.add(Failures.from(thrown));
+  /** Overwrites memory whose call has ended. It is then watched, or else freed for another call. */
+  void retire(GuardedRange range) {
+    range.scribble();
+    if (isTensor(range) && random.nextInt(4) == 0) {
+      range.span.buffer().close();
     } else {
-      assertThat(Arrays.mismatch(read(span), exercise.expected(rank, group.members.size())))
-          .as("the first wrong element of %s on rank %d", exercise, rank)
-          .isNegative();
-      succeeded.add(exercise);
+      retired.add(range);
     }
-    span.buffer().fill(0, span.count(), Integer.BYTES, SCRIBBLE);
-    return buffers.add(span);
-  }
-
-  /** Closing a group blocks, so its two halves are called here apart. */
-  private boolean beginLeaving() {
-    executor.locked(
-        () -> {
-          group.beginClosing();
-          leave = new Leave(group, executor);
-          executor.submit(leave);
-        });
-    return true;
-  }
-
-  private boolean finishLeaving() {
-    List<Failure> unreported = new ArrayList<>();
-    executor.locked(() -> unreported.add(worker.engine.mailboxes().close(handle.mailbox())));
-    unreported.stream().filter(failure -> failure != null).forEach(failures::add);
-    for (Span span : buffers) {
-      assertThat(Arrays.stream(read(span)).allMatch(value -> value == SCRIBBLE))
-          .as("nothing writes to a buffer after its call has ended")
-          .isTrue();
-    }
-    ended = true;
-    backend.close();
-    return true;
   }
 
   /** Loses its client, while its worker lives on. */
   void crash() {
+    if (!ended) {
+      end(() -> backend.fail("its client is gone"));
+    }
+  }
+
+  private void end(Runnable ending) {
+    retired.stream().filter(SimulatedRank::isTensor).forEach(GuardedRange::checkUntouched);
     ended = true;
-    backend.fail("its client is gone");
+    ending.run();
   }
 
-  /** Throws what a check of a result threw. */
-  void rethrow() {
-    calls.stream().filter(CompletableFuture::isDone).forEach(CompletableFuture::join);
+  /** Checks the memory that outlives the rank. Its tensors were checked before they were freed. */
+  void checkOwnMemory() {
+    retired.stream().filter(range -> !isTensor(range)).forEach(GuardedRange::checkUntouched);
   }
 
-  private static int[] read(Span span) {
-    int[] values = new int[(int) span.count()];
-    span.buffer().readArray(0, values, 0, values.length);
-    return values;
+  private static boolean isTensor(GuardedRange range) {
+    return range.home == Home.TENSOR;
   }
 }

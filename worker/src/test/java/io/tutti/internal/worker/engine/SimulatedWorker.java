@@ -4,6 +4,7 @@ import io.tutti.internal.proto.WorkerInfo;
 import io.tutti.internal.rpc.Protocol;
 import io.tutti.internal.rpc.Security;
 import io.tutti.internal.worker.executor.Executor;
+import io.tutti.internal.worker.executor.Task;
 import io.tutti.internal.worker.link.LinkSettings;
 import io.tutti.internal.worker.link.SimulatedNetwork;
 import io.tutti.internal.worker.memory.SharedFolder;
@@ -22,9 +23,16 @@ final class SimulatedWorker implements AutoCloseable {
 
   private final SharedFolder folder;
   private final LongSupplier clock;
+  private long tickNanos;
 
   SimulatedWorker(
       String name, boolean tcp, String algorithms, SimulatedNetwork network, LongSupplier clock)
+      throws IOException {
+    this(name, tcp, Selection.parse(algorithms), network, clock);
+  }
+
+  SimulatedWorker(
+      String name, boolean tcp, Selection selection, SimulatedNetwork network, LongSupplier clock)
       throws IOException {
     this.clock = clock;
     long id = Protocol.randomId();
@@ -32,12 +40,27 @@ final class SimulatedWorker implements AutoCloseable {
     folder = new SharedFolder(id);
     var links = new LinkSettings(id, name, folder, tcp, Security.NONE, () -> LIVENESS);
     host = network.add(links);
-    var settings = new EngineSettings(Selection.parse(algorithms), 1L << 30, 1L << 30, 0, 64, 1000);
+    var settings = new EngineSettings(selection, 1L << 30, 1L << 30, 0, 128, 1000);
     engine = new Engine(settings, links, host, clock, departure -> {});
   }
 
   boolean isRunning() {
     return !host.isDead() && !host.paused;
+  }
+
+  /** Adds a task that never rests, so that the short path spends no real time waiting for peers. */
+  void keepBusy() {
+    Task endless =
+        new Task() {
+          @Override
+          protected void advance() {}
+
+          @Override
+          protected long tick(long nowNanos) {
+            return nowNanos + Duration.ofDays(1).toNanos();
+          }
+        };
+    engine.executor().locked(() -> engine.executor().submit(endless));
   }
 
   /** Does what its progress thread would in one turn, and returns whether an operation moved. */
@@ -49,7 +72,10 @@ final class SimulatedWorker implements AutoCloseable {
     executor.locked(
         () -> {
           executor.pass(false);
-          executor.tick(now);
+          if (now - tickNanos >= Executor.TICK_NANOS) {
+            executor.tick(now);
+            tickNanos = now;
+          }
         });
     return executor.movement() != before;
   }

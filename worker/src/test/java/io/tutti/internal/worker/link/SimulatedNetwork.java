@@ -10,8 +10,7 @@ import java.util.random.RandomGenerator;
 
 /**
  * Connects workers' real transports, with no socket or thread. Dials and bytes arrive late and in
- * pieces, as a seeded generator decides. Workers that share memory get real rings, and mostly
- * trays.
+ * pieces, as a seeded generator decides. Workers that share memory get real rings and trays.
  */
 public final class SimulatedNetwork {
   private static final double PROMPT_SHARE = 0.7;
@@ -37,16 +36,26 @@ public final class SimulatedNetwork {
 
   /** Moves some of what is under way, and returns whether that was more than heartbeats. */
   public boolean step() {
+    return move(false);
+  }
+
+  /** As {@link #step}, but moves all that can move. */
+  public boolean flush() {
+    return move(true);
+  }
+
+  private boolean move(boolean all) {
     boolean moved = false;
     for (Dial dial : List.copyOf(dials)) {
-      if (random.nextDouble() < PROMPT_SHARE && settle(dial)) {
+      if ((all || random.nextDouble() < PROMPT_SHARE) && settle(dial)) {
         dials.remove(dial);
         moved = true;
       }
     }
     for (Way way : ways) {
-      if (!way.from.cutOff && !way.to.cutOff && random.nextDouble() < PROMPT_SHARE) {
-        moved |= way.wire.carry(1 << random.nextInt(3, 24)) > CHATTER_BYTES;
+      if (!way.from.cutOff && !way.to.cutOff && (all || random.nextDouble() < PROMPT_SHARE)) {
+        moved |=
+            way.wire.carry(all ? Integer.MAX_VALUE : 1 << random.nextInt(3, 24)) > CHATTER_BYTES;
       }
     }
     return moved;
