@@ -46,25 +46,29 @@ services:
   prometheus:
     image: prom/prometheus:v3.5.0
     restart: unless-stopped
+    # It has no login, and any user of this machine can reach a container's address, published or
+    # not. So it listens on a loopback that it shares with Grafana alone.
+    command:
+      - --config.file=/etc/prometheus/prometheus.yml
+      - --storage.tsdb.path=/prometheus
+      - --web.listen-address=127.0.0.1:9090
     volumes:
       - ./prometheus.yml:/etc/prometheus/prometheus.yml:ro
       - ../prometheus/rules.yml:/etc/prometheus/rules.yml:ro
     secrets: [metrics-token]
-    ports: ["127.0.0.1:9090:9090"]
+    ports: ["127.0.0.1:3000:3000"] # Grafana's
 
   grafana:
     image: grafana/grafana:12.1.0
     restart: unless-stopped
+    network_mode: service:prometheus
     environment:
-      GF_AUTH_ANONYMOUS_ENABLED: "true"
-      # A reader's key must not make an administrator, and neither must Grafana's default password.
-      GF_SECURITY_DISABLE_INITIAL_ADMIN_CREATION: "true"
+      GF_SECURITY_ADMIN_PASSWORD: ${GRAFANA_PASSWORD:-${TUTTI_METRICS_TOKEN}}
       GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/dashboards/tutti.json
     volumes:
       - ../grafana/datasource.yml:/etc/grafana/provisioning/datasources/tutti.yml:ro
       - ../grafana/provider.yml:/etc/grafana/provisioning/dashboards/tutti.yml:ro
       - ../grafana/dashboard.json:/etc/grafana/dashboards/tutti.json:ro
-    ports: ["127.0.0.1:3000:3000"]
 
 secrets:
   metrics-token: {environment: TUTTI_METRICS_TOKEN}

@@ -1,6 +1,6 @@
 # Scrapes a coordinator that was started with --metrics 127.0.0.1:29401. For another address, change
 # both places below. Jobs' series and workers' addresses need a key, in a file beside this one:
-#   tutti credentials reader > reader.key
+#   tutti credentials reader reader.key
 global:
   scrape_interval: 5s
   evaluation_interval: 5s

@@ -123,8 +123,7 @@ public final class WorkerOptions {
   }
 
   private static WorkerSettings.Builder common(String name, HostPort coordinator, Values values) {
-    WorkerSettings.Builder settings =
-        WorkerSettings.builder(name, coordinator).security(values.security());
+    WorkerSettings.Builder settings = WorkerSettings.builder(name, coordinator, values.security());
     values.get(DATA).ifPresent(settings::data);
     values.get(ADVERTISE_DATA).ifPresent(settings::advertiseData);
     values.get(TRANSPORT).ifPresent(settings::tcpOnly);

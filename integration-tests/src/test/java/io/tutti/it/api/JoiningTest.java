@@ -17,6 +17,7 @@ import io.tutti.Tutti;
 import io.tutti.TuttiException;
 import io.tutti.it.harness.Child;
 import io.tutti.it.harness.Daemons;
+import io.tutti.it.harness.Host;
 import io.tutti.it.harness.Launch;
 import io.tutti.it.harness.Project;
 import io.tutti.it.harness.Rig;
@@ -33,6 +34,7 @@ import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executor;
 import java.util.function.Consumer;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -240,6 +242,60 @@ final class JoiningTest {
     assertThat(stale.exitCode()).isNotZero();
     assertThat(stale.err()).contains("another launch", "none_dead");
     assertSummed(zero, underTorchrun(1, "new").env(meeting).start());
+  }
+
+  @Test
+  void aStaleNoteWhosePortAStrangerHoldsFailsNobodyButAWrongTokenIsNamed() throws IOException {
+    Path folder = rig.folder().resolve("meeting place");
+    Launch stranger = rig.tutti("coordinator", "--listen", "127.0.0.1:0").env("TUTTI_TOKEN", "x");
+    CompletableFuture<Integer> first = sumLater(pair(0).rendezvous(folderUri()));
+    String stale = stranger.start().grpc() + " 0123456789abcdef\n";
+    Path note = await().until(() -> notesIn(folder), notes -> notes.size() == 1).getFirst();
+    assertThat(List.of(sumLater(pair(1).rendezvous(folderUri())).join(), first.join()))
+        .containsOnly(3);
+    Files.writeString(note, stale);
+
+    JoinOptions impatient = pair(1).rendezvous(folderUri()).timeout(Duration.ofSeconds(2)).build();
+    assertThatExceptionOfType(OperationTimeoutException.class)
+        .isThrownBy(() -> Tutti.init(impatient))
+        .withMessageContaining("has another TUTTI_TOKEN");
+    CompletableFuture<Integer> early = sumLater(pair(1).rendezvous(folderUri()));
+    assertThat(List.of(sumLater(pair(0).rendezvous(folderUri())).join(), early.join()))
+        .containsOnly(3);
+  }
+
+  @Test
+  void launchesWithOnePortAndDifferentMastersAreTwoJobs() {
+    List<Host> hosts = Host.pair(rig);
+    Host first = hosts.getFirst();
+    Host second = hosts.getLast();
+    Map<String, String> common =
+        Map.of(
+            "TUTTI_TOKEN",
+            "ab".repeat(32),
+            "TUTTI_COORDINATOR",
+            first.address() + ":29400",
+            "TORCHELASTIC_RUN_ID",
+            "none",
+            "MASTER_PORT",
+            "29500");
+    Child coordinator =
+        first.on(rig.tutti("coordinator", "--listen", "0.0.0.0:29400")).env(common).start();
+    first.on(rig.tutti("worker", "--listen", "0.0.0.0:0")).env(common).start().awaitReady();
+    coordinator.awaitReady();
+
+    List<Child> ranks =
+        Stream.of(
+                second.on(rank(1, "wait")).env("MASTER_ADDR", first.address()),
+                first.on(rank(1, "wait")).env("MASTER_ADDR", second.address()),
+                first.on(rank(0, "wait")).env("MASTER_ADDR", "localhost"),
+                second.on(rank(0, "wait")).env("MASTER_ADDR", "localhost"))
+            .map(launch -> launch.env(common).start())
+            .toList();
+
+    ranks.forEach(rank -> rank.awaitOut("sum 3"));
+    assertThat(first.on(rig.tutti("status")).env(common).succeed().out())
+        .contains("port-29500@localhost,10.0.0.1", "port-29500@localhost,10.0.0.2");
   }
 
   private Launch underTorchrun(int rank, String agent) {

@@ -56,10 +56,7 @@ final class GrpcurlTest {
 
   private Path pem(String token) {
     Path file = rig.folder().resolve(token + ".pem");
-    rig.tutti("credentials", "pem")
-        .env("TUTTI_TOKEN", token)
-        .prefix("bash", "-c", "umask 022; \"$@\" >\"$0\"", file.toString())
-        .succeed();
+    rig.tutti("credentials", "pem", file.toString()).env("TUTTI_TOKEN", token).succeed();
     return file;
   }
 

@@ -95,7 +95,7 @@ final class PrometheusTest {
   /** Writes a configuration beside the files that it names, and returns its path. */
   private String install(String configuration) throws IOException {
     rig.write("rules.yml", read("deploy/prometheus/rules.yml"));
-    rig.write("reader.key", rig.tutti("credentials", "reader").succeed().out());
+    rig.tutti("credentials", "reader", rig.folder().resolve("reader.key").toString()).succeed();
     return rig.write("prometheus.yml", configuration).toString();
   }
 

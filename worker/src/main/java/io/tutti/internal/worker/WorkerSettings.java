@@ -25,8 +25,8 @@ public record WorkerSettings(
     Duration warmUp,
     EngineSettings engine) {
 
-  public static Builder builder(String name, HostPort coordinator) {
-    return new Builder(name, coordinator);
+  public static Builder builder(String name, HostPort coordinator, Security security) {
+    return new Builder(name, coordinator, security);
   }
 
   /** Three quarters of the machine's memory, or of its container's. */
@@ -40,6 +40,7 @@ public record WorkerSettings(
   public static final class Builder {
     private final String name;
     private final HostPort coordinator;
+    private final Security security;
     private @Nullable HostPort listen;
     private @Nullable HostPort data;
     private @Nullable HostPort advertiseListen;
@@ -52,13 +53,13 @@ public record WorkerSettings(
     private int maxRanks = 1024;
     private int maxOperationsInFlight = 65_536;
     private String algorithms = "";
-    private Security security = Security.NONE;
     private Duration startTimeout = Duration.ofMinutes(1);
     private Duration warmUp = Duration.ofSeconds(4);
 
-    private Builder(String name, HostPort coordinator) {
+    private Builder(String name, HostPort coordinator, Security security) {
       this.name = name;
       this.coordinator = coordinator;
+      this.security = security;
     }
 
     /** Serves clients there. Without it, the worker serves its own process only. */
@@ -135,12 +136,6 @@ public record WorkerSettings(
     @CanIgnoreReturnValue
     public Builder algorithms(String value) {
       algorithms = value;
-      return this;
-    }
-
-    @CanIgnoreReturnValue
-    public Builder security(Security value) {
-      security = value;
       return this;
     }
 

@@ -5,6 +5,7 @@ import static java.util.concurrent.TimeUnit.NANOSECONDS;
 
 import com.google.common.util.concurrent.ListenableFuture;
 import com.google.common.util.concurrent.Uninterruptibles;
+import com.google.errorprone.annotations.CanIgnoreReturnValue;
 import io.grpc.Deadline;
 import io.grpc.ManagedChannel;
 import io.grpc.Status;
@@ -49,7 +50,8 @@ public final class CoordinatorClient implements AutoCloseable {
   private static final int RETRIES_IN_RANK_ZERO = 3;
 
   /** One try at a request. */
-  public record Try(CoordinatorFutureStub coordinator, KeyValueStoreFutureStub store, long millisLeft) {}
+  public record Try(
+      CoordinatorFutureStub coordinator, KeyValueStoreFutureStub store, long millisLeft) {}
 
   /** Sends a request, which must be safe to repeat. */
   public interface Request<T> {
@@ -62,6 +64,15 @@ public final class CoordinatorClient implements AutoCloseable {
 
     RankZeroLost(String message) {
       super(message);
+    }
+  }
+
+  /** What holds the port will not have this client, or is not to be trusted by it. */
+  public static final class Refused extends TuttiException {
+    private static final long serialVersionUID = 1;
+
+    Refused(RuntimeException why) {
+      super(String.valueOf(why.getMessage()), why);
     }
   }
 
@@ -79,9 +90,10 @@ public final class CoordinatorClient implements AutoCloseable {
     return address;
   }
 
-  /** Returns once the coordinator has answered and accepted this client's credentials. */
-  public void reach(Duration timeout) {
-    call("connect", timeout, new PendingWaits(), CoordinatorClient::askStatus);
+  /** Returns its status, once the coordinator has answered and accepted this client. */
+  @CanIgnoreReturnValue
+  public ClusterStatus reach(Duration timeout) {
+    return call("connect", timeout, new PendingWaits(), CoordinatorClient::askStatus);
   }
 
   public List<WorkerInfo> place(PlaceRequest request, Duration timeout) {
@@ -90,14 +102,14 @@ public final class CoordinatorClient implements AutoCloseable {
         .getWorkersList();
   }
 
-  /** Asks once. Returns nothing if no coordinator answers; refused credentials still throw. */
+  /** Asks once. Returns nothing if no coordinator answers, or throws {@link Refused}. */
   public Optional<ClusterStatus> probe() {
     channel.resetConnectBackoff();
     try {
       return Optional.of(askStatus(newTry(Deadline.after(0, NANOSECONDS), ANSWER_GRACE)).get());
     } catch (ExecutionException e) {
       if (Status.fromThrowable(e).getCode() == Status.Code.UNAUTHENTICATED) {
-        throw translate("init", e);
+        throw new Refused(translate("init", e));
       }
       return Optional.empty();
     } catch (InterruptedException e) {

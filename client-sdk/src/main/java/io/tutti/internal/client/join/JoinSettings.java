@@ -15,10 +15,16 @@ import java.util.Optional;
 /**
  * Who a process is and where it meets the others: the program's choices, then the environment's.
  *
+ * @param namesake the host after which the job is yet to be named, by {@link JobNaming}
  * @param timeout for joining, and then for each call on the world group
  * @param contactTimeout how long a standalone coordinator may take to appear
  */
-record JoinSettings(Identity identity, Meeting meeting, Duration timeout, Duration contactTimeout) {
+record JoinSettings(
+    Identity identity,
+    Optional<MasterHost> namesake,
+    Meeting meeting,
+    Duration timeout,
+    Duration contactTimeout) {
   static final String LOOPBACK = "127.0.0.1";
 
   /** A mistyped address should not take ten minutes to show, unless the user asked to wait. */
@@ -43,7 +49,8 @@ record JoinSettings(Identity identity, Meeting meeting, Duration timeout, Durati
    *
    * @param host where it listens, if that is already decided
    */
-  record Published(RendezvousPoint rendezvous, Optional<String> host, int port) implements Meeting {}
+  record Published(RendezvousPoint rendezvous, Optional<String> host, int port)
+      implements Meeting {}
 
   /** Throws an {@code IllegalArgumentException} that names the variable, if one is wrong. */
   static JoinSettings resolve(JoinOverrides options, Environment environment) {
@@ -57,8 +64,17 @@ record JoinSettings(Identity identity, Meeting meeting, Duration timeout, Durati
                 () ->
                     environment.parse(
                         "TUTTI_TIMEOUT", text -> Timeouts.checked(Units.parseDuration(text))));
+    LaunchIdentity launch =
+        new LaunchIdentity(environment, launcher, place.rank(), place.size(), place.oneHost());
+    boolean needsHostInName =
+        meeting instanceof Service
+            && place.size() > 1
+            && launch.isKnownByPortAlone()
+            && chosenName(options, environment).isEmpty()
+            && launcher.flatMap(it -> it.job(environment)).isEmpty();
     return new JoinSettings(
-        identity(options, environment, launcher, place, meeting),
+        identity(options, environment, launcher, launch, place, meeting),
+        needsHostInName ? MasterHost.of(environment) : Optional.empty(),
         meeting,
         timeout.orElse(Timeouts.DEFAULT),
         timeout.orElse(DEFAULT_CONTACT_TIMEOUT));
@@ -88,7 +104,8 @@ record JoinSettings(Identity identity, Meeting meeting, Duration timeout, Durati
               .formatted(rankSource, rank, sizeSource, size, size - 1));
     }
     if (options.size().isEmpty()) {
-      Optional<Integer> worldSize = environment.integer(KnownLauncher.WORLD_SIZE, 1, Integer.MAX_VALUE);
+      Optional<Integer> worldSize =
+          environment.integer(KnownLauncher.WORLD_SIZE, 1, Integer.MAX_VALUE);
       if (worldSize.orElse(size) != size) {
         throw new IllegalArgumentException(
             "WORLD_SIZE is %s, but %s is %s: unset WORLD_SIZE, or set RANK too"
@@ -106,16 +123,15 @@ record JoinSettings(Identity identity, Meeting meeting, Duration timeout, Durati
       JoinOverrides options,
       Environment environment,
       Optional<KnownLauncher> launcher,
+      LaunchIdentity launch,
       Place place,
       Meeting meeting) {
-    Optional<String> chosenName = options.job().or(() -> environment.text("TUTTI_JOB"));
+    Optional<String> chosenName = chosenName(options, environment);
     Optional<String> name = chosenName.or(() -> launcher.flatMap(it -> it.job(environment)));
     Optional<Integer> chosenAttempt =
         options.attempt().or(() -> environment.integer("TUTTI_ATTEMPT", 0, Integer.MAX_VALUE));
     int attempt = chosenAttempt.or(() -> launcher.flatMap(it -> it.attempt(environment))).orElse(0);
 
-    LaunchIdentity launch =
-        new LaunchIdentity(environment, launcher, place.rank(), place.size(), place.oneHost());
     List<LaunchMark> marks = new ArrayList<>();
     // A program that numbers and names its ranks is their launcher, whatever started its JVMs.
     if (options.rank().isEmpty() || chosenName.isEmpty()) {
@@ -125,12 +141,16 @@ record JoinSettings(Identity identity, Meeting meeting, Duration timeout, Durati
           KnownLauncher.TORCHRUN.isRunning(environment)
               || (name.isEmpty() && meeting instanceof Service);
       if (reliedOn && !(meeting instanceof Master) && place.size() > 1) {
-        marks.addAll(MasterHost.marks(environment, place.rank()));
+        MasterHost.of(environment).ifPresent(host -> marks.addAll(host.marks(place.rank())));
       }
     }
     String job = name.orElseGet(() -> nameFor(launch, place.size(), meeting));
     return new Identity(
         job, attempt, place.size(), place.rank(), 0, List.copyOf(marks), chosenAttempt.isPresent());
+  }
+
+  private static Optional<String> chosenName(JoinOverrides options, Environment environment) {
+    return options.job().or(() -> environment.text("TUTTI_JOB"));
   }
 
   private static String nameFor(LaunchIdentity launch, int size, Meeting meeting) {
@@ -167,7 +187,9 @@ record JoinSettings(Identity identity, Meeting meeting, Duration timeout, Durati
             .map(address -> oneHost && !address.isLoopback() ? LOOPBACK : address.host());
     Optional<Integer> ownPort = environment.integer("TUTTI_PORT", 1, MAX_PORT);
     Optional<RendezvousPoint> rendezvous =
-        options.rendezvous().or(() -> environment.parse("TUTTI_RENDEZVOUS", RendezvousPoint::parse));
+        options
+            .rendezvous()
+            .or(() -> environment.parse("TUTTI_RENDEZVOUS", RendezvousPoint::parse));
     if (rendezvous.isPresent()) {
       Optional<String> listen = host.or(() -> oneHost ? Optional.of(LOOPBACK) : Optional.empty());
       return new Published(rendezvous.get(), listen, ownPort.orElse(0));

@@ -1,15 +1,15 @@
 package io.tutti.internal.client.join;
 
-import io.tutti.internal.client.control.Cleanup;
-import io.tutti.internal.client.control.CoordinatorClient;
-import io.tutti.internal.client.session.GroupSession;
-import io.tutti.internal.client.session.RankSession;
-import io.tutti.internal.client.control.Timeouts;
 import com.google.common.collect.Comparators;
 import io.tutti.TuttiException;
+import io.tutti.internal.client.control.Cleanup;
+import io.tutti.internal.client.control.CoordinatorClient;
+import io.tutti.internal.client.control.Timeouts;
 import io.tutti.internal.client.join.JoinSettings.Master;
 import io.tutti.internal.client.join.JoinSettings.Published;
 import io.tutti.internal.client.join.JoinSettings.Service;
+import io.tutti.internal.client.session.GroupSession;
+import io.tutti.internal.client.session.RankSession;
 import io.tutti.internal.client.session.RankSession.Identity;
 import io.tutti.internal.proto.PlaceRequest;
 import io.tutti.internal.proto.WorkerInfo;
@@ -41,11 +41,11 @@ public final class Joiner {
 
   private final Environment environment;
   private final JoinSettings settings;
-  private final Identity identity;
   private final Security security;
   private final int maxObjectBytes;
   private final long deadlineNanos;
   private final Cleanup services = new Cleanup();
+  private Identity identity;
   private boolean joined;
 
   private Joiner(JoinOverrides options, Environment environment) {
@@ -90,6 +90,11 @@ public final class Joiner {
   private GroupSession joinService(Service service) {
     CoordinatorClient coordinator = new CoordinatorClient(service.address(), security, false);
     services.add(coordinator::close);
+    if (settings.namesake().isPresent()) {
+      identity =
+          new JobNaming(identity, settings.namesake().get())
+              .settle(coordinator, settings.contactTimeout(), remaining());
+    }
     if (service.embeddedWorker()) {
       Embedding embedding = Embeddings.load();
       coordinator.reach(settings.contactTimeout());

@@ -63,11 +63,16 @@ final class LaunchIdentity {
   Optional<String> name() {
     if (shared.isEmpty()) {
       return Optional.empty();
-    } else if (shared.size() == 1 && shared.containsKey(PORT)) {
+    } else if (isKnownByPortAlone()) {
       return Optional.of("port-" + shared.get(PORT));
     }
     return Optional.of(
         "launch-" + Hashing.farmHashFingerprint64().hashString(shared.toString(), UTF_8));
+  }
+
+  /** Tells whether a launch with another master may well have the same {@link #name}. */
+  boolean isKnownByPortAlone() {
+    return shared.size() == 1 && shared.containsKey(PORT);
   }
 
   static LaunchMark mark(String source, Iterable<String> values) {

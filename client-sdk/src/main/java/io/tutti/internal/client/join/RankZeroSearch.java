@@ -1,9 +1,9 @@
 package io.tutti.internal.client.join;
 
+import io.tutti.TuttiException;
 import io.tutti.internal.client.control.Cleanup;
 import io.tutti.internal.client.control.CoordinatorClient;
-import io.tutti.OperationTimeoutException;
-import io.tutti.TuttiException;
+import io.tutti.internal.client.control.CoordinatorClient.Refused;
 import io.tutti.internal.client.join.JoinSettings.Master;
 import io.tutti.internal.client.join.JoinSettings.Meeting;
 import io.tutti.internal.client.join.JoinSettings.Published;
@@ -13,8 +13,9 @@ import io.tutti.internal.proto.WorkerInfo;
 import io.tutti.internal.rpc.HostPort;
 import io.tutti.internal.rpc.Security;
 import java.time.Duration;
-import java.util.List;
 import java.util.Optional;
+import java.util.concurrent.atomic.AtomicReference;
+import java.util.function.Consumer;
 import java.util.function.Predicate;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
@@ -31,9 +32,8 @@ import org.slf4j.LoggerFactory;
 record RankZeroSearch(Identity identity, Security security) {
   private static final Logger logger = LoggerFactory.getLogger(RankZeroSearch.class);
   private static final Pattern NOTE = Pattern.compile("(\\S+) ([0-9a-f]{16})\\s*");
-  private static final long FIRST_PAUSE_MILLIS = 20;
-  private static final long LONGEST_PAUSE_MILLIS = 500;
-  private static final Duration QUIET = Duration.ofSeconds(15);
+  private static final String NEEDS_TOKEN =
+      "Across hosts, every rank needs TUTTI_TOKEN, since without it rank 0 listens on loopback only";
 
   /** Returns what rank 0 publishes. */
   static String note(HostPort coordinator, WorkerInfo ownWorker) {
@@ -42,34 +42,21 @@ record RankZeroSearch(Identity identity, Security security) {
 
   /** Waits for rank 0, and returns a connection to its coordinator. */
   CoordinatorClient await(Meeting meeting, Duration timeout) {
-    long start = System.nanoTime();
-    boolean warned = false;
-    for (long pause = FIRST_PAUSE_MILLIS; ; pause = Math.min(pause * 5 / 4, LONGEST_PAUSE_MILLIS)) {
-      Optional<CoordinatorClient> found =
-          meeting instanceof Published published
-              ? follow(published.rendezvous())
-              : connect(((Master) meeting).address(), status -> true);
-      if (found.isPresent()) {
-        return found.get();
-      }
-      long waited = System.nanoTime() - start;
-      if (waited >= timeout.toNanos()) {
-        throw new OperationTimeoutException(absence(meeting, "timed out waiting"), List.of(0));
-      } else if (!warned && waited > QUIET.toNanos()) {
-        warned = true;
-        logger.warn("{}", absence(meeting, "is still waiting"));
-      }
-      try {
-        Thread.sleep(pause);
-      } catch (InterruptedException e) {
-        throw CoordinatorClient.interrupted("joining job \"" + identity.job() + "\"", e);
-      }
+    if (meeting instanceof Published published) {
+      return awaitNote(published.rendezvous(), timeout);
     }
+    HostPort address = ((Master) meeting).address();
+    return RankZeroWait.until(
+        () -> connect(address, status -> true),
+        identity,
+        () -> "at " + address + " (MASTER_ADDR and MASTER_PORT)",
+        timeout);
   }
 
   /** Keeps a second rank 0 from luring a live job's ranks away. */
   void refuseSecondRankZero(RendezvousPoint rendezvous) {
-    Optional<CoordinatorClient> rival = follow(rendezvous);
+    Optional<CoordinatorClient> rival =
+        follow(rendezvous, refused -> logger.debug("a stale note's port has a new owner", refused));
     if (rival.isPresent()) {
       rival.get().close();
       throw new TuttiException(
@@ -79,7 +66,25 @@ record RankZeroSearch(Identity identity, Security security) {
     }
   }
 
-  private Optional<CoordinatorClient> follow(RendezvousPoint rendezvous) {
+  private CoordinatorClient awaitNote(RendezvousPoint rendezvous, Duration timeout) {
+    // Kept when its note goes, as it does if a rank 0 with another token gives up first.
+    AtomicReference<Optional<Refused>> last = new AtomicReference<>(Optional.empty());
+    return RankZeroWait.until(
+        () -> follow(rendezvous, refused -> last.set(Optional.of(refused))),
+        identity,
+        () ->
+            "in %s (TUTTI_RENDEZVOUS). %s"
+                .formatted(rendezvous, last.get().map(RankZeroSearch::advice).orElse(NEEDS_TOKEN)),
+        timeout);
+  }
+
+  private static String advice(Refused refused) {
+    return "Either an earlier run left the note there, or this is why: " + refused.getMessage();
+  }
+
+  /** A refusal ends nothing, since a stranger on a stale note's port looks like a wrong token. */
+  private Optional<CoordinatorClient> follow(
+      RendezvousPoint rendezvous, Consumer<Refused> onRefusal) {
     Matcher note = NOTE.matcher(rendezvous.read(identity.job()).orElse(""));
     if (!note.matches()) {
       return Optional.empty();
@@ -91,9 +96,15 @@ record RankZeroSearch(Identity identity, Security security) {
       return Optional.empty();
     }
     long workerId = Long.parseUnsignedLong(note.group(2), 16);
-    return connect(
-        address,
-        status -> status.getWorkersList().stream().anyMatch(w -> w.getInfo().getId() == workerId));
+    try {
+      return connect(
+          address,
+          status ->
+              status.getWorkersList().stream().anyMatch(w -> w.getInfo().getId() == workerId));
+    } catch (Refused refused) {
+      onRefusal.accept(refused);
+      return Optional.empty();
+    }
   }
 
   private Optional<CoordinatorClient> connect(HostPort address, Predicate<ClusterStatus> expected) {
@@ -127,16 +138,5 @@ record RankZeroSearch(Identity identity, Security security) {
     return job.getRanksList().stream()
         .filter(rank -> rank.getRank() == number)
         .anyMatch(rank -> rank.getState().equals("left") || rank.getState().equals("failed"));
-  }
-
-  private String absence(Meeting meeting, String verb) {
-    String where =
-        meeting instanceof Published published
-            ? ("in %s (TUTTI_RENDEZVOUS). Across hosts, every rank needs TUTTI_TOKEN, since"
-                    + " without it rank 0 listens on loopback only")
-                .formatted(published.rendezvous())
-            : "at " + ((Master) meeting).address() + " (MASTER_ADDR and MASTER_PORT)";
-    return "rank %s of job \"%s\" %s for rank 0 to appear %s"
-        .formatted(identity.rank(), identity.job(), verb, where);
   }
 }

@@ -1,6 +1,5 @@
 package io.tutti.internal.client.join;
 
-import io.tutti.Tutti;
 import static java.util.Optional.empty;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
