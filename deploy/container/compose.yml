@@ -17,7 +17,11 @@ services:
     <<: *tutti
     build: {context: ../.., dockerfile: deploy/container/Dockerfile}
     command: [coordinator, "--listen=0.0.0.0:29400", "--metrics=0.0.0.0:29401", "--state=file:/var/lib/tutti"]
-    environment: *secrets
+    environment:
+      <<: *secrets
+      # To a container, this machine's browser and Prometheus are other hosts. This lets them use
+      # plain HTTP. Workers and clients do not set it, so their connections stay encrypted.
+      TUTTI_ENCRYPT: "false"
     # The other containers of Tutti share this one's /dev/shm, and so reach each other by memory.
     ipc: shareable
     shm_size: 4gb

@@ -1,5 +1,6 @@
-# Scrapes a coordinator that was started with --metrics 127.0.0.1:29401. For another address, change
-# both places below. Jobs' series and workers' addresses need a key, in a file beside this one:
+# Scrapes a coordinator that was started with --metrics 127.0.0.1:29401. For another port, change
+# both places below; for another host, use remote.yml. Jobs' series and workers' addresses need a
+# key, in a file beside this one:
 #   tutti credentials reader reader.key
 global:
   scrape_interval: 5s

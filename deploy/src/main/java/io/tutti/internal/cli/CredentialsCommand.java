@@ -6,6 +6,7 @@ import static java.nio.file.StandardCopyOption.ATOMIC_MOVE;
 import io.tutti.TuttiException;
 import io.tutti.internal.rpc.PrivateFiles;
 import io.tutti.internal.rpc.Security;
+import io.tutti.internal.rpc.WebTls;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -24,7 +25,8 @@ import picocli.CommandLine.Parameters;
 final class CredentialsCommand implements Callable<Integer> {
   enum Kind {
     PEM,
-    READER
+    READER,
+    AUTHORITY
   }
 
   @Parameters(
@@ -32,7 +34,7 @@ final class CredentialsCommand implements Callable<Integer> {
       paramLabel = "KIND",
       description =
           "pem: a key and certificates for a gRPC client. reader: the key to the status page and"
-              + " the jobs' metrics.")
+              + " the jobs' metrics. authority: the certificate by which a reader knows the cluster.")
   private Kind kind = Kind.PEM;
 
   @Parameters(
@@ -46,7 +48,12 @@ final class CredentialsCommand implements Callable<Integer> {
   public Integer call() {
     Security security = Security.fromEnvironment(System.getenv());
     security.checkShared();
-    String text = kind == Kind.PEM ? security.issuePem() : security.readerKey() + "\n";
+    String text =
+        switch (kind) {
+          case PEM -> security.issuePem();
+          case READER -> security.readerKey() + "\n";
+          case AUTHORITY -> new WebTls(security).authorityPem();
+        };
     if (file == null) {
       print(text);
     } else {

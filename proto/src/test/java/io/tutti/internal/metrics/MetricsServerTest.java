@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import io.tutti.internal.proto.WorkerMetrics;
 import io.tutti.internal.rpc.HostPort;
 import io.tutti.internal.rpc.Protocol;
+import io.tutti.internal.rpc.Security;
 import java.net.URI;
 import java.net.http.HttpClient;
 import java.net.http.HttpRequest;
@@ -26,6 +27,7 @@ final class MetricsServerTest {
       MetricsServer.start(
           HostPort.parse("[::1]:0"),
           "--metrics",
+          Security.random(),
           scrape -> WorkerMeters.addTo(scrape, workers),
           ready::get);
 

@@ -124,6 +124,7 @@ public final class Worker implements WorkerBackend {
               MetricsServer.start(
                   settings.metrics(),
                   "--metrics",
+                  settings.security(),
                   scrape -> WorkerMeters.addTo(scrape, Map.of(settings.name(), engine.metrics())),
                   registration::isReady));
       served.setMetricsAddress(advertised(server.address(), null));

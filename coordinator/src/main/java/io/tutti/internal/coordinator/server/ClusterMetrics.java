@@ -12,6 +12,7 @@ import io.tutti.internal.metrics.Scrape;
 import io.tutti.internal.metrics.WorkerMeters;
 import io.tutti.internal.proto.ClusterStatus;
 import io.tutti.internal.rpc.HostPort;
+import io.tutti.internal.rpc.Security;
 import java.time.Duration;
 import java.util.Collections;
 import java.util.List;
@@ -29,14 +30,18 @@ final class ClusterMetrics {
   private ClusterMetrics() {}
 
   static MetricsServer serve(
-      HostPort address, MetricsServer.Readers readers, EventLoop loop, Events events) {
+      HostPort address,
+      Security security,
+      MetricsServer.Readers readers,
+      EventLoop loop,
+      Events events) {
     Supplier<Optional<ClusterStatus>> status =
         Suppliers.memoizeWithExpiration(
             () -> loop.await((machine, reply) -> reply.send(machine.status()), PATIENCE),
             STATUS_LIFETIME);
     MetricsServer server =
         MetricsServer.start(
-            address, "--metrics", scrape -> addTo(scrape, loop, events), loop::isServing);
+            address, "--metrics", security, scrape -> addTo(scrape, loop, events), loop::isServing);
     server.admit(readers);
     server.showJobs(() -> status.get().orElse(ClusterStatus.getDefaultInstance()));
     StatusPages.addTo(server, status, () -> events.total(Events.Kind.WORKER_DEATHS));

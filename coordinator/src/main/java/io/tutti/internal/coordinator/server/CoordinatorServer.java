@@ -54,7 +54,11 @@ public final class CoordinatorServer implements AutoCloseable {
             Security.matches(key, linkKey) || settings.security().admitsReader(key, onThisHost);
     try {
       metrics =
-          settings.metrics().map(address -> ClusterMetrics.serve(address, readers, loop, events));
+          settings
+              .metrics()
+              .map(
+                  address ->
+                      ClusterMetrics.serve(address, settings.security(), readers, loop, events));
       Services services = new Services(loop);
       RpcServer rpc =
           RpcServer.start(
