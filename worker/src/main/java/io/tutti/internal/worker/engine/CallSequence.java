@@ -229,6 +229,8 @@ final class CallSequence extends PendingCall {
 
   private Operation begin(BoundCall call) {
     handedOver = false;
+    // A tick that found it waiting for its turn, or in an earlier call, put the next one far off.
+    executor.remind(this);
     if (call.bytes > TIMED_BYTES) {
       noteTime(executor.now());
     }
