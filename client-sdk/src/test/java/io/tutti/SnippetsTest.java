@@ -21,6 +21,7 @@ final class SnippetsTest {
       """
       import io.tutti.*;
       import java.math.*;
+      import java.nio.*;
       import java.nio.charset.*;
       import java.time.*;
       import java.util.*;

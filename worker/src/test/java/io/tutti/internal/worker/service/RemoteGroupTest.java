@@ -150,6 +150,21 @@ final class RemoteGroupTest {
   }
 
   @Test
+  void futuresEndWhetherOrNotAnyoneWaits() throws Exception {
+    RankBackend rank = fixture.attach(true);
+    GroupBackend group = pair(rank);
+    Call receive = receive(rank.allocate(Device.cpu(), 8), Call.ANY);
+    Random random = new Random(5);
+    for (int tag = 0; tag < 500; tag++) {
+      CompletableFuture<Receipt> future = group.submit(List.of(receive), TIMEOUT_NANOS);
+      LockSupport.parkNanos(random.nextInt(300_000));
+      backend.nextStarted().end().complete(new Receipt(0, tag, 1));
+      // Waiting on a copy does not poll the lane.
+      assertThat((random.nextBoolean() ? future : future.copy()).get().tag()).isEqualTo(tag);
+    }
+  }
+
+  @Test
   void blockedCallsHoldUpNothingElse() throws Exception {
     RankBackend rank = fixture.attach(true);
     List<Future<Receipt>> calls = new ArrayList<>();
