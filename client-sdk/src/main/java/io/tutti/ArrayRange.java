@@ -1,13 +1,11 @@
 package io.tutti;
 
-import io.tutti.internal.spi.CallerMemory;
 import static io.tutti.Arguments.given;
 
-import io.tutti.internal.client.session.GroupSession;
-import io.tutti.internal.client.session.Guard.Exchange;
 import io.tutti.internal.spi.Buffer;
 import io.tutti.internal.spi.Call;
 import io.tutti.internal.spi.CallChecks;
+import io.tutti.internal.spi.CallerMemory;
 import io.tutti.internal.spi.Kind;
 import io.tutti.internal.spi.Span;
 
@@ -18,8 +16,8 @@ import io.tutti.internal.spi.Span;
  * world.broadcast(ArrayRange.of(weights).slice(0, 784), 0);
  * }</pre>
  *
- * <p>{@link Group#wrap(ArrayRange)} makes it a tensor, for any call. So an array on one rank matches
- * a tensor of the same type and count on another.
+ * <p>{@link Group#wrap(ArrayRange)} makes it a tensor, for any call. So an array on one rank
+ * matches a tensor of the same type and count on another.
  */
 public final class ArrayRange {
   /** Elements that need converting go in pieces, so that a large array is never held twice. */

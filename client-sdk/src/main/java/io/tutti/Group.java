@@ -2,10 +2,10 @@ package io.tutti;
 
 import static io.tutti.Arguments.given;
 
+import io.tutti.internal.client.control.Timeouts;
+import io.tutti.internal.client.session.CallBatch;
 import io.tutti.internal.client.session.GroupSession;
 import io.tutti.internal.client.session.Guard.Exchange;
-import io.tutti.internal.client.session.CallBatch;
-import io.tutti.internal.client.control.Timeouts;
 import io.tutti.internal.spi.Call;
 import java.nio.ByteBuffer;
 import java.time.Duration;
@@ -107,8 +107,8 @@ public final class Group implements AutoCloseable {
   }
 
   /**
-   * As {@link #wrap(ArrayRange)}, for the remaining bytes of a direct or heap buffer, whose position
-   * and limit stay as they are. A read-only buffer serves as an input only.
+   * As {@link #wrap(ArrayRange)}, for the remaining bytes of a direct or heap buffer, whose
+   * position and limit stay as they are. A read-only buffer serves as an input only.
    *
    * <p>Tutti cannot see that two direct or read-only buffers share memory. Where calls may meet on
    * the same bytes, wrap one buffer and slice the tensor.
@@ -294,8 +294,7 @@ public final class Group implements AutoCloseable {
   /** As {@link #plan(Op...)}. */
   public Plan plan(List<? extends Op<?>> ops) {
     return start(
-        Arguments.allGiven(ops, "the operations"),
-        batch -> new Plan(session, batch, timeoutNanos));
+        Arguments.allGiven(ops, "the operations"), batch -> new Plan(session, batch, timeoutNanos));
   }
 
   /**

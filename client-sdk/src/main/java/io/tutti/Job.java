@@ -1,14 +1,14 @@
 package io.tutti;
 
-import java.util.concurrent.atomic.AtomicBoolean;
-import io.tutti.internal.client.control.Cleanup;
-import io.tutti.internal.client.session.GroupSession;
-import io.tutti.internal.client.session.RankThreads;
 import static io.tutti.Arguments.given;
 
+import io.tutti.internal.client.control.Cleanup;
 import io.tutti.internal.client.control.Timeouts;
+import io.tutti.internal.client.session.GroupSession;
+import io.tutti.internal.client.session.RankThreads;
 import io.tutti.internal.spi.CallChecks;
 import java.util.List;
+import java.util.concurrent.atomic.AtomicBoolean;
 import org.jspecify.annotations.Nullable;
 
 /** A named, fixed-size set of ranks, all controlled by this program. */

@@ -3,9 +3,9 @@ package io.tutti;
 import static io.tutti.Arguments.atLeast;
 import static io.tutti.Arguments.given;
 
+import io.tutti.internal.client.control.Timeouts;
 import io.tutti.internal.client.join.JoinOverrides;
 import io.tutti.internal.client.join.RendezvousPoint;
-import io.tutti.internal.client.control.Timeouts;
 import io.tutti.internal.rpc.HostPort;
 import java.net.URI;
 import java.time.Duration;

@@ -1,15 +1,15 @@
 package io.tutti;
 
-import io.tutti.internal.spi.Shapes;
 import static io.tutti.Arguments.given;
 
+import io.tutti.internal.client.session.CallBatch;
 import io.tutti.internal.client.session.Guard.Exchange;
 import io.tutti.internal.client.session.ObjectMessages;
-import io.tutti.internal.client.session.CallBatch;
 import io.tutti.internal.spi.Blocks;
 import io.tutti.internal.spi.Call;
 import io.tutti.internal.spi.CallChecks;
 import io.tutti.internal.spi.Kind;
+import io.tutti.internal.spi.Shapes;
 import io.tutti.internal.spi.Span;
 import java.io.IOException;
 import java.util.Arrays;

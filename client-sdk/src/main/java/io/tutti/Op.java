@@ -34,7 +34,8 @@ public final class Op<R> {
     this(null, steps, null);
   }
 
-  private Op(@Nullable Call call, @Nullable Consumer<CallBatch> steps, @Nullable String barrierName) {
+  private Op(
+      @Nullable Call call, @Nullable Consumer<CallBatch> steps, @Nullable String barrierName) {
     this.call = call;
     this.steps = steps;
     this.barrierName = barrierName;

@@ -1,8 +1,8 @@
 package io.tutti;
 
+import io.tutti.internal.client.session.CallBatch;
 import io.tutti.internal.client.session.GroupSession;
 import io.tutti.internal.client.session.Guard.Kept;
-import io.tutti.internal.client.session.CallBatch;
 import java.util.concurrent.CompletableFuture;
 
 /**

@@ -1,11 +1,11 @@
 package io.tutti;
 
-import io.tutti.internal.client.session.RankSession;
 import static io.tutti.Arguments.given;
 import static io.tutti.Arguments.text;
 
 import com.google.common.util.concurrent.ListenableFuture;
 import com.google.protobuf.ByteString;
+import io.tutti.internal.client.session.RankSession;
 import io.tutti.internal.proto.AddRequest;
 import io.tutti.internal.proto.Caller;
 import io.tutti.internal.proto.CheckRequest;
@@ -17,9 +17,9 @@ import io.tutti.internal.proto.ListKeysRequest;
 import io.tutti.internal.proto.SetRequest;
 import io.tutti.internal.rpc.Protocol;
 import java.time.Duration;
-import java.util.function.BiFunction;
 import java.util.Arrays;
 import java.util.List;
+import java.util.function.BiFunction;
 import org.jspecify.annotations.Nullable;
 
 /**

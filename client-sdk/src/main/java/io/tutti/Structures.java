@@ -1,13 +1,13 @@
 package io.tutti;
 
-import io.tutti.internal.spi.Call;
-import io.tutti.internal.spi.Kind;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import com.google.common.base.Splitter;
 import com.google.common.collect.Sets;
 import com.google.common.hash.Hashing;
 import io.tutti.internal.client.session.Guard.Exchange;
+import io.tutti.internal.spi.Call;
+import io.tutti.internal.spi.Kind;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -33,7 +33,8 @@ final class Structures {
             .collect(Collectors.joining("", CALL + SEPARATOR + call, ""));
     long hash = Hashing.farmHashFingerprint64().hashString(own, UTF_8).asLong();
     long[] extremes = {hash, ~hash};
-    exchange.run(new Call(Kind.ALL_REDUCE, null, ArrayRange.of(extremes).span(), ReduceOp.MAX, 0, 0));
+    exchange.run(
+        new Call(Kind.ALL_REDUCE, null, ArrayRange.of(extremes).span(), ReduceOp.MAX, 0, 0));
     if (extremes[0] != ~extremes[1]) {
       List<String> all = group.objects(Codec.strings()).allGather(exchange, own);
       throw exchange.mismatch(call + ": " + firstDifference(all));

@@ -1,10 +1,10 @@
 package io.tutti;
 
-import io.tutti.internal.spi.CallerMemory;
 import static io.tutti.Arguments.given;
 
 import io.tutti.internal.client.session.RankSession;
 import io.tutti.internal.spi.Buffer;
+import io.tutti.internal.spi.CallerMemory;
 import io.tutti.internal.spi.Shapes;
 import io.tutti.internal.spi.Span;
 import java.nio.ByteBuffer;
@@ -14,9 +14,9 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * Typed, shaped, contiguous, little-endian memory: a worker's, on its CPU or GPU, from {@link
- * Group#allocate}, or the program's own, from {@link Group#wrap(ArrayRange) wrap}. Where two tensors
- * that meet in a call both have several dimensions, their shapes must agree. A flat one, such as a
- * {@link #slice}, matches by its count.
+ * Group#allocate}, or the program's own, from {@link Group#wrap(ArrayRange) wrap}. Where two
+ * tensors that meet in a call both have several dimensions, their shapes must agree. A flat one,
+ * such as a {@link #slice}, matches by its count.
  *
  * <p>It belongs to one rank, serves in any of that rank's groups, and lives until it or the rank's
  * world group is closed. Leave it alone while an operation uses it.
@@ -128,8 +128,8 @@ public final class Tensor implements AutoCloseable {
 
   /**
    * Returns a little-endian view of the same memory, for the program to compute in. A view that
-   * outlives its tensor has unspecified contents, but is harmless. It may keep the memory from being
-   * used again until it has been collected.
+   * outlives its tensor has unspecified contents, but is harmless. It may keep the memory from
+   * being used again until it has been collected.
    *
    * @throws IllegalStateException if the tensor has 2 GiB or more, is on a GPU or another host, or
    *     wraps an array of anything but bytes

@@ -1,12 +1,12 @@
 package io.tutti.internal.remote;
 
-import java.util.concurrent.atomic.AtomicBoolean;
-import java.util.concurrent.locks.LockSupport;
-import java.util.Queue;
 import com.google.common.util.concurrent.ThreadFactoryBuilder;
+import java.util.Queue;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.Executor;
 import java.util.concurrent.Executors;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.concurrent.locks.LockSupport;
 
 /**
  * Looks after one rank's shared memory while no caller does: it serves the window, and has futures
@@ -17,7 +17,9 @@ final class Attendant {
       Executors.newCachedThreadPool(
           new ThreadFactoryBuilder().setDaemon(true).setNameFormat("tutti-attendant-%d").build());
 
-  /** About what an answer on the stream takes. Napping spares each submit the waking of a thread. */
+  /**
+   * About what an answer on the stream takes. Napping spares each submit the waking of a thread.
+   */
   private static final long NAP_NANOS = 200_000;
 
   /** How long after the last work it goes on looking for more. */

@@ -52,8 +52,8 @@ final class ClientLane {
   }
 
   /**
-   * Polls for a while, and returns whether it has succeeded. If not, the stream will tell. Meanwhile
-   * it serves the window, if the operation needs that.
+   * Polls for a while, and returns whether it has succeeded. If not, the stream will tell.
+   * Meanwhile it serves the window, if the operation needs that.
    */
   boolean poll(Request request, EncodedOperation encoded, long limitNanos) {
     if (!encoded.lends || limitNanos <= 0) {

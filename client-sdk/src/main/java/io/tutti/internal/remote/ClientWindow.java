@@ -1,10 +1,10 @@
 package io.tutti.internal.remote;
 
 import io.tutti.internal.proto.Command;
-import org.jspecify.annotations.Nullable;
 import io.tutti.internal.proto.Reply;
 import io.tutti.internal.wire.Window;
 import java.util.concurrent.locks.ReentrantLock;
+import org.jspecify.annotations.Nullable;
 
 /** The client's end of a rank's window, which any of its threads may serve. */
 final class ClientWindow {

@@ -1,17 +1,17 @@
 package io.tutti.internal.remote;
 
-import java.util.concurrent.atomic.AtomicBoolean;
-import java.util.concurrent.atomic.AtomicInteger;
-import io.tutti.internal.wire.CallCodec;
-import io.tutti.internal.proto.Command;
-import java.util.concurrent.CompletableFuture;
-import java.util.function.Function;
-import org.jspecify.annotations.Nullable;
 import io.tutti.Receipt;
+import io.tutti.internal.proto.Command;
 import io.tutti.internal.proto.Reply;
 import io.tutti.internal.remote.RankStream.Request;
+import io.tutti.internal.wire.CallCodec;
 import io.tutti.internal.wire.Lane;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.function.Function;
 import java.util.function.LongConsumer;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Sends one group's commands by lane or by stream, so that the worker takes them in order.

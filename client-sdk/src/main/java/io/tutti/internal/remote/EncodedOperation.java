@@ -31,7 +31,9 @@ final class EncodedOperation {
   }
 
   boolean isFor(long times, long timeoutNanos, boolean submitted) {
-    return operation.getSubmitted() == submitted && operation.getTimes() == times && operation.getTimeoutNanos() == timeoutNanos;
+    return operation.getSubmitted() == submitted
+        && operation.getTimes() == times
+        && operation.getTimeoutNanos() == timeoutNanos;
   }
 
   Command.Builder command() {

@@ -1,22 +1,23 @@
 package io.tutti.internal.remote;
 
-import java.nio.ByteBuffer;
-import io.tutti.internal.spi.Call;
-import io.tutti.internal.spi.CallerMemory;
-import java.util.HashMap;
-import java.util.List;
-import java.util.Map;
-import org.jspecify.annotations.Nullable;
-import io.tutti.internal.spi.Span;
 import static java.util.Objects.requireNonNull;
+
 import com.google.common.collect.HashMultiset;
 import com.google.common.collect.MapMaker;
 import com.google.common.collect.Multiset;
 import com.google.common.collect.Range;
 import com.google.common.collect.RangeSet;
 import com.google.common.collect.TreeRangeSet;
+import io.tutti.internal.spi.Call;
+import io.tutti.internal.spi.CallerMemory;
+import io.tutti.internal.spi.Span;
 import io.tutti.internal.wire.Window;
+import java.nio.ByteBuffer;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
 import java.util.concurrent.atomic.AtomicLong;
+import org.jspecify.annotations.Nullable;
 
 /**
  * The arrays and buffers that one rank's unfinished operations use. The worker reaches these and no

@@ -1,14 +1,14 @@
 package io.tutti.internal.remote;
 
-import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.ExecutionException;
-import org.jspecify.annotations.Nullable;
-import io.tutti.Receipt;
-import java.util.concurrent.TimeUnit;
-import java.util.concurrent.TimeoutException;
 import static java.util.concurrent.TimeUnit.NANOSECONDS;
 
+import io.tutti.Receipt;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ExecutionException;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.TimeoutException;
 import java.util.function.LongConsumer;
+import org.jspecify.annotations.Nullable;
 
 /** A daemon's future, whose waiter first looks for the end itself, as a blocking call does. */
 final class PolledFuture extends CompletableFuture<@Nullable Receipt> {

@@ -1,15 +1,15 @@
 package io.tutti.internal.remote;
 
-import java.util.ArrayList;
-import java.nio.ByteOrder;
-import java.io.IOException;
-import java.util.List;
 import io.tutti.Device;
-import io.tutti.internal.wire.Transfers;
 import io.tutti.internal.spi.Buffer;
 import io.tutti.internal.spi.PrimitiveArrays;
+import io.tutti.internal.wire.Transfers;
+import java.io.IOException;
 import java.lang.ref.PhantomReference;
 import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
+import java.util.ArrayList;
+import java.util.List;
 import java.util.Optional;
 import java.util.concurrent.locks.StampedLock;
 import java.util.function.Consumer;

@@ -1,6 +1,5 @@
 package io.tutti.internal.remote;
 
-import java.util.ArrayList;
 import io.tutti.Receipt;
 import io.tutti.TuttiException;
 import io.tutti.internal.proto.CallSpec;
@@ -9,7 +8,6 @@ import io.tutti.internal.proto.Failure;
 import io.tutti.internal.proto.Membership;
 import io.tutti.internal.proto.Reply;
 import io.tutti.internal.remote.RankStream.Request;
-import io.tutti.internal.wire.CallCodec;
 import io.tutti.internal.spi.Buffer;
 import io.tutti.internal.spi.Call;
 import io.tutti.internal.spi.Failures;
@@ -17,6 +15,8 @@ import io.tutti.internal.spi.GroupBackend;
 import io.tutti.internal.spi.PlanBackend;
 import io.tutti.internal.spi.PreparedCall;
 import io.tutti.internal.spi.Span;
+import io.tutti.internal.wire.CallCodec;
+import java.util.ArrayList;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
@@ -293,7 +293,8 @@ final class RemoteGroup implements GroupBackend {
       if (encoded == null || !encoded.isFor(times, timeoutNanos, submitted)) {
         var wanted = operation.toBuilder().setTimes(times).setTimeoutNanos(timeoutNanos);
         encoded =
-            new EncodedOperation(wanted.setSubmitted(submitted).build(), tensorBytes, !uses.isEmpty());
+            new EncodedOperation(
+                wanted.setSubmitted(submitted).build(), tensorBytes, !uses.isEmpty());
         last = encoded;
       }
       return encoded;

@@ -1,32 +1,32 @@
 package io.tutti.internal.remote;
 
-import java.nio.ByteBuffer;
-import io.tutti.internal.spi.CallerMemory;
-import io.tutti.internal.proto.Event;
-import java.util.List;
-import org.jspecify.annotations.Nullable;
-import com.google.protobuf.UnsafeByteOperations;
 import static java.util.concurrent.TimeUnit.SECONDS;
 
+import com.google.protobuf.UnsafeByteOperations;
 import io.tutti.Device;
 import io.tutti.TuttiException;
 import io.tutti.internal.proto.Command;
+import io.tutti.internal.proto.Event;
 import io.tutti.internal.proto.Failure;
 import io.tutti.internal.proto.Reply;
 import io.tutti.internal.proto.WorkerInfo;
 import io.tutti.internal.remote.RankStream.Request;
-import io.tutti.internal.wire.Transfers;
 import io.tutti.internal.spi.Buffer;
+import io.tutti.internal.spi.CallerMemory;
 import io.tutti.internal.spi.Failures;
 import io.tutti.internal.spi.GroupBackend;
 import io.tutti.internal.spi.RankBackend;
+import io.tutti.internal.wire.Transfers;
 import java.lang.ref.PhantomReference;
+import java.nio.ByteBuffer;
+import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.Semaphore;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicInteger;
+import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 

@@ -1,14 +1,16 @@
 package io.tutti.internal.remote;
 
+import static java.util.Objects.requireNonNull;
+
+import io.tutti.Receipt;
 import io.tutti.internal.spi.Buffer;
 import io.tutti.internal.spi.Call;
 import io.tutti.internal.spi.CallChecks;
 import io.tutti.internal.spi.CallerMemory;
 import io.tutti.internal.spi.Kind;
-import org.jspecify.annotations.Nullable;
-import io.tutti.Receipt;
 import io.tutti.internal.spi.Span;
-import static java.util.Objects.requireNonNull;
+import org.jspecify.annotations.Nullable;
+
 /**
  * A rank's tensor in shared memory that stands in for the caller's memory in a small blocking call,
  * which so takes the worker's short path. It serves one call at a time.
@@ -56,7 +58,10 @@ final class Stage {
   void load(Call call, Call staged, int rank) {
     load(call.in(), staged.in());
     Kind kind = call.kind();
-    if (kind == Kind.ALL_REDUCE || kind == Kind.REDUCE || kind == Kind.COMBINE || !call.writes(rank)) {
+    if (kind == Kind.ALL_REDUCE
+        || kind == Kind.REDUCE
+        || kind == Kind.COMBINE
+        || !call.writes(rank)) {
       load(call.out(), staged.out());
     }
   }

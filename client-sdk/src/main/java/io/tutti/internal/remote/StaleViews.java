@@ -1,9 +1,9 @@
 package io.tutti.internal.remote;
 
-import java.util.ArrayList;
-import java.nio.ByteBuffer;
-import java.util.List;
 import java.lang.ref.PhantomReference;
+import java.nio.ByteBuffer;
+import java.util.ArrayList;
+import java.util.List;
 
 /**
  * One rank's closed tensors whose views may still be in use. The worker would give their memory to

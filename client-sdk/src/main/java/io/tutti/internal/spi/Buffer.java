@@ -6,8 +6,9 @@ import java.nio.file.Path;
 import java.util.Optional;
 
 /**
- * A worker's allocation, or the caller's memory. Offsets are in bytes. A range outside it gives {@code
- * IllegalArgumentException}, and use after {@link #close} gives {@code IllegalStateException}.
+ * A worker's allocation, or the caller's memory. Offsets are in bytes. A range outside it gives
+ * {@code IllegalArgumentException}, and use after {@link #close} gives {@code
+ * IllegalStateException}.
  */
 public interface Buffer extends AutoCloseable {
   /**

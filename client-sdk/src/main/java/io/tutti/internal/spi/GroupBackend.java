@@ -1,8 +1,6 @@
 package io.tutti.internal.spi;
 
-import io.tutti.DType;
 import io.tutti.Receipt;
-import io.tutti.ReduceOp;
 import io.tutti.internal.proto.Failure;
 import io.tutti.internal.proto.Membership;
 import java.util.List;

@@ -1,7 +1,5 @@
 package io.tutti.internal.wire;
 
-import io.tutti.internal.spi.CallerMemory;
-import java.util.function.Function;
 import com.google.common.primitives.Longs;
 import io.tutti.DType;
 import io.tutti.Receipt;
@@ -11,9 +9,11 @@ import io.tutti.internal.proto.Reply;
 import io.tutti.internal.spi.Blocks;
 import io.tutti.internal.spi.Buffer;
 import io.tutti.internal.spi.Call;
+import io.tutti.internal.spi.CallerMemory;
 import io.tutti.internal.spi.Kind;
 import io.tutti.internal.spi.Span;
 import java.util.List;
+import java.util.function.Function;
 import java.util.function.ToLongFunction;
 import org.jspecify.annotations.Nullable;
 
@@ -77,7 +77,8 @@ public final class CallCodec {
         blocks(spec.getOutCountsList()));
   }
 
-  private static Span decode(CallSpec.Elements elements, Function<CallSpec.Elements, Buffer> buffers) {
+  private static Span decode(
+      CallSpec.Elements elements, Function<CallSpec.Elements, Buffer> buffers) {
     return new Span(
         buffers.apply(elements),
         constant(TYPES, elements.getTypeValue(), "type"),

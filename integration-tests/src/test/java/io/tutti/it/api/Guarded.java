@@ -55,7 +55,8 @@ record Guarded(Home home, Tensor tensor, Supplier<int[]> reader, Consumer<int[]>
             Tensor tensor = group.allocate(DType.INT32, all);
             yield seenAs(home, tensor, tensor.asByteBuffer());
           }
-          case WRAPPED_VIEW -> wrapped(group, home, group.allocate(DType.INT32, all).asByteBuffer());
+          case WRAPPED_VIEW ->
+              wrapped(group, home, group.allocate(DType.INT32, all).asByteBuffer());
           case NATIVE -> {
             MemorySegment memory = Arena.ofAuto().allocate(bytes, Integer.BYTES);
             Tensor tensor = group.wrap(Device.cpu(), memory.address(), DType.INT32, all);

@@ -114,7 +114,8 @@ final class WrapTest extends OnBothClusters {
             refused(() -> world.wrap(Device.cpu(), address + 1, INT32, 1), "multiple");
             if (embedded()) {
               Tensor first = world.wrap(Device.cpu(), address, INT32, 2);
-              refused(() -> world.wrap(Device.cpu(), address + 4, INT32, 2).copyFrom(first), "overlap");
+              refused(
+                  () -> world.wrap(Device.cpu(), address + 4, INT32, 2).copyFrom(first), "overlap");
             } else {
               assertThatIllegalStateException()
                   .isThrownBy(() -> world.wrap(Device.cpu(), address, INT32, 2))

@@ -8,12 +8,8 @@ import io.tutti.internal.spi.Call;
 import io.tutti.internal.spi.Kind;
 import io.tutti.internal.spi.Span;
 import java.util.ArrayList;
-import java.util.Collection;
-import java.util.IdentityHashMap;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
-import java.util.function.Consumer;
-import java.util.function.Supplier;
 
 /**
  * Calls that a worker runs in order, with the scratch memory that they use. Each is checked as it

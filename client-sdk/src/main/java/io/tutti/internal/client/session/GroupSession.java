@@ -1,11 +1,11 @@
 package io.tutti.internal.client.session;
 
-import io.tutti.internal.client.control.Cleanup;
-import io.tutti.internal.client.control.PendingWaits;
 import com.google.common.primitives.Ints;
 import io.tutti.RankFailedException;
+import io.tutti.internal.client.control.Cleanup;
 import io.tutti.internal.client.control.CoordinatorClient.RankZeroLost;
 import io.tutti.internal.client.control.CoordinatorClient.Request;
+import io.tutti.internal.client.control.PendingWaits;
 import io.tutti.internal.client.session.Guard.Exchange;
 import io.tutti.internal.proto.BarrierRequest;
 import io.tutti.internal.proto.CloseGroupRequest;

@@ -1,12 +1,12 @@
 package io.tutti.internal.client.session;
 
-import io.tutti.internal.client.control.PendingWaits;
 import io.tutti.DType;
 import io.tutti.MismatchException;
 import io.tutti.OperationTimeoutException;
 import io.tutti.RankFailedException;
 import io.tutti.Receipt;
 import io.tutti.ReduceOp;
+import io.tutti.internal.client.control.PendingWaits;
 import io.tutti.internal.proto.Failure;
 import io.tutti.internal.spi.Call;
 import io.tutti.internal.spi.Failures;
@@ -58,8 +58,7 @@ public final class Guard {
    * @param group names the group in messages
    * @param checker refuses a bad call, or returns it as this rank sends it
    */
-  Guard(
-      GroupBackend backend, String group, int rank, UnaryOperator<Call> checker) {
+  Guard(GroupBackend backend, String group, int rank, UnaryOperator<Call> checker) {
     this.backend = backend;
     this.group = group;
     this.rank = rank;

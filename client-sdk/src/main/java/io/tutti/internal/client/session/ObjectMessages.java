@@ -1,6 +1,5 @@
 package io.tutti.internal.client.session;
 
-import io.tutti.internal.spi.Shapes;
 import io.tutti.DType;
 import io.tutti.Device;
 import io.tutti.Receipt;
@@ -8,6 +7,7 @@ import io.tutti.TuttiException;
 import io.tutti.internal.client.session.Guard.Exchange;
 import io.tutti.internal.spi.Call;
 import io.tutti.internal.spi.Kind;
+import io.tutti.internal.spi.Shapes;
 import io.tutti.internal.spi.Span;
 import java.nio.ByteBuffer;
 import java.util.HashMap;
@@ -80,7 +80,8 @@ public final class ObjectMessages {
         header.putInt(magic).putInt(number).putInt(bytes.length).putInt(offset);
         staging.buffer().write(0, header.flip());
         staging.buffer().writeArray(HEADER_BYTES, bytes, offset, count);
-        Span piece = new Span(staging.buffer(), DType.UINT8, 0, HEADER_BYTES + count, Shapes.OBJECT);
+        Span piece =
+            new Span(staging.buffer(), DType.UINT8, 0, HEADER_BYTES + count, Shapes.OBJECT);
         exchange.run(new Call(Kind.SEND, piece, null, null, to, tag), remaining(deadline));
         offset += count;
       } while (offset < bytes.length);

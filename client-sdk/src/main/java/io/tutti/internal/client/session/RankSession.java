@@ -1,12 +1,12 @@
 package io.tutti.internal.client.session;
 
-import io.tutti.internal.client.control.Cleanup;
-import io.tutti.internal.client.control.CoordinatorClient;
-import io.tutti.internal.client.control.PendingWaits;
 import io.tutti.Device;
 import io.tutti.RankFailedException;
+import io.tutti.internal.client.control.Cleanup;
+import io.tutti.internal.client.control.CoordinatorClient;
 import io.tutti.internal.client.control.CoordinatorClient.RankZeroLost;
 import io.tutti.internal.client.control.CoordinatorClient.Request;
+import io.tutti.internal.client.control.PendingWaits;
 import io.tutti.internal.proto.Caller;
 import io.tutti.internal.proto.Failure;
 import io.tutti.internal.proto.JoinRequest;

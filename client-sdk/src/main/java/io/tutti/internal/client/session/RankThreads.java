@@ -1,11 +1,11 @@
 package io.tutti.internal.client.session;
 
-import io.tutti.internal.client.control.CoordinatorClient;
 import com.google.common.base.Throwables;
 import com.google.common.util.concurrent.Uninterruptibles;
 import io.tutti.MismatchException;
 import io.tutti.RankFailedException;
 import io.tutti.TuttiException;
+import io.tutti.internal.client.control.CoordinatorClient;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Collections;

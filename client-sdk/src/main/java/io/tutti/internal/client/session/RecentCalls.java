@@ -1,15 +1,15 @@
 package io.tutti.internal.client.session;
 
-import io.tutti.internal.spi.CallerMemory;
 import io.tutti.DType;
-import io.tutti.internal.spi.Kind;
-import java.util.Objects;
 import io.tutti.ReduceOp;
-import io.tutti.internal.spi.Shapes;
-import java.lang.ref.WeakReference;
 import io.tutti.internal.spi.Call;
+import io.tutti.internal.spi.CallerMemory;
+import io.tutti.internal.spi.Kind;
 import io.tutti.internal.spi.PreparedCall;
+import io.tutti.internal.spi.Shapes;
 import io.tutti.internal.spi.Span;
+import java.lang.ref.WeakReference;
+import java.util.Objects;
 import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
@@ -51,7 +51,8 @@ final class RecentCalls {
 
   /** Returns the allreduce of a whole array, without allocating if it is recent. */
   Call allReduceOf(Object array, DType type, int count, ReduceOp op) {
-    Entry entry = entryAt(index(Kind.ALL_REDUCE, op, -(System.identityHashCode(array) + 31 * count)));
+    Entry entry =
+        entryAt(index(Kind.ALL_REDUCE, op, -(System.identityHashCode(array) + 31 * count)));
     if (entry != null) {
       Call call = entry.call;
       Span span = call.out();

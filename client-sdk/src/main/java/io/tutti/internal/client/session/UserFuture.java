@@ -1,7 +1,5 @@
 package io.tutti.internal.client.session;
 
-import java.util.concurrent.atomic.AtomicInteger;
-import java.util.concurrent.ExecutionException;
 import static java.util.Objects.requireNonNull;
 import static java.util.concurrent.TimeUnit.NANOSECONDS;
 
@@ -9,11 +7,13 @@ import com.google.common.util.concurrent.ThreadFactoryBuilder;
 import java.util.concurrent.CancellationException;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionException;
+import java.util.concurrent.ExecutionException;
 import java.util.concurrent.Executor;
 import java.util.concurrent.Executors;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
 import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Supplier;
 
 /**
@@ -67,11 +67,13 @@ final class UserFuture<R> extends CompletableFuture<R> {
       // Nobody can have added a callback yet, so this needs no other thread.
       future.end();
     } else {
-      var unused = operation.whenComplete((result, thrown) -> {
-        if (future.waiters.get() == 0) {
-          future.endOnPool();
-        }
-      });
+      var unused =
+          operation.whenComplete(
+              (result, thrown) -> {
+                if (future.waiters.get() == 0) {
+                  future.endOnPool();
+                }
+              });
     }
     return future;
   }

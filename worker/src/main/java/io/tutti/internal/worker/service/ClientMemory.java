@@ -1,15 +1,16 @@
 package io.tutti.internal.worker.service;
 
-import java.util.ArrayDeque;
-import java.nio.ByteBuffer;
+import static java.util.Objects.requireNonNull;
+
 import io.tutti.Device;
 import io.tutti.internal.worker.memory.ForeignBuffer;
 import io.tutti.internal.worker.memory.Memory;
-import org.jspecify.annotations.Nullable;
+import io.tutti.internal.worker.service.Courier.Piece;
+import java.nio.ByteBuffer;
+import java.util.ArrayDeque;
 import java.util.Optional;
 import java.util.Queue;
-import static java.util.Objects.requireNonNull;
-import io.tutti.internal.worker.service.Courier.Piece;
+import org.jspecify.annotations.Nullable;
 
 /** One of a client's arrays or buffers, which the engine reads and writes a piece at a time. */
 final class ClientMemory implements ForeignBuffer, Memory {

@@ -1,26 +1,27 @@
 package io.tutti.internal.worker.service;
 
-import java.lang.foreign.Arena;
-import java.util.ArrayDeque;
-import io.tutti.internal.worker.memory.CacheLines;
-import io.tutti.internal.proto.Command;
-import java.util.Deque;
-import io.tutti.internal.proto.Event;
-import java.nio.channels.FileChannel;
-import java.util.HashMap;
-import java.io.IOException;
-import java.util.Map;
-import java.lang.foreign.MemorySegment;
-import org.jspecify.annotations.Nullable;
-import java.util.Queue;
-import io.tutti.internal.wire.Transfers;
-import static java.util.Objects.requireNonNull;
 import static com.google.common.base.Preconditions.checkState;
 import static java.nio.file.StandardOpenOption.READ;
 import static java.nio.file.StandardOpenOption.WRITE;
+import static java.util.Objects.requireNonNull;
+
 import com.google.protobuf.ByteString;
+import io.tutti.internal.proto.Command;
+import io.tutti.internal.proto.Event;
 import io.tutti.internal.spi.Buffer;
+import io.tutti.internal.wire.Transfers;
 import io.tutti.internal.wire.Window;
+import io.tutti.internal.worker.memory.CacheLines;
+import java.io.IOException;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+import java.nio.channels.FileChannel;
+import java.util.ArrayDeque;
+import java.util.Deque;
+import java.util.HashMap;
+import java.util.Map;
+import java.util.Queue;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Carries pieces of one client's memory to and from the worker. Nothing here waits.
@@ -83,7 +84,9 @@ final class Courier {
     this.outbox = outbox;
   }
 
-  /** Makes a new buffer the window. Its mapping here outlives the rank's memory, as a lane's does. */
+  /**
+   * Makes a new buffer the window. Its mapping here outlives the rank's memory, as a lane's does.
+   */
   synchronized void openWindow(Buffer.Location location) throws IOException {
     checkState(window == null && !closed, "the rank has a window already, or is closed");
     try (FileChannel file = FileChannel.open(location.file(), READ, WRITE)) {

@@ -1,6 +1,5 @@
 package io.tutti.internal.worker.service;
 
-import java.util.function.Function;
 import io.tutti.internal.proto.CallSpec;
 import io.tutti.internal.proto.Failure;
 import io.tutti.internal.proto.Membership;
@@ -11,6 +10,7 @@ import io.tutti.internal.spi.Failures;
 import io.tutti.internal.spi.GroupBackend;
 import io.tutti.internal.wire.CallCodec;
 import java.util.List;
+import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
 /** A group's back end, with what is needed to check a client's calls on it. */

@@ -1,11 +1,11 @@
 package io.tutti.internal.worker.service;
 
-import java.io.IOException;
-import java.util.Map;
-import io.tutti.TuttiException;
 import static com.google.common.base.Preconditions.checkArgument;
+
+import com.google.common.collect.MapMaker;
 import io.tutti.Device;
 import io.tutti.Receipt;
+import io.tutti.TuttiException;
 import io.tutti.internal.proto.CallSpec;
 import io.tutti.internal.proto.Command;
 import io.tutti.internal.proto.Event;
@@ -18,11 +18,12 @@ import io.tutti.internal.spi.PreparedCall;
 import io.tutti.internal.spi.RankBackend;
 import io.tutti.internal.wire.CallCodec;
 import io.tutti.internal.wire.Lane;
+import io.tutti.internal.wire.Window;
+import java.io.IOException;
 import java.util.List;
+import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executor;
-import com.google.common.collect.MapMaker;
-import io.tutti.internal.wire.Window;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 

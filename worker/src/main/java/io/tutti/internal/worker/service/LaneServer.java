@@ -138,7 +138,8 @@ final class LaneServer {
     }
   }
 
-  private Supplier<@Nullable Receipt> operation(Lane lane, long id) throws InvalidProtocolBufferException {
+  private Supplier<@Nullable Receipt> operation(Lane lane, long id)
+      throws InvalidProtocolBufferException {
     long serial = lane.serial();
     int index = (int) serial & (RECENT_OPERATIONS - 1);
     Known known = recent[index];
