@@ -45,7 +45,7 @@ import java.util.stream.Stream;
  */
 public final class Load {
   /** Long enough for the waiting ranks to start asking who is late. */
-  private static final Duration LATENESS = Duration.ofMillis(1500);
+  private static final Duration LATENESS = Duration.ofSeconds(1);
 
   private static final int SAMPLES = 20_001;
 
@@ -203,7 +203,7 @@ public final class Load {
     BlockingQueue<Long> nanos = new LinkedBlockingQueue<>();
     try (Cluster cluster = Tutti.connect(address);
         Job job = cluster.createJob("bystander", 2)) {
-      job.run(world -> IntStream.range(0, 2000).forEach(call -> world.barrier()));
+      job.run(world -> IntStream.range(0, 200).forEach(call -> world.barrier()));
       CompletableFuture<Void> barriers =
           CompletableFuture.runAsync(
               () -> {
