@@ -69,7 +69,8 @@ public final class Load {
       standBy(args[1]);
       return;
     }
-    List<String> command = new ArrayList<>(List.of("./tutti", "up", "--listen=127.0.0.1:0", "--log-level=warn"));
+    List<String> command =
+        new ArrayList<>(List.of("./tutti", "up", "--listen=127.0.0.1:0", "--log-level=warn"));
     if (args[0].equals("abort")) {
       command.add("--memory-limit=128M");
     }
@@ -114,7 +115,8 @@ public final class Load {
                 "bystander",
                 address));
     try {
-      print("| Ranks | Call | ms | Daemons' CPU, ms | Daemons' MiB | Other job: median, worst ms |");
+      print(
+          "| Ranks | Call | ms | Daemons' CPU, ms | Daemons' MiB | Other job: median, worst ms |");
       measure(job, bystander, "barrier", world -> new Trial(world::barrier, () -> {}));
       measure(job, bystander, "allreduce 4 KiB", world -> allReduce(world, 1024));
       measure(job, bystander, "allreduce 8 KiB", world -> allReduce(world, 2048));

@@ -1,6 +1,5 @@
 package io.tutti.internal.coordinator.state;
 
-import io.tutti.internal.rpc.Protocol;
 import static io.tutti.internal.coordinator.state.Requests.daemon;
 import static io.tutti.internal.proto.Failure.Kind.KIND_OTHER;
 import static org.assertj.core.api.Assertions.assertThat;
@@ -13,6 +12,7 @@ import io.tutti.internal.proto.PlaceRequest;
 import io.tutti.internal.proto.PlaceResponse;
 import io.tutti.internal.proto.WorkerInfo;
 import io.tutti.internal.proto.WorkerReport;
+import io.tutti.internal.rpc.Protocol;
 import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicLong;
@@ -82,7 +82,8 @@ final class WorkersTest {
     Inbox stranger = new Inbox();
     rig.report(stranger, report.build());
 
-    assertThat(stranger.closedBy).hasMessageContainingAll("\"c\"", "version 99", "version " + Protocol.VERSION);
+    assertThat(stranger.closedBy)
+        .hasMessageContainingAll("\"c\"", "version 99", "version " + Protocol.VERSION);
     rig.join(rig.newRank().join("j", 1, 0, 1).setProtocolVersion(99))
         .failure(KIND_OTHER, "version 99", "version " + Protocol.VERSION);
   }
