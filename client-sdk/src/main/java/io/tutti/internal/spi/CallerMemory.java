@@ -35,6 +35,7 @@ public final class CallerMemory implements Buffer {
   }
 
   /** Returns the memory behind a buffer, whose position lies at {@link #offsetOf} in it. */
+  @SuppressWarnings("ByteBufferBackingArray") // offsetOf adds the array's offset.
   public static CallerMemory of(ByteBuffer buffer) {
     return buffer.hasArray()
         ? ofArray(buffer.array())

@@ -208,8 +208,12 @@ final class Courier {
     return new Piece(arena().allocate(bytes, CacheLines.BYTES), -1, home);
   }
 
+  @SuppressWarnings("MustBeClosedChecker") // freeIfUnused closes it.
   private Arena arena() {
-    return arena = arena != null ? arena : Arena.ofShared();
+    if (arena == null) {
+      arena = Arena.ofShared();
+    }
+    return arena;
   }
 
   private void freeIfUnused() {
