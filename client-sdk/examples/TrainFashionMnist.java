@@ -1,17 +1,27 @@
+import io.tutti.ArrayRange;
 import io.tutti.Group;
+import io.tutti.Op;
 import io.tutti.ReduceOp;
+import io.tutti.Tensor;
 import io.tutti.Tutti;
 import java.io.DataInputStream;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.List;
 import java.util.Locale;
+import java.util.concurrent.CompletableFuture;
 import java.util.zip.GZIPInputStream;
 
 /**
  * Data-parallel training: softmax regression on Fashion-MNIST (Xiao, Rasul and Vollgraf). Each rank
- * computes the gradient of its share of a batch, and one allreduce joins them.
+ * computes the gradients of its share of a batch in plain arrays, which Tutti sums in place.
+ *
+ * <p>Each class's row of weights stands for a layer: its allreduce runs while the later rows'
+ * gradients are computed. A model this small has little to gain by that, but a deep one is trained
+ * in just this way.
  *
  * <pre>
  * ./tutti run -n 4 client-sdk/examples/TrainFashionMnist.java /usr/share/datasets/fashion-mnist
@@ -20,13 +30,15 @@ import java.util.zip.GZIPInputStream;
 public final class TrainFashionMnist {
   private static final int PIXELS = 28 * 28;
   private static final int CLASSES = 10;
-  private static final int BIASES = CLASSES * PIXELS;
+  private static final int INPUTS = PIXELS + 1; // the last is always 1, so its weight is the bias
   private static final int BATCH = 240;
   private static final int EPOCHS = 5;
   private static final float RATE = 0.1f;
 
-  /** A row of weights for each class, then the biases. All ranks keep the same values. */
-  private final float[] model = new float[BIASES + CLASSES];
+  /** All ranks keep the same values. */
+  private final float[][] weights = new float[CLASSES][INPUTS];
+
+  private final float[][] gradients = new float[CLASSES][INPUTS];
 
   private TrainFashionMnist() {}
 
@@ -43,39 +55,53 @@ public final class TrainFashionMnist {
     TrainFashionMnist trainer = new TrainFashionMnist();
     try (Group world = Tutti.init()) {
       for (int epoch = 1; epoch <= EPOCHS; epoch++) {
-        trainer.train(world, training);
+        for (int start = 0; start + BATCH <= training.count(); start += BATCH) {
+          trainer.step(world, training, start);
+        }
         trainer.report(world, test, epoch);
       }
     }
   }
 
-  private void train(Group world, Images images) {
-    float[] gradient = new float[model.length];
-    for (int start = 0; start + BATCH <= images.count(); start += BATCH) {
-      Arrays.fill(gradient, 0);
-      for (int row = start + world.rank(); row < start + BATCH; row += world.size()) {
-        float[] pixels = images.pixels(row);
-        float[] error = predict(pixels);
-        error[images.label(row)] -= 1;
-        for (int c = 0; c < CLASSES; c++) {
-          for (int p = 0; p < PIXELS; p++) {
-            gradient[c * PIXELS + p] += error[c] * pixels[p];
-          }
-          gradient[BIASES + c] += error[c];
-        }
+  private void step(Group world, Images images, int start) {
+    List<float[]> inputs = new ArrayList<>();
+    List<float[]> errors = new ArrayList<>();
+    for (int row = start + world.rank(); row < start + BATCH; row += world.size()) {
+      float[] input = images.inputs(row);
+      float[] error = predict(input);
+      error[images.label(row)] -= 1;
+      inputs.add(input);
+      errors.add(error);
+    }
+
+    List<CompletableFuture<Void>> sums = new ArrayList<>();
+    for (int c = 0; c < CLASSES; c++) {
+      Arrays.fill(gradients[c], 0);
+      for (int i = 0; i < inputs.size(); i++) {
+        addScaled(gradients[c], errors.get(i)[c], inputs.get(i));
       }
+      // The tensor is the array itself, which is Tutti's until the future is done.
+      Tensor gradient = world.wrap(ArrayRange.of(gradients[c]));
+      sums.add(world.submit(Op.allReduce(gradient, ReduceOp.SUM)));
+    }
+
+    for (int c = 0; c < CLASSES; c++) {
+      sums.get(c).join();
       // Summing, and then dividing by the batch, is right even if the ranks' shares differ.
-      world.allReduce(gradient, ReduceOp.SUM);
-      for (int i = 0; i < model.length; i++) {
-        model[i] -= RATE * gradient[i] / BATCH;
-      }
+      addScaled(weights[c], -RATE / BATCH, gradients[c]);
+    }
+  }
+
+  private static void addScaled(float[] target, float scale, float[] values) {
+    for (int i = 0; i < target.length; i++) {
+      target[i] += scale * values[i];
     }
   }
 
   private void report(Group world, Images images, int epoch) {
     double[] lossAndAccuracy = new double[2];
     for (int row = world.rank(); row < images.count(); row += world.size()) {
-      float[] odds = predict(images.pixels(row));
+      float[] odds = predict(images.inputs(row));
       int best = 0;
       for (int c = 1; c < CLASSES; c++) {
         best = odds[c] > odds[best] ? c : best;
@@ -95,13 +121,13 @@ public final class TrainFashionMnist {
   }
 
   /** Returns each class's probability. */
-  private float[] predict(float[] pixels) {
+  private float[] predict(float[] inputs) {
     float[] scores = new float[CLASSES];
     float highest = Float.NEGATIVE_INFINITY;
     for (int c = 0; c < CLASSES; c++) {
-      float score = model[BIASES + c];
-      for (int p = 0; p < PIXELS; p++) {
-        score += model[c * PIXELS + p] * pixels[p];
+      float score = 0;
+      for (int i = 0; i < INPUTS; i++) {
+        score += weights[c][i] * inputs[i];
       }
       scores[c] = score;
       highest = Math.max(highest, score);
@@ -135,11 +161,12 @@ public final class TrainFashionMnist {
       return labels[row];
     }
 
-    float[] pixels(int row) {
-      float[] values = new float[PIXELS];
+    float[] inputs(int row) {
+      float[] values = new float[INPUTS];
       for (int p = 0; p < PIXELS; p++) {
         values[p] = Byte.toUnsignedInt(pixels[row * PIXELS + p]) / 255f;
       }
+      values[PIXELS] = 1;
       return values;
     }
 
