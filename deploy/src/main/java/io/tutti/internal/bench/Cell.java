@@ -3,6 +3,7 @@ package io.tutti.internal.bench;
 import io.tutti.DType;
 import io.tutti.Device;
 import io.tutti.internal.rpc.Units;
+import java.util.Locale;
 import java.util.OptionalLong;
 
 /**
@@ -17,13 +18,30 @@ public record Cell(
     OptionalLong calls,
     DType type,
     Device device,
-    Mode mode) {
-  /** Who repeats the operation. */
+    Mode mode,
+    Data data,
+    Memory memory) {
+  /** How the operation is asked for. */
   public enum Mode {
-    /** The worker, with no round trip from the client. */
+    /** As a plan, which on idle data the worker repeats with no round trip from the client. */
     PLAN,
-    /** The client, with a blocking call each time. */
+    /** By a blocking call each time. */
     CALLS
+  }
+
+  /** What a rank does with its data between calls. */
+  public enum Data {
+    /** Writes every cache line of its input, and reads every line of its output. */
+    LIVE,
+    IDLE
+  }
+
+  /** Where the data is. */
+  public enum Memory {
+    /** In the worker's tensors, which a rank touches through views. */
+    TENSOR,
+    /** In wrapped arrays. */
+    ARRAY
   }
 
   public Cell {
@@ -32,6 +50,18 @@ public record Cell(
           "--sizes: %d bytes is not a whole number of %s elements, which take %d each"
               .formatted(bytes, type, type.bytes()));
     }
+  }
+
+  /** Returns the same cell for ranks that cannot view their workers' memory. */
+  Cell withoutViews() {
+    return data == Data.LIVE
+        ? new Cell(operation, bytes, calls, type, device, mode, data, Memory.ARRAY)
+        : this;
+  }
+
+  /** Returns, for example, "live tensors". */
+  String describeData() {
+    return (data + " " + memory + "s").toLowerCase(Locale.ROOT);
   }
 
   /** Returns the elements in a block. */

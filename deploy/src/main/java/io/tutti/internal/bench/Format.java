@@ -33,12 +33,14 @@ public enum Format {
           new Field("mib_per_s", result -> round(result.blockMebibytesPerSecond())),
           new Field("algbw_gb_per_s", result -> round(result.algorithmGigabytesPerSecond())),
           new Field("busbw_gb_per_s", result -> round(result.busGigabytesPerSecond())),
-          new Field("check", Format::verdict));
+          new Field("check", Format::verdict),
+          new Field("data", result -> lowerCase(result.cell().data())),
+          new Field("memory", result -> lowerCase(result.cell().memory())));
 
   String head() {
     return switch (this) {
       case TABLE ->
-          "%-13s %10s %8s %8s %11s %10s %10s %10s  %s\n"
+          "%-13s %10s %8s %8s %11s %10s %10s %10s  %-12s  %s\n"
               .formatted(
                   "op",
                   "size",
@@ -48,6 +50,7 @@ public enum Format {
                   "MiB/s",
                   "algbw GB/s",
                   "busbw GB/s",
+                  "data",
                   "check");
       case CSV -> FIELDS.stream().map(Field::name).collect(joining(",", "", "\n"));
       case JSON -> "[\n";
@@ -59,7 +62,7 @@ public enum Format {
       case TABLE ->
           String.format(
               Locale.ROOT,
-              "%-13s %10s %8d %8.3f %11.6f %10.1f %10.3f %10.3f  %s\n",
+              "%-13s %10s %8d %8.3f %11.6f %10.1f %10.3f %10.3f  %-12s  %s\n",
               result.cell().operation(),
               Units.formatSize(result.cell().bytes()),
               result.calls(),
@@ -68,6 +71,7 @@ public enum Format {
               result.blockMebibytesPerSecond(),
               result.algorithmGigabytesPerSecond(),
               result.busGigabytesPerSecond(),
+              result.cell().describeData(),
               verdict(result));
       case CSV ->
           FIELDS.stream()

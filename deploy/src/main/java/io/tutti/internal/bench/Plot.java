@@ -79,8 +79,8 @@ final class Plot {
             + " font-size='13'><rect width='100%%' height='100%%' fill='white'/>",
         WIDTH, HEIGHT);
     add(
-        "<text x='%d' y='28' font-size='16'>Microseconds a call: %d ranks, %s on %s</text>",
-        LEFT, any.ranks(), any.cell().type(), any.cell().device());
+        "<text x='%d' y='28' font-size='16'>Microseconds a call: %d ranks, %s in %s on %s</text>",
+        LEFT, any.ranks(), any.cell().type(), any.cell().describeData(), any.cell().device());
     for (int exponent = times.low; exponent <= times.high; exponent++) {
       double y = times.pixel(exponent);
       String label = BigDecimal.ONE.scaleByPowerOfTen(exponent).toPlainString();

@@ -25,8 +25,9 @@ public final class Sweep {
 
   /** Returns what the checks found wrong. */
   public List<String> run(Job job, List<Cell> cells) {
+    boolean canView = !job.map(Operand::canView).contains(false);
     for (int index = 0; index < cells.size(); index++) {
-      Cell cell = cells.get(index);
+      Cell cell = canView ? cells.get(index) : cells.get(index).withoutViews();
       Result result;
       showProgress("[" + (index + 1) + "/" + cells.size() + "] " + cell);
       try {
@@ -51,6 +52,7 @@ public final class Sweep {
   }
 
   private static Result measure(Job job, Cell cell) {
+    System.gc(); // The last cell's views hold their tensors' memory until they are collected.
     long seed = ThreadLocalRandom.current().nextLong();
     List<Result> byRank = job.map(world -> Trial.run(world, cell, seed));
     Result first = byRank.getFirst();

@@ -48,6 +48,26 @@ public enum TimedOperation {
     };
   }
 
+  /** Whether a rank's data goes into the call. */
+  boolean takesFrom(int rank) {
+    return switch (this) {
+      case BARRIER -> false;
+      case SENDRECV, BROADCAST, SCATTER -> rank == 0;
+      case REDUCE, ALLREDUCE, GATHER, ALLGATHER, REDUCESCATTER, ALLTOALL -> true;
+    };
+  }
+
+  /** Whether a rank gets a result. */
+  boolean givesTo(int rank) {
+    return switch (this) {
+      case BARRIER -> false;
+      case SENDRECV -> rank == 1;
+      case BROADCAST -> rank != 0;
+      case REDUCE, GATHER -> rank == 0;
+      case ALLREDUCE, SCATTER, ALLGATHER, REDUCESCATTER, ALLTOALL -> true;
+    };
+  }
+
   /** Returns a rank's call, if it has a part to play. */
   Optional<Op<?>> call(int rank, Tensor in, Tensor out) {
     if (this == SENDRECV && rank > 1) {

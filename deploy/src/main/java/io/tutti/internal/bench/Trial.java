@@ -1,11 +1,11 @@
 package io.tutti.internal.bench;
 
 import com.google.common.annotations.VisibleForTesting;
+import com.google.errorprone.annotations.Keep;
 import io.tutti.Group;
 import io.tutti.Op;
 import io.tutti.Plan;
 import io.tutti.ReduceOp;
-import io.tutti.Tensor;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Optional;
@@ -22,10 +22,13 @@ final class Trial {
   private final Group world;
   private final Cell cell;
   private final TestData data;
-  private final Tensor in;
-  private final Tensor out;
+  private final Operand in;
+  private final Operand out;
 
-  private Trial(Group world, Cell cell, long seed, Tensor in, Tensor out) {
+  @Keep // or the compiler could drop the reads
+  private long sumOfReads;
+
+  private Trial(Group world, Cell cell, long seed, Operand in, Operand out) {
     this.world = world;
     this.cell = cell;
     this.data = new TestData(cell.type(), world.size(), seed);
@@ -41,10 +44,10 @@ final class Trial {
   @VisibleForTesting
   static Result run(Group world, Cell cell, long seed, Consumer<Op<?>> caller) {
     TimedOperation operation = cell.operation();
-    try (Tensor in = allocate(world, cell, operation.inputBlocks(world.rank(), world.size()));
-        Tensor out = allocate(world, cell, operation.outputBlocks(world.rank(), world.size()))) {
+    try (Operand in = Operand.of(world, cell, operation.inputBlocks(world.rank(), world.size()));
+        Operand out = Operand.of(world, cell, operation.outputBlocks(world.rank(), world.size()))) {
       Trial trial = new Trial(world, cell, seed, in, out);
-      Optional<Op<?>> call = operation.call(world.rank(), in, out);
+      Optional<Op<?>> call = operation.call(world.rank(), in.tensor(), out.tensor());
       if (call.isEmpty()) {
         return trial.measure(_ -> {});
       }
@@ -57,11 +60,6 @@ final class Trial {
     }
   }
 
-  private static Tensor allocate(Group world, Cell cell, int blocks) {
-    long count = Math.multiplyExact(cell.count(), blocks);
-    return world.allocate(cell.device(), cell.type(), count).fill(TIMED_VALUE);
-  }
-
   private static void callEachTime(Consumer<Op<?>> caller, Op<?> call, long calls) {
     for (long i = 0; i < calls; i++) {
       caller.accept(call);
@@ -69,12 +67,30 @@ final class Trial {
   }
 
   private Result measure(LongConsumer repeat) {
-    long batchCalls = warmUp(repeat);
+    in.tensor().fill(TIMED_VALUE);
+    out.tensor().fill(TIMED_VALUE);
+    LongConsumer timed = cell.data() == Cell.Data.LIVE ? calls -> runLive(repeat, calls) : repeat;
+    long batchCalls = warmUp(timed);
     long calls = cell.calls().orElse(batchCalls);
     double[] seconds = new double[cell.calls().isPresent() ? 1 : BATCHES];
-    Arrays.setAll(seconds, _ -> time(repeat, calls));
+    Arrays.setAll(seconds, _ -> time(timed, calls));
     Arrays.sort(seconds);
     return new Result(cell, world.size(), calls, seconds[seconds.length / 2], check(repeat));
+  }
+
+  private void runLive(LongConsumer repeat, long calls) {
+    Operand input = cell.operation().isInPlace() ? out : in;
+    boolean writes = cell.operation().takesFrom(world.rank());
+    boolean reads = cell.operation().givesTo(world.rank());
+    for (long i = 0; i < calls; i++) {
+      if (writes) {
+        input.writeLines();
+      }
+      repeat.accept(1);
+      if (reads) {
+        sumOfReads += out.readLines();
+      }
+    }
   }
 
   /** Returns how many calls fill a batch. */
@@ -103,11 +119,13 @@ final class Trial {
     int rank = world.rank();
     TimedOperation operation = cell.operation();
     long count = cell.count();
-    data.fill(in, rank);
+    data.fill(in.tensor(), rank);
     // An output starts with values that no rank sends, so that a call that does nothing is seen.
-    data.fill(out, operation.isInPlace() ? rank : world.size() + rank);
+    data.fill(out.tensor(), operation.isInPlace() ? rank : world.size() + rank);
     repeat.accept(1);
-    return data.firstDifference(out, i -> operation.expected(data, rank, count, i)).stream()
+    return data
+        .firstDifference(out.tensor(), i -> operation.expected(data, rank, count, i))
+        .stream()
         .mapToObj(index -> "%s: element %d is wrong on rank %d".formatted(cell, index, rank))
         .toList();
   }

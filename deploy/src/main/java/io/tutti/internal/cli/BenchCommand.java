@@ -32,12 +32,14 @@ import picocli.CommandLine.Option;
       "Times and checks operations over a range of sizes.",
       "A size is one rank's block: gather's root receives that much from each rank. The root is"
           + " rank 0 and reductions are sums. After timing a cell it checks the whole result of one"
-          + " more call, on fresh data. algbw and busbw are as nccl-tests defines them."
+          + " more call, on fresh data. algbw and busbw are as nccl-tests defines them.",
+      "The data is live: a rank writes every cache line of its input before each call and reads"
+          + " every line of its output after it, as a program does, and that is timed too."
     },
     footer = {
       "  tutti bench",
       "  tutti bench -n 4 --ops allreduce --type bfloat16 --sizes 1K..64M --format csv",
-      "  tutti bench --type uint8 --sizes 512K..256M --calls 100,1000 --mode calls"
+      "  tutti bench --type uint8 --sizes 512K..256M --calls 100,1000 --idle"
     })
 final class BenchCommand extends SettingsCommand {
   private static final long LARGEST_SIZE_BYTES = 1L << 40;
@@ -80,14 +82,26 @@ final class BenchCommand extends SettingsCommand {
   @Option(
       names = "--device",
       paramLabel = "cpu|cuda[:N]",
-      description = "Where the tensors are. Default: cpu.")
+      description = "Where the tensors are. On a GPU they are idle. Default: cpu.")
   private String device = "cpu";
 
   @Option(
       names = "--mode",
       paramLabel = "plan|calls",
-      description = "plan, the default, has workers repeat the operation; calls asks each time.")
-  private Cell.Mode mode = Cell.Mode.PLAN;
+      description =
+          "calls makes a blocking call each time. plan runs a plan, which on idle data the workers"
+              + " repeat by themselves. Default: calls on live data, and plan on idle.")
+  private Cell.@Nullable Mode mode;
+
+  @Option(names = "--idle", description = "Leaves the data alone between calls.")
+  private boolean idle;
+
+  @Option(
+      names = "--arrays",
+      description =
+          "Keeps the data in wrapped arrays, not in the workers' tensors. Live data always is if a"
+              + " worker is on another host.")
+  private boolean arrays;
 
   @Option(names = "--format", paramLabel = "table|csv|json", description = "Default: table.")
   private Format format = Format.TABLE;
@@ -150,10 +164,18 @@ final class BenchCommand extends SettingsCommand {
             ? List.of(OptionalLong.empty())
             : calls.stream().map(OptionalLong::of).toList();
     Device where = parseDevice(device);
+    if (arrays && where.isCuda()) {
+      throw new IllegalArgumentException("--arrays are on the CPU: leave out --device " + where);
+    }
+    Cell.Memory memory = arrays ? Cell.Memory.ARRAY : Cell.Memory.TENSOR;
+    Cell.Data data = idle || where.isCuda() ? Cell.Data.IDLE : Cell.Data.LIVE;
+    Cell.Mode how = mode != null ? mode : data == Cell.Data.LIVE ? Cell.Mode.CALLS : Cell.Mode.PLAN;
     List<Cell> cells = new ArrayList<>();
     for (TimedOperation operation : chosenOperations()) {
       for (long bytes : operation == TimedOperation.BARRIER ? List.of(0L) : blocks) {
-        counts.forEach(count -> cells.add(new Cell(operation, bytes, count, type, where, mode)));
+        for (OptionalLong count : counts) {
+          cells.add(new Cell(operation, bytes, count, type, where, how, data, memory));
+        }
       }
     }
     if (cells.isEmpty()) {

@@ -30,12 +30,20 @@ class PlotTest {
     assertThat(lines.getLength()).isEqualTo(2);
     assertThat(((Element) lines.item(0)).getAttribute("points")).isEqualTo("80.0,368.6 690.0,50.0");
     assertThat(((Element) lines.item(1)).getAttribute("points")).isEqualTo("80.0,237.5");
-    assertThat(svg).contains(">allreduce<", ">barrier<");
+    assertThat(svg).contains(">allreduce<", ">barrier<", "UINT8 in live tensors on cpu");
   }
 
   private static Result result(TimedOperation operation, long bytes, double seconds) {
     Cell cell =
-        new Cell(operation, bytes, OptionalLong.empty(), DType.UINT8, Device.cpu(), Cell.Mode.PLAN);
+        new Cell(
+            operation,
+            bytes,
+            OptionalLong.empty(),
+            DType.UINT8,
+            Device.cpu(),
+            Cell.Mode.PLAN,
+            Cell.Data.LIVE,
+            Cell.Memory.TENSOR);
     return new Result(cell, 2, 1, seconds, List.of());
   }
 }
