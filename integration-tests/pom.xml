@@ -14,6 +14,7 @@
 
   <properties>
     <maven.compiler.release>25</maven.compiler.release>
+    <arrow.version>19.0.0</arrow.version>
   </properties>
 
   <dependencies>
@@ -27,7 +28,39 @@
       <artifactId>archunit</artifactId>
       <scope>test</scope>
     </dependency>
+    <dependency>
+      <groupId>org.apache.arrow</groupId>
+      <artifactId>arrow-vector</artifactId>
+      <version>${arrow.version}</version>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.arrow</groupId>
+      <artifactId>arrow-memory-unsafe</artifactId>
+      <version>${arrow.version}</version>
+      <scope>test</scope>
+    </dependency>
   </dependencies>
+
+  <build>
+    <plugins>
+      <plugin>
+        <!-- Lists Arrow's jars, for examples/ArrowColumn.java. -->
+        <artifactId>maven-dependency-plugin</artifactId>
+        <executions>
+          <execution>
+            <goals>
+              <goal>build-classpath</goal>
+            </goals>
+            <configuration>
+              <includeGroupIds>org.apache.arrow,com.fasterxml.jackson,com.google.flatbuffers,commons-codec</includeGroupIds>
+              <outputFile>${project.build.directory}/arrow.classpath</outputFile>
+            </configuration>
+          </execution>
+        </executions>
+      </plugin>
+    </plugins>
+  </build>
 
   <profiles>
     <profile>
