@@ -129,11 +129,15 @@ final class WebServer implements AutoCloseable {
     var unused = channel.writeAndFlush(message).addListener(ChannelFutureListener.CLOSE);
   }
 
+  private static void drop(Channel channel) {
+    var unused = channel.close();
+  }
+
   private final class Connection extends ChannelInitializer<SocketChannel> {
     @Override
     protected void initChannel(SocketChannel channel) {
       channel.pipeline().addLast(new FirstByte(), new HttpServerCodec(), new Exchange(channel));
-      Future<?> limit = loop.schedule(() -> channel.close(), CONNECTION_LIMIT_SECONDS, SECONDS);
+      Future<?> limit = loop.schedule(() -> drop(channel), CONNECTION_LIMIT_SECONDS, SECONDS);
       var unused = channel.closeFuture().addListener(closed -> limit.cancel(false));
     }
   }
@@ -180,7 +184,7 @@ final class WebServer implements AutoCloseable {
     @Override
     public void exceptionCaught(ChannelHandlerContext context, Throwable cause) {
       LOG.debug("dropped a reader at {}", channel.remoteAddress(), cause);
-      var unused = context.close();
+      drop(channel);
     }
   }
 }
