@@ -17,23 +17,23 @@ locked() {
   } 9>"$work/build.lock"
 }
 
-needs_class_archive() {
-  [[ -w $installation && ! -e $installation/classes.jsa ]]
+needs_class_cache() {
+  [[ -w $installation && ! -e $installation/classes.aot ]]
 }
 
-# Saves the classes that a short job loads, which halves the time that a JVM takes to start. Tutti
-# runs without them too, so a failure leaves an empty file and is not tried again.
-make_class_archive() {
+# Saves the classes that a short job loads, linked, which halves the time that a JVM takes to start.
+# Tutti runs without them too, so a failure leaves an empty file and is not tried again.
+make_class_cache() {
   local scratch=$installation/rehearsal
-  needs_class_archive || return 0
+  needs_class_cache || return 0
   mkdir -p "$scratch"
-  if env -i "XDG_STATE_HOME=$scratch" timeout --foreground 90 "$jdk/bin/java" "@$installation/jvm.options" "@$installation/worker.options" \
-    -XX:TieredStopAtLevel=1 "-XX:ArchiveClassesAtExit=$scratch/classes" -cp "$installation/lib/*" \
+  if env -i "XDG_STATE_HOME=$scratch" timeout --foreground 180 "$jdk/bin/java" "@$installation/jvm.options" "@$installation/worker.options" \
+    -XX:TieredStopAtLevel=1 "-XX:AOTCacheOutput=$scratch/classes" -cp "$installation/lib/*" \
     io.tutti.internal.cli.Rehearsal "$scratch" >"$work/rehearsal.log" 2>&1 </dev/null &&
     [[ -f $scratch/classes ]]; then
-    mv "$scratch/classes" "$installation/classes.jsa"
+    mv "$scratch/classes" "$installation/classes.aot"
   else
-    touch "$installation/classes.jsa"
+    touch "$installation/classes.aot"
   fi
   rm -rf "$scratch"
 }
@@ -41,7 +41,7 @@ make_class_archive() {
 # Becomes the JVM that runs the command in the arguments.
 launch() {
   local options=("@$installation/jvm.options")
-  if [[ -s $installation/classes.jsa ]]; then options+=("-XX:SharedArchiveFile=$installation/classes.jsa"); fi
+  if [[ -s $installation/classes.aot ]]; then options+=("-XX:AOTCache=$installation/classes.aot"); fi
   case ${1:-} in
     worker) options+=("@$installation/worker.options") ;;
     run | status | classpath | completion) options+=(-XX:TieredStopAtLevel=1) ;; # nothing here gets hot

@@ -14,6 +14,7 @@ import io.tutti.internal.rpc.HostPort;
 import io.tutti.internal.rpc.Units;
 import io.tutti.internal.settings.LogLevel;
 import io.tutti.internal.settings.Values;
+import io.tutti.internal.worker.WorkerSettings;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -133,7 +134,7 @@ final class BenchCommand extends SettingsCommand {
     }
     try (LocalCluster local = new LocalCluster()) {
       HostPort address =
-          coordinator != null ? coordinator : local.start(ranks, values, LogLevel.WARN).address();
+          coordinator != null ? coordinator : local.start(ranks, values, LogLevel.WARN, WorkerSettings.DEFAULT_WARM_UP).address();
       try (Cluster cluster = Tutti.connect(address.toString());
           Job job = cluster.createJob(LocalCluster.jobName("bench"), ranks)) {
         Sweep sweep = new Sweep(format, System.out);

@@ -11,6 +11,7 @@ import io.tutti.internal.settings.Setting;
 import io.tutti.internal.settings.Values;
 import io.tutti.internal.settings.WorkerOptions;
 import java.io.IOException;
+import java.time.Duration;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -26,10 +27,15 @@ final class LocalCluster implements AutoCloseable {
   private final Daemons daemons = new Daemons();
   private @Nullable CoordinatorServer coordinator;
 
-  /** Returns the coordinator, once every daemon is ready. */
-  CoordinatorServer start(int workers, Values values, LogLevel workerLogLevel)
+  /**
+   * Returns the coordinator, once every daemon is ready.
+   *
+   * @param warmUp how long the daemons may practise first, unless the user has said
+   */
+  CoordinatorServer start(int workers, Values values, LogLevel workerLogLevel, Duration warmUp)
       throws IOException, InterruptedException {
     Map<String, String> variables = workerVariables(values, workerLogLevel);
+    variables.putIfAbsent(WorkerOptions.WARM_UP.variable(), warmUp.toSeconds() + "s");
     coordinator =
         CoordinatorServer.start(
             CoordinatorOptions.embedded(ANY_LOOPBACK_PORT, values).withMetrics(ANY_LOOPBACK_PORT));

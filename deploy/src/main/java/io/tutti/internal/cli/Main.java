@@ -1,5 +1,7 @@
 package io.tutti.internal.cli;
 
+import static java.util.Objects.requireNonNull;
+
 import com.google.common.base.Throwables;
 import io.tutti.DType;
 import io.tutti.internal.bench.Cell;
@@ -19,7 +21,6 @@ import picocli.CommandLine.Command;
 import picocli.CommandLine.ExitCode;
 import picocli.CommandLine.ITypeConverter;
 import picocli.CommandLine.ParameterException;
-import picocli.CommandLine.ParseResult;
 import picocli.CommandLine.ScopeType;
 import picocli.CommandLine.TypeConversionException;
 import picocli.CommandLine.UnmatchedArgumentException;
@@ -72,7 +73,7 @@ public final class Main {
             .registerConverter(int.class, converter(Setting::parseCount))
             .registerConverter(Integer.class, converter(Setting::parseCount))
             .setParameterExceptionHandler((e, _) -> wrongUsage(e))
-            .setExecutionExceptionHandler(Main::failed);
+            .setExecutionExceptionHandler((e, command, _) -> failed(e, command));
     for (CommandLine command : line.getSubcommands().values()) {
       if (command.getCommand() instanceof SettingsCommand withSettings) {
         withSettings.addFlags(command.getCommandSpec());
@@ -121,7 +122,12 @@ public final class Main {
     return ExitCode.USAGE;
   }
 
-  private static int failed(Exception thrown, CommandLine command, ParseResult parsed) {
+  /** Reports the failure of the named command, and returns the exit code. */
+  static int failed(Exception thrown, String command) {
+    return failed(thrown, requireNonNull(commandLine().getSubcommands().get(command)));
+  }
+
+  private static int failed(Exception thrown, CommandLine command) {
     Throwable cause =
         thrown instanceof ExecutionException && thrown.getCause() != null
             ? thrown.getCause()

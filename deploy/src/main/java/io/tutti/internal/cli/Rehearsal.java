@@ -21,7 +21,7 @@ import java.nio.file.Path;
 import java.util.Map;
 
 /**
- * Does a little of what every Tutti process does, in one JVM, so that the launcher can archive the
+ * Does a little of what every Tutti process does, in one JVM, so that the launcher can cache the
  * classes that were loaded and later processes start sooner.
  */
 final class Rehearsal {
@@ -61,7 +61,7 @@ final class Rehearsal {
 
   private static Worker daemon(String name, String coordinator) {
     Values values =
-        new Values(System.getenv(), Map.of("--name", name, "--coordinator", coordinator));
+        new Values(System.getenv(), Map.of("--name", name, "--coordinator", coordinator, "--warm-up", "200ms"));
     return Worker.start(WorkerOptions.daemon(values));
   }
 

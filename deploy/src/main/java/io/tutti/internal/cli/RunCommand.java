@@ -13,6 +13,7 @@ import io.tutti.internal.settings.WorkerOptions;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
@@ -113,7 +114,8 @@ final class RunCommand extends SettingsCommand {
 
   private HostPort start(LocalCluster cluster, String job, Values values)
       throws IOException, InterruptedException {
-    CoordinatorServer started = cluster.start(embedded ? 0 : size, values, LogLevel.INFO);
+    // Practice would take the cores from ranks that are starting, for a job that may be short.
+    CoordinatorServer started = cluster.start(embedded ? 0 : size, values, LogLevel.INFO, Duration.ZERO);
     if (values.get(LogFormat.SETTING).orElse(LogFormat.TEXT) == LogFormat.TEXT) {
       System.err.printf(
           "tutti run: job %s, coordinator %s, status page %s%n",

@@ -52,10 +52,15 @@ abstract class SettingsCommand implements Callable<Integer> {
             flags.put(flag, value);
           }
         });
+    runWith(flags);
+    return 0;
+  }
+
+  /** Runs with flags that have been parsed. */
+  final void runWith(Map<String, String> flags) throws Exception {
     Values values = new Values(System.getenv(), flags);
     values.get(LogLevel.SETTING).orElse(defaultLogLevel).apply();
     values.get(LogFormat.SETTING).ifPresent(LogFormat::apply);
     run(values);
-    return 0;
   }
 }

@@ -15,7 +15,7 @@ import picocli.CommandLine.Command;
     description = {
       "Runs a worker daemon, which holds tensors and runs operations.",
       "Prints 'worker ready name=NAME grpc=HOST:PORT data=HOST:PORT metrics=HOST:PORT' once it is"
-          + " registered and warm. SIGTERM lets its running ranks finish; SIGINT stops it at once."
+          + " registered. SIGTERM lets its running ranks finish; SIGINT stops it at once."
     },
     footer = {
       "  tutti worker --coordinator 127.0.0.1:29400",

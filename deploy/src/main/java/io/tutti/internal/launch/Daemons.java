@@ -14,7 +14,7 @@ import java.util.function.Consumer;
 
 /** Worker daemons that are this process's children. Closing stops them, with no draining. */
 public final class Daemons implements AutoCloseable {
-  private static final String MAIN_CLASS = "io.tutti.internal.cli.Main";
+  private static final String MAIN_CLASS = "io.tutti.internal.cli.ChildWorker";
   private static final Duration READY_LIMIT = Duration.ofMinutes(5);
 
   private sealed interface Event {}
@@ -67,7 +67,7 @@ public final class Daemons implements AutoCloseable {
       throws IOException {
     ProcessBuilder command =
         ChildJvm.command(
-            List.of("-cp", Installation.classPath(), MAIN_CLASS, "worker", "--name", name));
+            List.of("-cp", Installation.classPath(), MAIN_CLASS, "--name", name));
     command.environment().putAll(variables);
     command.environment().put(WorkerOptions.COORDINATOR.variable(), coordinator.toString());
     command.environment().put(WorkerOptions.DRAIN_TIMEOUT.variable(), "0s");

@@ -39,9 +39,9 @@ public final class Installation {
     words.add(Path.of(System.getProperty("java.home"), "bin", "java").toString());
     words.add("@" + folder().resolve("jvm.options"));
     words.add("@" + folder().resolve("worker.options"));
-    Path archive = folder().resolve("classes.jsa");
-    if (archive.toFile().length() > 0) {
-      words.add("-XX:SharedArchiveFile=" + archive);
+    Path cache = folder().resolve("classes.aot");
+    if (cache.toFile().length() > 0) {
+      words.add("-XX:AOTCache=" + cache);
     }
     words.add(Parent.option());
     return words;

@@ -9,7 +9,7 @@ import java.util.jar.Manifest;
 import java.util.zip.ZipException;
 
 /**
- * A user's program, ready to start. Its class path begins with Tutti's: the class archive serves no
+ * A user's program, ready to start. Its class path begins with Tutti's: the class cache serves no
  * other order, and Tutti could not run on a program's older protobuf.
  */
 public record UserProgram(String mainClass, String classPath) {

@@ -59,10 +59,11 @@ public final class WorkerOptions {
           choices -> choices);
   private static final Setting<Duration> START_TIMEOUT =
       Setting.duration("--start-timeout", "How long a worker waits for the coordinator at first.");
-  private static final Setting<Duration> WARM_UP =
+  public static final Setting<Duration> WARM_UP =
       Setting.duration(
           "--warm-up",
-          "The longest that a worker spends at start on getting its code compiled. Default: 4s.");
+          "The longest that a worker spends on getting its code compiled before it is ready."
+ + " Default: a daemon is ready at once, and does so meanwhile.");
   public static final Setting<Duration> DRAIN_TIMEOUT =
       Setting.duration(
           "--drain-timeout", "How long running ranks may go on after SIGTERM. Default: 25s.");

@@ -121,7 +121,7 @@ public final class Project {
       java25Home() + "/bin/java",
       "@" + INSTALLATION.resolve("jvm.options"),
       "@" + INSTALLATION.resolve("worker.options"),
-      "-XX:SharedArchiveFile=" + INSTALLATION.resolve("classes.jsa"),
+      "-XX:AOTCache=" + INSTALLATION.resolve("classes.aot"),
       "-Dorg.slf4j.simpleLogger.log.io.tutti=info",
       "-cp",
       INSTALLATION + "/lib/*:" + System.getProperty("java.class.path") + ":" + TEST_CLASSES

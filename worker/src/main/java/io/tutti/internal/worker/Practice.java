@@ -20,20 +20,22 @@ import java.util.concurrent.locks.LockSupport;
  * seen taken, and starts over when a real call takes one, so the rare cases are practised too.
  */
 final class Practice {
-  static final long BUFFER_BYTES = 1 << 20;
+  static final long BUFFER_BYTES = 2 << 20;
 
   private static final long TIMEOUT_NANOS = Duration.ofSeconds(2).toNanos();
 
   /** Long enough for the other rank to fill a ring, or to fall asleep. */
   private static final long LATE_NANOS = Duration.ofMillis(3).toNanos();
 
-  /** Counts of floats: a tail alone, whole vectors with a tail, and a size that a send offers. */
-  private static final int[] COUNTS = {2, 11, 4200};
+  /** Counts of floats: a few, a block with a tail, and a size that a send offers. */
+  private static final int[] COUNTS = {2, 257, 4200};
 
   private final int rank;
   private final GroupBackend group;
   private final GroupBackend otherGroup;
   private final Buffer buffer;
+  private final Buffer inputArray = CallerMemory.ofArray(new float[(int) BUFFER_BYTES / Float.BYTES]);
+  private final Buffer outputArray = CallerMemory.ofArray(new float[(int) BUFFER_BYTES / Float.BYTES]);
 
   Practice(int rank, GroupBackend group, GroupBackend otherGroup, Buffer buffer) {
     this.rank = rank;
@@ -44,25 +46,27 @@ final class Practice {
 
   /** Takes time in proportion to the rounds. */
   void run(int rounds) {
+    // Longer than a piece.
+    run(everyKind(70_000), 1, 1);
     List<Call> calls = new ArrayList<>();
     for (int count : COUNTS) {
       calls.addAll(everyKind(count));
-    }
-    // Longer than a chunk.
-    run(everyKind(70_000), 1, 1);
-    run(calls, rounds, 8);
-    // A method is compiled fully only after thousands of calls, which the smallest can afford.
-    run(everyKind(2), 1, 128 * rounds);
-    // Streams that use up a ring's slots, its room for payloads, and credit.
-    stream(oneWay(2), 40 * rounds);
-    stream(oneWay(1001), 10 * rounds);
-    // An allreduce whose pieces are too long for the short path.
-    sumArray(17_000, 8 * rounds);
-    for (int count : COUNTS) {
-      sumArray(count, 8 * rounds);
       // A call that has seen three kernels is no longer compiled for just those.
-      repeat(sum(new double[1], DType.FLOAT64, 1), 1);
-      repeat(sum(new long[1], DType.INT64, 1), 1);
+      calls.add(allReduce(new Span(CallerMemory.ofArray(new double[1]), DType.FLOAT64, 0, 1)));
+      calls.add(allReduce(new Span(CallerMemory.ofArray(new long[1]), DType.INT64, 0, 1)));
+    }
+    run(calls, rounds, 3);
+    // A method is compiled fully only after thousands of calls, which the smallest can afford.
+    run(everyKind(2), 1, 40 * rounds);
+    for (Buffer memory : List.of(buffer, outputArray)) {
+      // Streams that use up a ring's slots, its room for payloads, and credit.
+      stream(oneWay(floats(memory, 0, 2)), 20 * rounds);
+      stream(oneWay(floats(memory, 0, 1001)), 5 * rounds);
+      // Its pieces are too long for the short path.
+      repeat(group.prepare(allReduce(floats(memory, 0, 17_000))), 4 * rounds);
+    }
+    for (int round = 0; round < rounds; round += 8) {
+      calls.forEach(call -> group.submit(List.of(call), TIMEOUT_NANOS).join());
     }
     group.submit(calls, TIMEOUT_NANOS).join();
   }
@@ -75,15 +79,6 @@ final class Practice {
         plan.run(repeats / 2, TIMEOUT_NANOS);
       }
     }
-  }
-
-  private void sumArray(int count, int times) {
-    repeat(sum(new float[count], DType.FLOAT32, count), times);
-  }
-
-  private PreparedCall sum(Object array, DType type, int count) {
-    Span span = new Span(CallerMemory.ofArray(array), type, 0, count);
-    return group.prepare(new Call(Kind.ALL_REDUCE, null, span, ReduceOp.SUM, 0, 0));
   }
 
   private void stream(List<Call> calls, int times) {
@@ -111,26 +106,44 @@ final class Practice {
     }
   }
 
+  /** Returns each operation on the worker's memory, and then on the program's own arrays. */
   private List<Call> everyKind(int count) {
-    Span one = one(count);
-    Span both = new Span(buffer, DType.FLOAT32, BUFFER_BYTES * 3 / 8, 2L * count);
-    List<Call> calls = new ArrayList<>(oneWay(count));
+    List<Call> calls = new ArrayList<>();
     calls.add(new Call(Kind.BARRIER, null, null, null, 0, 0));
-    calls.add(new Call(Kind.ALL_REDUCE, null, one, ReduceOp.SUM, 0, 0));
-    calls.add(new Call(Kind.REDUCE, null, one, ReduceOp.SUM, 0, 0));
-    calls.add(new Call(Kind.ALL_GATHER, one, both, null, 0, 0));
+    calls.addAll(everyKind(buffer, buffer, count));
+    calls.addAll(everyKind(inputArray, outputArray, count));
     return calls;
   }
 
-  private List<Call> oneWay(int count) {
-    return List.of(
-        new Call(Kind.BROADCAST, null, one(count), null, 0, 0),
-        rank == 0
-            ? new Call(Kind.SEND, one(count), null, null, 1, 0)
-            : new Call(Kind.RECV, null, one(count), null, 0, 0));
+  private List<Call> everyKind(Buffer input, Buffer output, int count) {
+    Span oneIn = floats(input, 0, count);
+    Span bothIn = floats(input, 0, 2 * count);
+    Span oneOut = floats(output, BUFFER_BYTES / 2, count);
+    Span bothOut = floats(output, BUFFER_BYTES / 2, 2 * count);
+    List<Call> calls = new ArrayList<>(oneWay(oneOut));
+    calls.add(allReduce(oneOut));
+    calls.add(new Call(Kind.REDUCE, null, oneOut, ReduceOp.SUM, 0, 0));
+    calls.add(new Call(Kind.GATHER, oneIn, rank == 0 ? bothOut : null, null, 0, 0));
+    calls.add(new Call(Kind.SCATTER, rank == 0 ? bothIn : null, oneOut, null, 0, 0));
+    calls.add(new Call(Kind.ALL_GATHER, oneIn, bothOut, null, 0, 0));
+    calls.add(new Call(Kind.REDUCE_SCATTER, bothIn, oneOut, ReduceOp.SUM, 0, 0));
+    calls.add(new Call(Kind.ALL_TO_ALL, bothIn, bothOut, null, 0, 0));
+    return calls;
   }
 
-  private Span one(int count) {
-    return new Span(buffer, DType.FLOAT32, 0, count);
+  private List<Call> oneWay(Span span) {
+    return List.of(
+        new Call(Kind.BROADCAST, null, span, null, 0, 0),
+        rank == 0
+            ? new Call(Kind.SEND, span, null, null, 1, 0)
+            : new Call(Kind.RECV, null, span, null, 0, 0));
+  }
+
+  private static Call allReduce(Span span) {
+    return new Call(Kind.ALL_REDUCE, null, span, ReduceOp.SUM, 0, 0);
+  }
+
+  private static Span floats(Buffer memory, long offset, int count) {
+    return new Span(memory, DType.FLOAT32, offset, count);
   }
 }

@@ -1,5 +1,6 @@
 package io.tutti.internal.worker;
 
+import com.google.common.util.concurrent.Uninterruptibles;
 import com.google.errorprone.annotations.CanIgnoreReturnValue;
 import io.tutti.Device;
 import io.tutti.internal.proto.Membership;
@@ -36,7 +37,7 @@ import org.slf4j.LoggerFactory;
  * Has two throw-away engines talk to each other until the data path is compiled. Interpreted, it is
  * a hundred times slower, and the compiler would have to share the cores with waiting ranks.
  */
-final class WarmUp {
+final class WarmUp implements AutoCloseable {
   private static final Logger log = LoggerFactory.getLogger(WarmUp.class);
   private static final AtomicBoolean DONE = new AtomicBoolean();
   private static final long MEMORY_BYTES = 4 * Practice.BUFFER_BYTES;
@@ -45,22 +46,53 @@ final class WarmUp {
   /** An application's own threads may never let the process fall quiet. */
   private static final long LONGEST_WAIT_NANOS = Duration.ofMillis(400).toNanos();
 
-  /** For each session. The first runs interpreted, and so is short. */
-  private static final int[] ROUNDS = {2, 32, 32};
+  /** One pair of engines' practice. They are made afresh, so that first calls are seen too. */
+  record Session(boolean overTcp, int rounds) {}
 
-  private WarmUp() {}
+  private final Thread thread;
+  private volatile boolean closed;
 
-  /** Takes up to about the limit, once in a JVM. A worker that it fails for only starts slower. */
-  static void run(boolean tcpOnly, Duration limit) {
-    if (limit.isZero() || DONE.getAndSet(true)) {
-      return;
-    }
+  /** Starts practising for up to about the limit, once in a JVM. */
+  WarmUp(List<Session> sessions, Duration limit) {
+    boolean wanted = !limit.isZero() && !DONE.getAndSet(true);
     long deadline = System.nanoTime() + limit.toNanos();
+    thread = Thread.ofPlatform().daemon().name("tutti-warm-up").unstarted(() -> run(sessions, deadline));
+    if (wanted) {
+      thread.start();
+    }
+  }
+
+  /**
+   * Returns the sessions for the transports that a worker may come to use. The first runs
+   * interpreted, and so is short, and the last is on the one where nanoseconds count.
+   */
+  static List<Session> sessions(boolean tcpOnly, boolean meetsOtherHosts) {
+    return List.of(
+        new Session(tcpOnly, 2), new Session(tcpOnly || meetsOtherHosts, 32), new Session(tcpOnly, 32));
+  }
+
+  /** Waits until the practice is over, or this thread is interrupted. */
+  void await() {
+    try {
+      thread.join();
+    } catch (InterruptedException e) {
+      Thread.currentThread().interrupt();
+    }
+  }
+
+  /** Waits for the present session, which must remove its shared memory, and starts no other. */
+  @Override
+  public void close() {
+    closed = true;
+    Uninterruptibles.joinUninterruptibly(thread);
+  }
+
+  /** A worker that it fails for only starts slower. */
+  private void run(List<Session> sessions, long deadline) {
     try {
       loadSegmentClasses();
-      // Engines are made afresh, so that the compiler also sees what a first call does.
-      for (int session = 0; session < ROUNDS.length && !isPast(deadline); session++) {
-        practise(tcpOnly, ROUNDS[session]);
+      for (int i = 0; i < sessions.size() && !isPast(deadline); i++) {
+        practise(sessions.get(i).overTcp(), sessions.get(i).rounds());
         awaitCompiler(deadline);
       }
     } catch (IOException | RuntimeException e) {
@@ -71,7 +103,12 @@ final class WarmUp {
 
   /** All compiled code that touches memory is thrown away when a new kind of segment appears. */
   private static void loadSegmentClasses() throws IOException {
-    var _ = MemorySegment.ofArray(new byte[0]);
+    var _ =
+        List.of(
+            MemorySegment.ofArray(new byte[0]),
+            MemorySegment.ofArray(new short[0]),
+            MemorySegment.ofArray(new int[0]),
+            MemorySegment.ofArray(new long[0]));
     try (Arena arena = Arena.ofConfined();
         FileChannel anyFile =
             FileChannel.open(Path.of(System.getProperty("java.home"), "lib", "modules"))) {
@@ -80,7 +117,7 @@ final class WarmUp {
   }
 
   /** Leaves the cores to the compiler until it is done. */
-  private static void awaitCompiler(long deadline) {
+  private void awaitCompiler(long deadline) {
     long latest = System.nanoTime() + LONGEST_WAIT_NANOS;
     Duration before;
     do {
@@ -89,8 +126,8 @@ final class WarmUp {
     } while (!cpuTime().equals(before) && !isPast(latest) && !isPast(deadline));
   }
 
-  private static boolean isPast(long deadline) {
-    return System.nanoTime() - deadline > 0;
+  private boolean isPast(long deadline) {
+    return closed || System.nanoTime() - deadline > 0;
   }
 
   private static Duration cpuTime() {

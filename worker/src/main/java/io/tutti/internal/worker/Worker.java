@@ -42,7 +42,7 @@ public final class Worker implements WorkerBackend {
   private final Engine engine;
   private volatile WorkerInfo info;
 
-  /** Returns once the worker is warm and registered. */
+  /** Returns once the worker is registered and, if its settings say so, warm. */
   public static Worker start(WorkerSettings settings) {
     Deque<AutoCloseable> parts = new ConcurrentLinkedDeque<>();
     try {
@@ -130,7 +130,12 @@ public final class Worker implements WorkerBackend {
       served.setMetricsAddress(advertised(server.address(), null));
     }
     info = served.build();
-    WarmUp.run(settings.tcpOnly(), settings.warmUp());
+    boolean meetsOtherHosts = !HostPort.parse(info.getDataAddress()).isLoopback();
+    WarmUp warmUp =
+        keep(new WarmUp(WarmUp.sessions(settings.tcpOnly(), meetsOtherHosts), settings.warmUp()));
+    if (settings.waitsForWarmUp()) {
+      warmUp.await();
+    }
     registration.start(info, engine, settings.startTimeout());
   }
 

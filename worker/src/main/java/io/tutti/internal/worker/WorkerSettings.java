@@ -23,7 +23,10 @@ public record WorkerSettings(
     Security security,
     Duration startTimeout,
     Duration warmUp,
+    boolean waitsForWarmUp,
     EngineSettings engine) {
+
+  public static final Duration DEFAULT_WARM_UP = Duration.ofSeconds(4);
 
   public static Builder builder(String name, HostPort coordinator, Security security) {
     return new Builder(name, coordinator, security);
@@ -54,7 +57,7 @@ public record WorkerSettings(
     private int maxOperationsInFlight = 65_536;
     private String algorithms = "";
     private Duration startTimeout = Duration.ofMinutes(1);
-    private Duration warmUp = Duration.ofSeconds(4);
+    private @Nullable Duration warmUp;
 
     private Builder(String name, HostPort coordinator, Security security) {
       this.name = name;
@@ -146,7 +149,11 @@ public record WorkerSettings(
       return this;
     }
 
-    /** The longest that the first worker in a JVM spends on getting its code compiled. */
+    /**
+     * The longest that the first worker in a JVM spends on getting its code compiled, before it
+     * registers. By default an embedded worker does so too, since its rank would take the cores from
+     * the compiler at once. A daemon registers first, and practises meanwhile.
+     */
     @CanIgnoreReturnValue
     public Builder warmUp(Duration value) {
       warmUp = value;
@@ -173,7 +180,8 @@ public record WorkerSettings(
           tcpOnly,
           security,
           startTimeout,
-          warmUp,
+          warmUp != null ? warmUp : DEFAULT_WARM_UP,
+          warmUp != null || listen == null,
           engine);
     }
   }

@@ -2,7 +2,12 @@ package io.tutti.internal.worker;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import io.tutti.internal.rpc.HostPort;
+import io.tutti.internal.rpc.Security;
+import io.tutti.internal.worker.WarmUp.Session;
 import java.io.IOException;
+import java.time.Duration;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
@@ -13,5 +18,21 @@ class WarmUpTest {
     var metrics = WarmUp.practise(transport.equals("tcp"), 2);
     assertThat(metrics.getTransportBytesOrThrow(transport)).isPositive();
     assertThat(metrics.getErrorsMap().values()).containsOnly(0L);
+  }
+
+  @Test
+  void practisesEachTransportThatTheWorkerMayUse() {
+    assertThat(WarmUp.sessions(false, false)).noneMatch(Session::overTcp);
+    assertThat(WarmUp.sessions(false, true)).extracting(Session::overTcp).contains(true, false);
+    assertThat(WarmUp.sessions(true, false)).allMatch(Session::overTcp);
+  }
+
+  @Test
+  void onlyADaemonThatIsGivenNoLimitRegistersAtOnce() {
+    HostPort any = new HostPort("127.0.0.1", 0);
+    WorkerSettings.Builder settings = WorkerSettings.builder("w", any, Security.random());
+    assertThat(settings.build().waitsForWarmUp()).isTrue();
+    assertThat(settings.listen(any).build().waitsForWarmUp()).isFalse();
+    assertThat(settings.warmUp(Duration.ofSeconds(1)).build().waitsForWarmUp()).isTrue();
   }
 }
