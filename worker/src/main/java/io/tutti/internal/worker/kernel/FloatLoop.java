@@ -14,8 +14,9 @@ import org.jspecify.annotations.Nullable;
 /**
  * The template for a block of FLOAT32 or of FLOAT64.
  *
- * <p>It writes to an array, and reads the same elements of that array, or native memory through
- * {@link Windows}. An operand that lies elsewhere is copied, through the first-level cache.
+ * <p>Its loops work in place, on one array and one of the {@link Windows}. An operand that lies
+ * elsewhere is copied, through the first-level cache. Two buffers would save a copy, but once a
+ * program has used buffers of its own, the compiler cannot lift the checks of both out of a loop.
  */
 final class FloatLoop extends Loop {
   private static final Purpose PURPOSE = purposeOf(MethodHandles.lookup());
@@ -24,11 +25,16 @@ final class FloatLoop extends Loop {
   private static final @Nullable ReduceOp OP = RECIPE.op();
   private static final boolean SINGLE = RECIPE.target() == DType.FLOAT32;
   private static final int BYTES = RECIPE.target().bytes();
-  private static final Class<? extends MemorySegment> ARRAY =
-      SINGLE ? Scratch.FLOATS : Scratch.DOUBLES;
-  private static final boolean DIRECT = SHAPE.target() == ARRAY;
-  private static final boolean LEFT_IS_OUTPUT = DIRECT && SHAPE.leftIsTarget();
-  private static final boolean RIGHT_IS_OUTPUT = DIRECT && SHAPE.rightIsTarget();
+  private static final Class<? extends MemorySegment> ARRAY = SINGLE ? Scratch.FLOATS : Scratch.DOUBLES;
+  private static final boolean TO_ARRAY = SHAPE.target() == ARRAY;
+  private static final boolean TO_NATIVE = SHAPE.target() == Shape.NATIVE;
+  private static final boolean IN_PLACE = SHAPE.leftIsTarget() || SHAPE.rightIsTarget();
+
+  /** Every operator commutes. The first source is the target, or else one that is on the heap. */
+  private static final boolean SWAPS = IN_PLACE ? SHAPE.rightIsTarget() : SHAPE.left() == Shape.NATIVE;
+
+  private static final Class<? extends MemorySegment> FIRST = SWAPS ? SHAPE.right() : SHAPE.left();
+  private static final Class<? extends MemorySegment> SECOND = SWAPS ? SHAPE.left() : SHAPE.right();
 
   /** These change no value. They show that no index overflows, or the loop is not vectorised. */
   private static final int COUNT_MASK = 2 * Scratch.BYTES - 1;
@@ -36,73 +42,80 @@ final class FloatLoop extends Loop {
   private static final int INDEX_MASK = Windows.STRIDE - 1;
 
   @Override
-  void run(
-      MemorySegment targetBase,
-      long target,
-      MemorySegment leftBase,
-      long left,
-      MemorySegment rightBase,
-      long right,
-      int count,
-      int divisor,
-      Scratch scratch) {
+  void run(MemorySegment targetBase, long target, MemorySegment leftBase, long left, MemorySegment rightBase, long right, int count, int divisor, Scratch scratch) {
+    MemorySegment firstBase = exact(FIRST, SWAPS ? rightBase : leftBase);
+    MemorySegment secondBase = exact(SECOND, SWAPS ? leftBase : rightBase);
+    long first = SWAPS ? right : left;
+    long second = SWAPS ? left : right;
     long bytes = (long) count * BYTES;
-    long a = LEFT_IS_OUTPUT ? 0 : address(SHAPE.left(), leftBase, left, bytes, scratch.nativeLeft);
-    long b =
-        RIGHT_IS_OUTPUT || OP == null
-            ? 0
-            : address(SHAPE.right(), rightBase, right, bytes, scratch.nativeRight);
-    Windows.Window x = scratch.windows.around(a);
-    Windows.Window y = scratch.windows.around(b);
-    MemorySegment out =
-        exact(ARRAY, DIRECT ? targetBase : SINGLE ? scratch.floats : scratch.doubles);
-    Object array = out.heapBase().orElseThrow();
-    int to = DIRECT ? (int) (target / BYTES) : 0;
-    int i = Windows.offset(a) / BYTES;
-    int j = Windows.offset(b) / BYTES;
+    MemorySegment array = exact(ARRAY, TO_ARRAY ? targetBase : SINGLE ? scratch.floats : scratch.doubles);
+    if (TO_NATIVE && IN_PLACE && OP != null && target % BYTES == 0) {
+      MemorySegment.copy(secondBase, second, array, 0, bytes);
+      intoNative(OP, target, array, count, divisor, scratch.windows);
+      return;
+    }
+    if (OP != null && (SECOND != Shape.NATIVE || second % BYTES != 0)) {
+      MemorySegment.copy(secondBase, second, Shape.NATIVE.cast(scratch.aligned), 0, bytes);
+      second = scratch.aligned.address();
+    }
+    long at = TO_ARRAY ? target : 0;
+    if (!(TO_ARRAY && IN_PLACE)) {
+      MemorySegment.copy(firstBase, first, array, at, bytes);
+    }
+    intoArray(array, at, second, count, divisor, scratch.windows);
+    if (!TO_ARRAY) {
+      MemorySegment.copy(array, 0, exact(SHAPE.target(), targetBase), target, bytes);
+    }
+  }
+
+  private static void intoArray(MemorySegment array, long offset, long other, int count, int divisor, Windows windows) {
+    Object elements = exact(ARRAY, array).heapBase().orElseThrow();
+    int at = (int) (offset / BYTES);
+    int from = Windows.offset(other) / BYTES;
     if (SINGLE) {
-      run((float[]) array, to, x.floats(), i, y.floats(), j, count, divisor);
+      intoArray((float[]) elements, at, windows.around(other).floats(), from, count, divisor);
     } else {
-      run((double[]) array, to, x.doubles(), i, y.doubles(), j, count, divisor);
-    }
-    if (!DIRECT) {
-      MemorySegment.copy(out, 0, exact(SHAPE.target(), targetBase), target, bytes);
+      intoArray((double[]) elements, at, windows.around(other).doubles(), from, count, divisor);
     }
   }
 
-  private static void run(
-      float[] out, int to, FloatBuffer x, int a, FloatBuffer y, int b, int count, int divisor) {
+  private static void intoArray(float[] array, int at, FloatBuffer other, int from, int count, int divisor) {
     for (int i = 0; i < (count & COUNT_MASK); i++) {
-      float value = LEFT_IS_OUTPUT ? out[to + i] : x.get((a & INDEX_MASK) + i);
-      if (OP != null) {
-        value = combine(OP, value, RIGHT_IS_OUTPUT ? out[to + i] : y.get((b & INDEX_MASK) + i));
-      }
-      out[to + i] = RECIPE.divides() ? value / divisor : value;
+      float value = array[at + i];
+      value = OP == null ? value : combine(OP, value, other.get((from & INDEX_MASK) + i));
+      array[at + i] = RECIPE.divides() ? value / divisor : value;
     }
   }
 
-  private static void run(
-      double[] out, int to, DoubleBuffer x, int a, DoubleBuffer y, int b, int count, int divisor) {
+  private static void intoArray(double[] array, int at, DoubleBuffer other, int from, int count, int divisor) {
     for (int i = 0; i < (count & COUNT_MASK); i++) {
-      double value = LEFT_IS_OUTPUT ? out[to + i] : x.get((a & INDEX_MASK) + i);
-      if (OP != null) {
-        value = combine(OP, value, RIGHT_IS_OUTPUT ? out[to + i] : y.get((b & INDEX_MASK) + i));
-      }
-      out[to + i] = RECIPE.divides() ? value / divisor : value;
+      double value = array[at + i];
+      value = OP == null ? value : combine(OP, value, other.get((from & INDEX_MASK) + i));
+      array[at + i] = RECIPE.divides() ? value / divisor : value;
     }
   }
 
-  /** Returns an aligned address that holds a source: its own, or that of a copy in the room. */
-  private static long address(
-      Class<? extends MemorySegment> kind,
-      MemorySegment base,
-      long offset,
-      long bytes,
-      MemorySegment room) {
-    if (kind == Shape.NATIVE && offset % BYTES == 0) {
-      return offset;
+  private static void intoNative(ReduceOp op, long target, MemorySegment other, int count, int divisor, Windows windows) {
+    Object elements = exact(ARRAY, other).heapBase().orElseThrow();
+    int at = Windows.offset(target) / BYTES;
+    if (SINGLE) {
+      intoBuffer(op, windows.around(target).floats(), at, (float[]) elements, count, divisor);
+    } else {
+      intoBuffer(op, windows.around(target).doubles(), at, (double[]) elements, count, divisor);
     }
-    MemorySegment.copy(exact(kind, base), offset, Shape.NATIVE.cast(room), 0, bytes);
-    return room.address();
+  }
+
+  private static void intoBuffer(ReduceOp op, FloatBuffer buffer, int at, float[] other, int count, int divisor) {
+    for (int i = 0; i < (count & COUNT_MASK); i++) {
+      float value = combine(op, buffer.get((at & INDEX_MASK) + i), other[i]);
+      buffer.put((at & INDEX_MASK) + i, RECIPE.divides() ? value / divisor : value);
+    }
+  }
+
+  private static void intoBuffer(ReduceOp op, DoubleBuffer buffer, int at, double[] other, int count, int divisor) {
+    for (int i = 0; i < (count & COUNT_MASK); i++) {
+      double value = combine(op, buffer.get((at & INDEX_MASK) + i), other[i]);
+      buffer.put((at & INDEX_MASK) + i, RECIPE.divides() ? value / divisor : value);
+    }
   }
 }

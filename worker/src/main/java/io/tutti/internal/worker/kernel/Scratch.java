@@ -26,8 +26,7 @@ final class Scratch {
   final MemorySegment wideLeftSegment = MemorySegment.ofArray(wideLeft);
   final MemorySegment wideRightSegment = MemorySegment.ofArray(wideRight);
 
-  final MemorySegment nativeLeft = Arena.ofAuto().allocate(BYTES, 64);
-  final MemorySegment nativeRight = Arena.ofAuto().allocate(BYTES, 64);
+  final MemorySegment aligned = Arena.ofAuto().allocate(BYTES, 64);
   final Windows windows = new Windows();
 
   /** Returns room for a fold's partial results, which a loop that is given it uses for no other. */
