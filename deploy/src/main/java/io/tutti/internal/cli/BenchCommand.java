@@ -134,7 +134,9 @@ final class BenchCommand extends SettingsCommand {
     }
     try (LocalCluster local = new LocalCluster()) {
       HostPort address =
-          coordinator != null ? coordinator : local.start(ranks, values, LogLevel.WARN, WorkerSettings.DEFAULT_WARM_UP).address();
+          coordinator != null
+              ? coordinator
+              : local.start(ranks, values, LogLevel.WARN, WorkerSettings.DEFAULT_WARM_UP).address();
       try (Cluster cluster = Tutti.connect(address.toString());
           Job job = cluster.createJob(LocalCluster.jobName("bench"), ranks)) {
         Sweep sweep = new Sweep(format, System.out);

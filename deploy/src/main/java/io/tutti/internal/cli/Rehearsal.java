@@ -61,7 +61,9 @@ final class Rehearsal {
 
   private static Worker daemon(String name, String coordinator) {
     Values values =
-        new Values(System.getenv(), Map.of("--name", name, "--coordinator", coordinator, "--warm-up", "200ms"));
+        new Values(
+            System.getenv(),
+            Map.of("--name", name, "--coordinator", coordinator, "--warm-up", "200ms"));
     return Worker.start(WorkerOptions.daemon(values));
   }
 

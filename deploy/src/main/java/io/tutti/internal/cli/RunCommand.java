@@ -115,7 +115,8 @@ final class RunCommand extends SettingsCommand {
   private HostPort start(LocalCluster cluster, String job, Values values)
       throws IOException, InterruptedException {
     // Practice would take the cores from ranks that are starting, for a job that may be short.
-    CoordinatorServer started = cluster.start(embedded ? 0 : size, values, LogLevel.INFO, Duration.ZERO);
+    CoordinatorServer started =
+        cluster.start(embedded ? 0 : size, values, LogLevel.INFO, Duration.ZERO);
     if (values.get(LogFormat.SETTING).orElse(LogFormat.TEXT) == LogFormat.TEXT) {
       System.err.printf(
           "tutti run: job %s, coordinator %s, status page %s%n",

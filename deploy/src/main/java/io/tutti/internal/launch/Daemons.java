@@ -66,8 +66,7 @@ public final class Daemons implements AutoCloseable {
   private void startOne(String name, HostPort coordinator, Map<String, String> variables)
       throws IOException {
     ProcessBuilder command =
-        ChildJvm.command(
-            List.of("-cp", Installation.classPath(), MAIN_CLASS, "--name", name));
+        ChildJvm.command(List.of("-cp", Installation.classPath(), MAIN_CLASS, "--name", name));
     command.environment().putAll(variables);
     command.environment().put(WorkerOptions.COORDINATOR.variable(), coordinator.toString());
     command.environment().put(WorkerOptions.DRAIN_TIMEOUT.variable(), "0s");

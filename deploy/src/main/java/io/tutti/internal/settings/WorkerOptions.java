@@ -63,7 +63,7 @@ public final class WorkerOptions {
       Setting.duration(
           "--warm-up",
           "The longest that a worker spends on getting its code compiled before it is ready."
- + " Default: a daemon is ready at once, and does so meanwhile.");
+              + " Default: a daemon is ready at once, and does so meanwhile.");
   public static final Setting<Duration> DRAIN_TIMEOUT =
       Setting.duration(
           "--drain-timeout", "How long running ranks may go on after SIGTERM. Default: 25s.");

@@ -34,8 +34,10 @@ final class Practice {
   private final GroupBackend group;
   private final GroupBackend otherGroup;
   private final Buffer buffer;
-  private final Buffer inputArray = CallerMemory.ofArray(new float[(int) BUFFER_BYTES / Float.BYTES]);
-  private final Buffer outputArray = CallerMemory.ofArray(new float[(int) BUFFER_BYTES / Float.BYTES]);
+  private final Buffer inputArray =
+      CallerMemory.ofArray(new float[(int) BUFFER_BYTES / Float.BYTES]);
+  private final Buffer outputArray =
+      CallerMemory.ofArray(new float[(int) BUFFER_BYTES / Float.BYTES]);
 
   Practice(int rank, GroupBackend group, GroupBackend otherGroup, Buffer buffer) {
     this.rank = rank;

@@ -56,7 +56,8 @@ final class WarmUp implements AutoCloseable {
   WarmUp(List<Session> sessions, Duration limit) {
     boolean wanted = !limit.isZero() && !DONE.getAndSet(true);
     long deadline = System.nanoTime() + limit.toNanos();
-    thread = Thread.ofPlatform().daemon().name("tutti-warm-up").unstarted(() -> run(sessions, deadline));
+    thread =
+        Thread.ofPlatform().daemon().name("tutti-warm-up").unstarted(() -> run(sessions, deadline));
     if (wanted) {
       thread.start();
     }
@@ -68,7 +69,9 @@ final class WarmUp implements AutoCloseable {
    */
   static List<Session> sessions(boolean tcpOnly, boolean meetsOtherHosts) {
     return List.of(
-        new Session(tcpOnly, 2), new Session(tcpOnly || meetsOtherHosts, 32), new Session(tcpOnly, 32));
+        new Session(tcpOnly, 2),
+        new Session(tcpOnly || meetsOtherHosts, 32),
+        new Session(tcpOnly, 32));
   }
 
   /** Waits until the practice is over, or this thread is interrupted. */

@@ -151,8 +151,8 @@ public record WorkerSettings(
 
     /**
      * The longest that the first worker in a JVM spends on getting its code compiled, before it
-     * registers. By default an embedded worker does so too, since its rank would take the cores from
-     * the compiler at once. A daemon registers first, and practises meanwhile.
+     * registers. By default an embedded worker does so too, since its rank would take the cores
+     * from the compiler at once. A daemon registers first, and practises meanwhile.
      */
     @CanIgnoreReturnValue
     public Builder warmUp(Duration value) {

@@ -25,13 +25,15 @@ final class FloatLoop extends Loop {
   private static final @Nullable ReduceOp OP = RECIPE.op();
   private static final boolean SINGLE = RECIPE.target() == DType.FLOAT32;
   private static final int BYTES = RECIPE.target().bytes();
-  private static final Class<? extends MemorySegment> ARRAY = SINGLE ? Scratch.FLOATS : Scratch.DOUBLES;
+  private static final Class<? extends MemorySegment> ARRAY =
+      SINGLE ? Scratch.FLOATS : Scratch.DOUBLES;
   private static final boolean TO_ARRAY = SHAPE.target() == ARRAY;
   private static final boolean TO_NATIVE = SHAPE.target() == Shape.NATIVE;
   private static final boolean IN_PLACE = SHAPE.leftIsTarget() || SHAPE.rightIsTarget();
 
   /** Every operator commutes. The first source is the target, or else one that is on the heap. */
-  private static final boolean SWAPS = IN_PLACE ? SHAPE.rightIsTarget() : SHAPE.left() == Shape.NATIVE;
+  private static final boolean SWAPS =
+      IN_PLACE ? SHAPE.rightIsTarget() : SHAPE.left() == Shape.NATIVE;
 
   private static final Class<? extends MemorySegment> FIRST = SWAPS ? SHAPE.right() : SHAPE.left();
   private static final Class<? extends MemorySegment> SECOND = SWAPS ? SHAPE.left() : SHAPE.right();
@@ -42,13 +44,23 @@ final class FloatLoop extends Loop {
   private static final int INDEX_MASK = Windows.STRIDE - 1;
 
   @Override
-  void run(MemorySegment targetBase, long target, MemorySegment leftBase, long left, MemorySegment rightBase, long right, int count, int divisor, Scratch scratch) {
+  void run(
+      MemorySegment targetBase,
+      long target,
+      MemorySegment leftBase,
+      long left,
+      MemorySegment rightBase,
+      long right,
+      int count,
+      int divisor,
+      Scratch scratch) {
     MemorySegment firstBase = exact(FIRST, SWAPS ? rightBase : leftBase);
     MemorySegment secondBase = exact(SECOND, SWAPS ? leftBase : rightBase);
     long first = SWAPS ? right : left;
     long second = SWAPS ? left : right;
     long bytes = (long) count * BYTES;
-    MemorySegment array = exact(ARRAY, TO_ARRAY ? targetBase : SINGLE ? scratch.floats : scratch.doubles);
+    MemorySegment array =
+        exact(ARRAY, TO_ARRAY ? targetBase : SINGLE ? scratch.floats : scratch.doubles);
     if (TO_NATIVE && IN_PLACE && OP != null && target % BYTES == 0) {
       MemorySegment.copy(secondBase, second, array, 0, bytes);
       intoNative(OP, target, array, count, divisor, scratch.windows);
@@ -68,7 +80,8 @@ final class FloatLoop extends Loop {
     }
   }
 
-  private static void intoArray(MemorySegment array, long offset, long other, int count, int divisor, Windows windows) {
+  private static void intoArray(
+      MemorySegment array, long offset, long other, int count, int divisor, Windows windows) {
     Object elements = exact(ARRAY, array).heapBase().orElseThrow();
     int at = (int) (offset / BYTES);
     int from = Windows.offset(other) / BYTES;
@@ -79,7 +92,8 @@ final class FloatLoop extends Loop {
     }
   }
 
-  private static void intoArray(float[] array, int at, FloatBuffer other, int from, int count, int divisor) {
+  private static void intoArray(
+      float[] array, int at, FloatBuffer other, int from, int count, int divisor) {
     for (int i = 0; i < (count & COUNT_MASK); i++) {
       float value = array[at + i];
       value = OP == null ? value : combine(OP, value, other.get((from & INDEX_MASK) + i));
@@ -87,7 +101,8 @@ final class FloatLoop extends Loop {
     }
   }
 
-  private static void intoArray(double[] array, int at, DoubleBuffer other, int from, int count, int divisor) {
+  private static void intoArray(
+      double[] array, int at, DoubleBuffer other, int from, int count, int divisor) {
     for (int i = 0; i < (count & COUNT_MASK); i++) {
       double value = array[at + i];
       value = OP == null ? value : combine(OP, value, other.get((from & INDEX_MASK) + i));
@@ -95,7 +110,8 @@ final class FloatLoop extends Loop {
     }
   }
 
-  private static void intoNative(ReduceOp op, long target, MemorySegment other, int count, int divisor, Windows windows) {
+  private static void intoNative(
+      ReduceOp op, long target, MemorySegment other, int count, int divisor, Windows windows) {
     Object elements = exact(ARRAY, other).heapBase().orElseThrow();
     int at = Windows.offset(target) / BYTES;
     if (SINGLE) {
@@ -105,14 +121,16 @@ final class FloatLoop extends Loop {
     }
   }
 
-  private static void intoBuffer(ReduceOp op, FloatBuffer buffer, int at, float[] other, int count, int divisor) {
+  private static void intoBuffer(
+      ReduceOp op, FloatBuffer buffer, int at, float[] other, int count, int divisor) {
     for (int i = 0; i < (count & COUNT_MASK); i++) {
       float value = combine(op, buffer.get((at & INDEX_MASK) + i), other[i]);
       buffer.put((at & INDEX_MASK) + i, RECIPE.divides() ? value / divisor : value);
     }
   }
 
-  private static void intoBuffer(ReduceOp op, DoubleBuffer buffer, int at, double[] other, int count, int divisor) {
+  private static void intoBuffer(
+      ReduceOp op, DoubleBuffer buffer, int at, double[] other, int count, int divisor) {
     for (int i = 0; i < (count & COUNT_MASK); i++) {
       double value = combine(op, buffer.get((at & INDEX_MASK) + i), other[i]);
       buffer.put((at & INDEX_MASK) + i, RECIPE.divides() ? value / divisor : value);
