@@ -35,7 +35,7 @@ public final class GroupSession {
   private final int rank;
   private final int size;
   private final Guard guard;
-  private final Scratch scratch;
+  private final GroupScratch scratch;
   private final ObjectMessages objectMessages;
   private final AtomicBoolean closed = new AtomicBoolean();
 
@@ -51,7 +51,7 @@ public final class GroupSession {
         membership.getMembersList().stream().mapToInt(Membership.Member::getWorldRank).toArray();
     this.rank = Ints.indexOf(worldRanks, owner.worldRank());
     this.size = worldRanks.length;
-    this.scratch = new Scratch(owner);
+    this.scratch = new GroupScratch(owner);
     this.objectMessages = new ObjectMessages(rank, scratch, owner.maxObjectBytes());
     backend.bind(membership, rank);
     this.guard = new Guard(backend, description, rank, this::checked);
@@ -73,7 +73,7 @@ public final class GroupSession {
     return owner;
   }
 
-  Scratch scratch() {
+  GroupScratch scratch() {
     return scratch;
   }
 

@@ -53,12 +53,12 @@ public final class ObjectMessages {
   }
 
   private final int rank;
-  private final Scratch scratch;
+  private final GroupScratch scratch;
   private final int maxBytes;
   private final AtomicInteger sent = new AtomicInteger();
   private final Map<Key, Unfinished> unfinished = new HashMap<>();
 
-  ObjectMessages(int rank, Scratch scratch, int maxBytes) {
+  ObjectMessages(int rank, GroupScratch scratch, int maxBytes) {
     this.rank = rank;
     this.scratch = scratch;
     this.maxBytes = maxBytes;

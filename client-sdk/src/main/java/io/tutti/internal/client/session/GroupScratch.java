@@ -11,7 +11,7 @@ import org.jspecify.annotations.Nullable;
  * A group's memory for staging. It keeps one CPU buffer between calls, the largest so far, because
  * allocating costs more than a small operation.
  */
-final class Scratch {
+final class GroupScratch {
   private static final long SMALLEST_BYTES = 4096;
 
   /** Smaller buffers come in powers of two, so that growing sizes seldom allocate. */
@@ -21,7 +21,7 @@ final class Scratch {
   private final AtomicReference<@Nullable Buffer> idle = new AtomicReference<>();
   private volatile boolean closed;
 
-  Scratch(RankSession rank) {
+  GroupScratch(RankSession rank) {
     this.rank = rank;
   }
 
