@@ -187,9 +187,14 @@ final class FaultSimulation implements AutoCloseable {
         }
       }
       default -> {
+        Runnable blow = () -> strike(fault, victim);
         Duration soon = time.rounds(random.nextInt(1 << random.nextInt(6)));
-        Runnable cue = () -> time.after(soon, () -> strike(fault, victim));
-        program.addCue(victim.rank, cue);
+        if (random.nextInt(3) == 0) {
+          // By chance, few faults would come between an offer and its reading.
+          program.addCueAfterOffer(victim.rank, () -> time.after(Duration.ZERO, blow));
+        } else {
+          program.addCue(victim.rank, () -> time.after(soon, blow));
+        }
         if (fault != Fault.SHORT_PAUSE) {
           (fault == Fault.ABORT ? List.of(group) : groups)
               .forEach(hit -> hit.explained.add(KIND_RANK_FAILED));

@@ -8,6 +8,7 @@ import io.tutti.internal.spi.Kind;
 import io.tutti.internal.spi.Span;
 import io.tutti.internal.worker.engine.Exercise.Routine;
 import io.tutti.internal.worker.kernel.Pattern;
+import io.tutti.internal.worker.link.transport.Medium;
 import io.tutti.internal.worker.schedule.Problem;
 import io.tutti.internal.worker.schedule.Schedule;
 import java.time.Duration;
@@ -29,6 +30,8 @@ final class Program {
 
   /** More than any link's credit. */
   private static final int FLOOD_BYTES = 2200 << 10;
+
+  private static final int OFFERED_BYTES = Medium.SHARED_MEMORY.inlineBytes() + 64;
 
   final List<Exercise> exercises = new ArrayList<>();
   final List<Problem> problems = new ArrayList<>();
@@ -192,17 +195,17 @@ final class Program {
     exercises.add(random.nextInt(exercises.size() + 1), exercise);
   }
 
-  /** Has an action run just after a rank has started some calls, often one that makes an offer. */
+  /** Has an action run just after a rank has started any exercise's calls. */
   void addCue(int rank, Runnable action) {
+    int index = random.nextInt(exercises.size());
+    exercises.set(index, exercises.get(index).then(Exercise.solo(rank, new Exercise.Cue(action))));
+  }
+
+  /** Has an action run just after a rank has made an offer that the others are waiting for. */
+  void addCueAfterOffer(int rank, Runnable action) {
+    Routine offer = collective(Kind.BROADCAST, rank, DType.INT64, OFFERED_BYTES / Long.BYTES);
     Exercise cue = Exercise.solo(rank, new Exercise.Cue(action));
-    if (size <= FEW_RANKS && random.nextInt(3) == 0) {
-      Routine offer =
-          collective(Kind.BROADCAST, rank, DType.INT64, Schedule.BUFFERED_SEND_BYTES / 8);
-      insert(Exercise.of(1, List.of(offer)).then(cue));
-    } else {
-      int index = random.nextInt(exercises.size());
-      exercises.set(index, exercises.get(index).then(cue));
-    }
+    insert(delay(rank).then(Exercise.of(1, List.of(offer))).then(cue));
   }
 
   /** Draws from both sides of each size at which data takes another path, the long ones seldom. */

@@ -43,7 +43,10 @@ class StallDetectorTest {
     for (int rank = 0; rank < 2; rank++) {
       RankBackend backend = worker.engine.attach("test", rank, rank + 1);
       members.add(new Member(rank, backend, backend.openGroup()));
-      membership.addMembersBuilder().setWorldRank(rank).setMailbox(members.getLast().group().mailbox());
+      membership
+          .addMembersBuilder()
+          .setWorldRank(rank)
+          .setMailbox(members.getLast().group().mailbox());
     }
     members.forEach(member -> member.group().bind(membership.build(), member.rank()));
     return members;
