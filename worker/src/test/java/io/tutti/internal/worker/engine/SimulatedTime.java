@@ -10,10 +10,16 @@ final class SimulatedTime {
 
   private static final int ROUNDS_TO_QUIET = 3;
 
+  /** After this many rounds they are brief, so that no call times out merely for its length. */
+  private static final int FULL_ROUNDS = 2000;
+
+  private static final long BRIEF_ROUND_NANOS = 50_000;
+
   private final Duration round;
   private final TreeMap<Long, Runnable> events = new TreeMap<>();
   private long nowNanos = 1;
   private long movedNanos = 1;
+  private int rounds;
   private int idleRounds;
 
   SimulatedTime(Duration round) {
@@ -50,7 +56,8 @@ final class SimulatedTime {
 
   /** Ends a round, and runs the events that are then due. */
   void advance(boolean moved) {
-    long leap = moved || !isQuiet() ? round.toNanos() : Math.min(quietNanos(), LONGEST_LEAP_NANOS);
+    long roundNanos = ++rounds < FULL_ROUNDS ? round.toNanos() : BRIEF_ROUND_NANOS;
+    long leap = moved || !isQuiet() ? roundNanos : Math.min(quietNanos(), LONGEST_LEAP_NANOS);
     nowNanos += Math.clamp(hasEvents() ? events.firstKey() - nowNanos : leap, 0, leap);
     boolean due = hasEvents() && events.firstKey() <= nowNanos;
     idleRounds = moved || due ? 0 : idleRounds + 1;
