@@ -1,12 +1,15 @@
 package io.tutti;
 
 import static io.tutti.Arguments.given;
+import static java.util.Objects.requireNonNull;
 
+import com.google.errorprone.annotations.CanIgnoreReturnValue;
 import io.tutti.internal.client.control.Timeouts;
 import io.tutti.internal.client.session.CallBatch;
 import io.tutti.internal.client.session.GroupSession;
 import io.tutti.internal.client.session.Guard.Exchange;
 import io.tutti.internal.spi.Call;
+import io.tutti.internal.spi.Kind;
 import java.nio.ByteBuffer;
 import java.time.Duration;
 import java.util.Arrays;
@@ -136,7 +139,7 @@ public final class Group implements AutoCloseable {
    * normally returns without waiting for its receive; when buffers are full, senders wait.
    */
   public void send(Tensor tensor, int to, int tag) {
-    run(Op.send(tensor, to, tag));
+    make(Kind.SEND, tensor, null, null, to, tag);
   }
 
   /**
@@ -147,7 +150,7 @@ public final class Group implements AutoCloseable {
    * @param tag a tag, or {@link #ANY_TAG}
    */
   public Receipt recv(Tensor tensor, int from, int tag) {
-    return run(Op.recv(tensor, from, tag));
+    return requireNonNull(make(Kind.RECV, null, tensor, null, from, tag));
   }
 
   /** Waits until every member has called. It runs among the workers, as a collective. */
@@ -165,27 +168,27 @@ public final class Group implements AutoCloseable {
 
   /** Copies the root's tensor into every other rank's. */
   public void broadcast(Tensor tensor, int root) {
-    run(Op.broadcast(tensor, root));
+    make(Kind.BROADCAST, null, tensor, null, root, 0);
   }
 
   /** As {@link #broadcast(Tensor, int)}, of what {@link #wrap(ArrayRange)} gives. */
   public void broadcast(ArrayRange values, int root) {
-    broadcast(wrap(values), root);
+    broadcast(wrapForCall(values), root);
   }
 
   /** Reduces all ranks' tensors into the root's. The others are unchanged. */
   public void reduce(Tensor tensor, ReduceOp op, int root) {
-    run(Op.reduce(tensor, op, root));
+    make(Kind.REDUCE, null, tensor, op, root, 0);
   }
 
   /** Reduces all ranks' tensors into each of them. Every rank gets the same bits. */
   public void allReduce(Tensor tensor, ReduceOp op) {
-    run(Op.allReduce(tensor, op));
+    make(Kind.ALL_REDUCE, null, tensor, op, 0, 0);
   }
 
   /** As {@link #allReduce(Tensor, ReduceOp)}, of what {@link #wrap(ArrayRange)} gives. */
   public void allReduce(ArrayRange values, ReduceOp op) {
-    allReduce(wrap(values), op);
+    allReduce(wrapForCall(values), op);
   }
 
   /** As {@link #allReduce(Tensor, ReduceOp)} of a FLOAT32 tensor. */
@@ -214,7 +217,7 @@ public final class Group implements AutoCloseable {
    * @param out {@code size() * in.count()} elements on the root; ignored elsewhere
    */
   public void gather(Tensor in, @Nullable Tensor out, int root) {
-    run(Op.gather(in, out, root));
+    make(Kind.GATHER, in, out, null, root, 0);
   }
 
   /**
@@ -223,27 +226,27 @@ public final class Group implements AutoCloseable {
    * @param in {@code size() * out.count()} elements on the root; ignored elsewhere
    */
   public void scatter(@Nullable Tensor in, Tensor out, int root) {
-    run(Op.scatter(in, out, root));
+    make(Kind.SCATTER, in, out, null, root, 0);
   }
 
   /** Joins all ranks' inputs, in rank order, in an output {@code size()} times as long. */
   public void allGather(Tensor in, Tensor out) {
-    run(Op.allGather(in, out));
+    make(Kind.ALL_GATHER, in, out, null, 0, 0);
   }
 
   /** As {@link #allGather(Tensor, Tensor)}, of what {@link #wrap(ArrayRange)} gives. */
   public void allGather(ArrayRange in, ArrayRange out) {
-    allGather(wrap(given(in, "the input")), wrap(given(out, "the output")));
+    allGather(wrapForCall(given(in, "the input")), wrapForCall(given(out, "the output")));
   }
 
   /** Reduces all ranks' inputs, and gives rank i the i-th of {@code size()} equal blocks. */
   public void reduceScatter(Tensor in, Tensor out, ReduceOp op) {
-    run(Op.reduceScatter(in, out, op));
+    make(Kind.REDUCE_SCATTER, in, out, op, 0, 0);
   }
 
   /** Sends block j of rank i's input to block i of rank j's output. All blocks are equal. */
   public void allToAll(Tensor in, Tensor out) {
-    run(Op.allToAll(in, out));
+    make(Kind.ALL_TO_ALL, in, out, null, 0, 0);
   }
 
   /** Returns this group's operations on objects that the codec turns into bytes. */
@@ -379,6 +382,34 @@ public final class Group implements AutoCloseable {
   /** As {@link #call}, without a result. */
   void perform(Consumer<Exchange> body) {
     session().guard().run(timeoutNanos, body);
+  }
+
+  /** Runs a call without an {@link Op}, so that even a heap too full to describe it is noticed. */
+  @CanIgnoreReturnValue
+  private @Nullable Receipt make(
+      Kind kind,
+      @Nullable Tensor in,
+      @Nullable Tensor out,
+      @Nullable ReduceOp op,
+      int peer,
+      int tag) {
+    Call call;
+    try {
+      call = new Call(kind, Tensor.spanOf(in), Tensor.spanOf(out), op, peer, tag);
+    } catch (Error e) {
+      session.abort(e);
+      throw e;
+    }
+    return session().guard().run(call, timeoutNanos);
+  }
+
+  private Tensor wrapForCall(ArrayRange values) {
+    try {
+      return wrap(values);
+    } catch (Error e) {
+      session.abort(e);
+      throw e;
+    }
   }
 
   private void allReduceWhole(Object array, DType type, int count, ReduceOp op) {

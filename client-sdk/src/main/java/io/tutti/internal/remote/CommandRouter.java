@@ -35,6 +35,8 @@ final class CommandRouter {
   private final Attendant attendant;
   private final AtomicInteger onStream = new AtomicInteger();
 
+  private volatile boolean avoidsLanes;
+
   /** Set while holding this. */
   private volatile @Nullable Posted posted;
 
@@ -66,7 +68,7 @@ final class CommandRouter {
    */
   @Nullable Receipt call(
       EncodedOperation encoded, Function<CompletableFuture<Reply>, @Nullable Receipt> waiter) {
-    ClientLane lane = isIdle() ? lanes.take() : null;
+    ClientLane lane = takeLane();
     Request request = stream.expect();
     if (lane == null || !post(lane, request, encoded)) {
       return waiter.apply(send(request, encoded.command()));
@@ -84,7 +86,7 @@ final class CommandRouter {
 
   /** Starts an operation as {@link #call} would. Nothing that is sent afterwards overtakes it. */
   Submitted submit(EncodedOperation encoded) {
-    ClientLane lane = isIdle() ? lanes.take() : null;
+    ClientLane lane = takeLane();
     Request request = stream.expect();
     if (lane == null || !post(lane, request, encoded)) {
       return new Submitted(send(request, encoded.command()), nanos -> {});
@@ -106,6 +108,15 @@ final class CommandRouter {
           }
         });
     return new Submitted(reply, poller);
+  }
+
+  /** Has everything go by the stream from now on. */
+  void avoidLanes() {
+    avoidsLanes = true;
+  }
+
+  private @Nullable ClientLane takeLane() {
+    return !avoidsLanes && isIdle() ? lanes.take() : null;
   }
 
   boolean isIdle() {

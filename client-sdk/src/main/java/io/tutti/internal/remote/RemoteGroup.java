@@ -31,6 +31,8 @@ final class RemoteGroup implements GroupBackend {
   /** Under gRPC's limit on a message, which would end the whole stream. */
   private static final int MOST_LIST_BYTES = 15 << 20;
 
+  private static final long LANES_PER_CPU = 4;
+
   private final RemoteRank owner;
   private final RankStream stream;
   private final Request opening;
@@ -57,9 +59,24 @@ final class RemoteGroup implements GroupBackend {
   public void bind(Membership membership, int rank) {
     this.name = membership.getName();
     this.rank = rank;
+    if (isCrowded(membership, rank)) {
+      router.avoidLanes();
+    }
     Command.Bind.Builder bind =
         Command.Bind.newBuilder().setGroup(opening.id()).setMembership(membership).setRank(rank);
     RankStream.await(stream.request(Command.newBuilder().setBind(bind)));
+  }
+
+  /** Both ends of a lane poll, and too many pollers would starve the worker and its other jobs. */
+  private static boolean isCrowded(Membership membership, int rank) {
+    List<Membership.Member> members = membership.getMembersList();
+    long neighbours =
+        rank < 0 || rank >= members.size()
+            ? 0
+            : members.stream()
+                .filter(it -> it.getWorker() == members.get(rank).getWorker())
+                .count();
+    return neighbours > LANES_PER_CPU * Runtime.getRuntime().availableProcessors();
   }
 
   @Override

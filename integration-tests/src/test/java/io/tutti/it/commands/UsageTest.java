@@ -46,10 +46,7 @@ final class UsageTest {
 
     assertThat(child.exitCode()).isEqualTo(2);
     assertThat(child.out()).isEmpty();
-    assertThat(child.err().lines())
-        .singleElement()
-        .asString()
-        .contains(message, "--help");
+    assertThat(child.err().lines()).singleElement().asString().contains(message, "--help");
   }
 
   @Test

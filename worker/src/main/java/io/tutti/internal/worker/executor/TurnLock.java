@@ -3,6 +3,7 @@ package io.tutti.internal.worker.executor;
 import java.lang.invoke.ConstantBootstraps;
 import java.lang.invoke.MethodHandles;
 import java.lang.invoke.VarHandle;
+import java.util.concurrent.Semaphore;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.locks.LockSupport;
 
@@ -13,6 +14,7 @@ import java.util.concurrent.locks.LockSupport;
  * and would pay for a fence at each release.
  */
 final class TurnLock {
+  private static final int ACTIVE_WAITERS = 4;
   private static final int SPINS = 64;
   private static final int YIELDS = 256;
   private static final long PAUSE_NANOS = 50_000;
@@ -26,9 +28,14 @@ final class TurnLock {
 
   private final AtomicInteger waiters = new AtomicInteger();
 
+  /** Hundreds that all waited actively would leave the holder no CPU, so most sleep here. */
+  private final Semaphore queue = new Semaphore(ACTIVE_WAITERS, true);
+
   void lock() {
     if (!take()) {
+      queue.acquireUninterruptibly();
       waitForTurn();
+      queue.release();
     }
   }
 
@@ -52,7 +59,9 @@ final class TurnLock {
     for (long tries = 0; hasWaiters() && !held; tries++) {
       pause(tries);
     }
-    lock();
+    if (!take()) {
+      waitForTurn();
+    }
   }
 
   private static void pause(long tries) {

@@ -15,6 +15,9 @@ public final class WaitSampler {
   /** A longer gap between ticks is this worker's own pause, for which no peer is to blame. */
   private static final long LONGEST_GAP_NANOS = Duration.ofSeconds(1).toNanos();
 
+  /** More than this are no stragglers, and naming them would take the square of a job's size. */
+  private static final int MOST_BLAMED = 16;
+
   private static final class Tally {
     final Map<Integer, Long> nanosByAwaitedRank = new HashMap<>();
     long nanos;
@@ -42,7 +45,9 @@ public final class WaitSampler {
     long nanos = before == null ? tickNanos : Math.min(nowNanos - before, limit);
     Tally tally = tallies.computeIfAbsent(rankId, _ -> new Tally());
     tally.nanos += nanos;
-    lateWorldRanks.forEach(rank -> tally.nanosByAwaitedRank.merge(rank, nanos, Long::sum));
+    if (lateWorldRanks.size() <= MOST_BLAMED) {
+      lateWorldRanks.forEach(rank -> tally.nanosByAwaitedRank.merge(rank, nanos, Long::sum));
+    }
   }
 
   public void forget(long rankId) {
