@@ -63,7 +63,7 @@ public final class Pattern {
     for (int at = 0; at < done; at += width) {
       long element = elements[(int) ((first + at / width) % PERIOD)];
       for (int part = 0; part < width; part++) {
-        bytes[at + part] = (byte) (element >>> Byte.SIZE * part);
+        bytes[at + part] = (byte) (element >>> (Byte.SIZE * part));
       }
     }
     for (; done < bytes.length; done *= 2) {
