@@ -32,12 +32,16 @@ class FaultSimulationTest {
   private static final String OUT_OF_REACH = "loan";
 
   public static void main(String[] arguments) throws IOException {
-    new FaultSimulationTest().everyCallEndsAndEveryResultIsRight();
+    runSeeds();
   }
 
   @Test
   @Timeout(value = 1, unit = TimeUnit.HOURS) // A hang is found in simulated time.
   void everyCallEndsAndEveryResultIsRight() throws IOException {
+    runSeeds();
+  }
+
+  private static void runSeeds() throws IOException {
     Multiset<String> covered = TreeMultiset.create();
     long startNanos = System.nanoTime();
     for (long done = 1; done <= SEEDS; done++) {
