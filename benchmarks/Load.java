@@ -365,6 +365,7 @@ public final class Load {
     return new ProcessBuilder(command).redirectError(ProcessBuilder.Redirect.INHERIT).start();
   }
 
+  @SuppressWarnings("AnnotateFormatMethod") // The SDK's class path has no such annotation.
   private static void print(String format, Object... values) {
     System.out.println(String.format(Locale.ROOT, format, values));
   }

@@ -57,5 +57,5 @@ for host in "$near" "$far"; do
   ip netns exec "$host" ./tutti worker --name "$host" --transport tcp >"$work/$host" &
   await grep -q ready "$work/$host"
 done
-ip netns exec "$near" ./tutti bench --coordinator "$TUTTI_COORDINATOR" \
+ip netns exec "$near" ./tutti bench --idle --coordinator "$TUTTI_COORDINATOR" \
   --ops sendrecv,reduce --sizes 32M --calls 5

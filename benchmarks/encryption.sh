@@ -36,7 +36,7 @@ ticks() {
 bench() {
   local column=$1
   shift
-  ./tutti bench --coordinator "$TUTTI_COORDINATOR" --format csv "$@" |
+  ./tutti bench --idle --coordinator "$TUTTI_COORDINATOR" --format csv "$@" |
     awk -F, -v name="$column" 'NR == 1 { while ($++at != name && at < NF) {} } NR == 2 { print $at }'
 }
 

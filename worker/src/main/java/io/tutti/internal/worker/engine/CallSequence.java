@@ -108,7 +108,7 @@ final class CallSequence extends PendingCall {
     mailbox.checkUsable();
     limit.checkRoom();
     next.checkOpen();
-    Call racing = next.findRace();
+    String racing = next.findRace();
     if (racing != null) {
       throw refuseRace(racing);
     }
@@ -126,11 +126,8 @@ final class CallSequence extends PendingCall {
   }
 
   /** Other ranks may not have met this race, and would pair their call with this rank's next. */
-  private IllegalStateException refuseRace(Call call) {
-    String problem =
-        Fingerprint.describe(call)
-            + " shares a tensor with an unfinished call, and one of them writes it; wait for that"
-            + " call first, or give each its own tensor";
+  private IllegalStateException refuseRace(String race) {
+    String problem = race + "; wait for that call first, or give each its own tensor";
     mailbox.failOwnRank("aborted the group: " + problem);
     return new IllegalStateException(mailbox.members.name() + ": " + problem);
   }
@@ -188,6 +185,7 @@ final class CallSequence extends PendingCall {
 
   private boolean completeCall() {
     BoundCall call = calls[index];
+    call.checkMemory();
     if (operation == null
         && call.inlinable
         && !handedOver
@@ -199,7 +197,6 @@ final class CallSequence extends PendingCall {
       return true;
     }
     Operation running = operation != null ? operation : begin(call);
-    call.checkMemory();
     if (!running.advance()) {
       return false;
     }

@@ -1,5 +1,6 @@
 package io.tutti.internal.worker.engine;
 
+import io.tutti.internal.worker.group.Fingerprint;
 import io.tutti.internal.spi.Call;
 import io.tutti.internal.spi.Kind;
 import io.tutti.internal.worker.group.Members;
@@ -35,8 +36,8 @@ final class Script {
     for (BoundCall bound : calls) {
       Call call = bound.call;
       Object order = ordered ? members : call.kind() == Kind.RECV ? matcher : null;
-      add(call, bound.input, new Claims.Access(false, order));
-      add(call, bound.output, new Claims.Access(writesOutput(call, members.rank()), order));
+      add(call, bound.input, new Claims.Access(false, members, order));
+      add(call, bound.output, new Claims.Access(writesOutput(call, members.rank()), members, order));
     }
   }
 
@@ -60,12 +61,14 @@ final class Script {
     }
   }
 
-  /** Returns a call that would race with an unfinished one, if there is any. */
-  @Nullable Call findRace() {
+  /** Describes how a call would race with an unfinished one, if any would. */
+  @Nullable String findRace() {
     for (int index = 0; index < needs.size(); index++) {
       Need need = needs.get(index);
-      if (need.operand.conflicts(need.claim)) {
-        return need.call;
+      Claims.Access rival = need.operand.findRival(need.claim);
+      if (rival != null) {
+        return "%s shares a tensor with an unfinished call of %s, and one of them writes it"
+            .formatted(Fingerprint.describe(need.call), rival.group());
       }
     }
     return null;

@@ -199,6 +199,11 @@ public final class Members {
     return "job '" + job + "', group " + membership.getName();
   }
 
+  @Override
+  public String toString() {
+    return name();
+  }
+
   /** Returns "rank 2" or "ranks 2, 3". */
   public static String describe(List<Integer> ranks) {
     String listed = ranks.stream().limit(LISTED_RANKS).map(String::valueOf).collect(joining(", "));

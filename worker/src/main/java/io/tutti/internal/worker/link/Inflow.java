@@ -129,7 +129,8 @@ public final class Inflow implements Landing {
     }
     VarHandle.acquireFence();
     Mapping file = link().medium() == Medium.LOCAL ? null : link().peerRegion(region);
-    boolean disowned = file != null && Region.isDisowned(file);
+    Outflow own = link().medium() == Medium.LOCAL ? link().outflows.get(outflowId) : null;
+    boolean disowned = own != null ? own.isDisowned() : file != null && Region.isDisowned(file);
     return !disowned && link().hasSeenAllAborts();
   }
 

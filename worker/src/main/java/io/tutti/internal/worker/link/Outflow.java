@@ -81,11 +81,8 @@ public final class Outflow {
     }
   }
 
-  /**
-   * Such an offer goes no further, and ends with the abort that follows its client's leaving. This
-   * is a second guard: the SDK refuses to write to a tensor that it has disowned.
-   */
-  private boolean isDisowned() {
+  /** Such an offer goes no further, and ends with the abort that follows its client's leaving. */
+  boolean isDisowned() {
     return region != null && region.isDisowned();
   }
 

@@ -82,13 +82,11 @@ public final class BoundCall {
 
   /** Throws if a tensor's memory has failed. */
   public void checkMemory() {
-    check(input);
-    check(output);
-  }
-
-  private static void check(@Nullable Operand operand) {
-    if (operand != null && !operand.block.isDirect()) {
-      requireNonNull(operand.block.memory()).check();
+    if (input != null) {
+      input.checkMemory();
+    }
+    if (output != null) {
+      output.checkMemory();
     }
   }
 

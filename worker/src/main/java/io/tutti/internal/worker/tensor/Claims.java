@@ -18,9 +18,10 @@ public final class Claims {
   /**
    * What a call does with its range.
    *
+   * @param group names the call's group in messages
    * @param order shared by calls that take turns, and so may overlap; null if it takes no turns
    */
-  public record Access(boolean writes, @Nullable Object order) {}
+  public record Access(boolean writes, Object group, @Nullable Object order) {}
 
   /** A range, which may be empty. */
   public record Claim(long start, long end, Access access) {}
@@ -35,8 +36,8 @@ public final class Claims {
   private boolean overlapping;
   private int landing;
 
-  /** Returns whether a claim would race with another holder's. */
-  boolean conflicts(Claim claim) {
+  /** Returns another holder's access that a claim would race with, if there is one. */
+  @Nullable Access findRival(Claim claim) {
     listed.forEach(earlier -> index(earlier, 1));
     listed.clear();
     lister = null;
@@ -46,15 +47,15 @@ public final class Claims {
           && (other.writes || claim.access.writes)
           && entry.getValue().overlaps(claim.start, claim.end)) {
         if (other.order == null || !other.order.equals(claim.access.order)) {
-          return true;
+          return other;
         }
         overlapping = true;
       }
     }
-    return false;
+    return null;
   }
 
-  /** Adds a claim. If there are others' claims, {@link #conflicts} must have been asked first. */
+  /** Adds a claim. If there are others' claims, {@link #findRival} must have been asked first. */
   void add(Object holder, Claim claim) {
     held++;
     lister = holder;

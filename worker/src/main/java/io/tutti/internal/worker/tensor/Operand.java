@@ -1,5 +1,8 @@
 package io.tutti.internal.worker.tensor;
 
+import java.util.IdentityHashMap;
+import io.tutti.internal.worker.memory.Region;
+import io.tutti.TuttiException;
 import static java.util.Objects.requireNonNull;
 
 import io.tutti.internal.worker.memory.Block;
@@ -26,7 +29,10 @@ public final class Operand {
   private final @Nullable Allocation allocation;
 
   /** The rank's memories that unfinished calls use, by identity. */
-  private final Map<Object, Claims> inUse;
+  private final IdentityHashMap<Object, Claims> inUse;
+
+  /** Its region, if a daemon's client may have mapped that. */
+  private final @Nullable Region shared;
 
   private @Nullable Claims spareClaims;
 
@@ -36,7 +42,7 @@ public final class Operand {
       long bytes,
       Storage storage,
       Object identity,
-      Map<Object, Claims> inUse) {
+      IdentityHashMap<Object, Claims> inUse) {
     this.block = block;
     this.offset = offset;
     this.bytes = bytes;
@@ -44,6 +50,7 @@ public final class Operand {
     this.identity = identity;
     this.inUse = inUse;
     allocation = identity instanceof Allocation owned ? owned : null;
+    shared = block.isShared() ? block.region() : null;
   }
 
   /** Returns its address, which is valid only while its buffer is open or held. */
@@ -59,8 +66,21 @@ public final class Operand {
 
   /** Returns whether its buffer is open, and no unfinished call uses that. */
   public boolean isFree() {
-    return (allocation == null || allocation.isOpen())
+    return (allocation == null || (allocation.isOpen() && !isDisowned()))
         && (inUse.isEmpty() || !inUse.containsKey(identity));
+  }
+
+  /** Throws if its memory has failed, or its client has given this worker up. It must be held. */
+  public void checkMemory() {
+    if (isDisowned()) {
+      throw new TuttiException("the tensor's client has given this worker up, and may be writing");
+    } else if (!block.isDirect()) {
+      requireNonNull(block.memory()).check();
+    }
+  }
+
+  private boolean isDisowned() {
+    return shared != null && shared.isDisowned();
   }
 
   /** Returns the claims on its buffer, which must be held. */
@@ -72,13 +92,13 @@ public final class Operand {
     return new Claims.Claim(offset, offset + bytes, access);
   }
 
-  /** Returns whether one of its claims would race with an unfinished call. */
-  public boolean conflicts(Claims.Claim claim) {
+  /** Returns an unfinished call's access that one of its claims would race with, if any. */
+  public Claims.@Nullable Access findRival(Claims.Claim claim) {
     Claims claims = inUse.get(identity);
-    return claims != null && claims.conflicts(claim);
+    return claims == null ? null : claims.findRival(claim);
   }
 
-  /** Keeps the memory and claims the range, once none of the holder's claims conflicts. */
+  /** Keeps the memory and claims the range, once none of the holder's claims has a rival. */
   public void hold(Object holder, Claims.Claim claim) {
     Claims claims = inUse.get(identity);
     if (claims == null) {

@@ -37,7 +37,7 @@ public final class RankMemory {
 
   // Guarded by the lock.
   private final Set<Allocation> buffers = new HashSet<>();
-  private final Map<Object, Claims> inUse = new IdentityHashMap<>();
+  private final IdentityHashMap<Object, Claims> inUse = new IdentityHashMap<>();
   private @Nullable Loan spare;
   private boolean closed;
 
