@@ -5,7 +5,6 @@ import static java.util.Objects.requireNonNull;
 import io.tutti.Receipt;
 import io.tutti.internal.proto.Failure;
 import io.tutti.internal.rpc.FailureException;
-import io.tutti.internal.spi.Call;
 import io.tutti.internal.spi.Failures;
 import io.tutti.internal.spi.Kind;
 import io.tutti.internal.worker.executor.Executor;

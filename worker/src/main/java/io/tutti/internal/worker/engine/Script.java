@@ -1,8 +1,8 @@
 package io.tutti.internal.worker.engine;
 
-import io.tutti.internal.worker.group.Fingerprint;
 import io.tutti.internal.spi.Call;
 import io.tutti.internal.spi.Kind;
+import io.tutti.internal.worker.group.Fingerprint;
 import io.tutti.internal.worker.group.Members;
 import io.tutti.internal.worker.operation.BoundCall;
 import io.tutti.internal.worker.operation.Matcher;
@@ -37,7 +37,10 @@ final class Script {
       Call call = bound.call;
       Object order = ordered ? members : call.kind() == Kind.RECV ? matcher : null;
       add(call, bound.input, new Claims.Access(false, members, order));
-      add(call, bound.output, new Claims.Access(writesOutput(call, members.rank()), members, order));
+      add(
+          call,
+          bound.output,
+          new Claims.Access(writesOutput(call, members.rank()), members, order));
     }
   }
 

@@ -1,13 +1,12 @@
 package io.tutti.internal.worker.tensor;
 
-import java.util.IdentityHashMap;
-import io.tutti.internal.worker.memory.Region;
-import io.tutti.TuttiException;
 import static java.util.Objects.requireNonNull;
 
+import io.tutti.TuttiException;
 import io.tutti.internal.worker.memory.Block;
+import io.tutti.internal.worker.memory.Region;
 import io.tutti.internal.worker.memory.Storage;
-import java.util.Map;
+import java.util.IdentityHashMap;
 import org.jspecify.annotations.Nullable;
 
 /** A span as its worker finds it. What is held or claimed is guarded by the executor's lock. */
