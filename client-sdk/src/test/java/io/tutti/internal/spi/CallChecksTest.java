@@ -26,6 +26,7 @@ import static org.assertj.core.api.Assertions.assertThatNoException;
 
 import io.tutti.DType;
 import io.tutti.Device;
+import java.lang.reflect.InvocationHandler;
 import java.lang.reflect.Proxy;
 import org.junit.jupiter.api.Test;
 
@@ -164,6 +165,8 @@ final class CallChecksTest {
                 switch (method.getName()) {
                   case "bytes" -> 256L;
                   case "device" -> device;
+                  case "isReadOnly", "needsAlignment" ->
+                      InvocationHandler.invokeDefault(proxy, method, arguments);
                   case "equals" ->
                       Proxy.getInvocationHandler(proxy)
                           .equals(Proxy.getInvocationHandler(arguments[0]));

@@ -39,6 +39,8 @@ final class Kernel {
     mostBlock = Scratch.BYTES / recipe.widestBytes();
   }
 
+  // A base has one segment, and a miss would only choose a slower loop.
+  @SuppressWarnings({"ReferenceEquality", "MemorySegmentReferenceEquality"})
   void run(
       MemorySegment targetBase,
       long target,

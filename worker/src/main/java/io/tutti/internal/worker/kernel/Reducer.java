@@ -120,7 +120,7 @@ public final class Reducer {
     MemorySegment in = segment(sourceBase);
     if (from != to || divisor > 1 || from == DType.BOOL) {
       conversion(from, to, divisor > 1).run(out, target, in, source, in, source, count, divisor);
-    } else if (target != source || out != in) {
+    } else if (target != source || !out.equals(in)) {
       MemorySegment.copy(in, source, out, target, count * from.bytes());
     }
   }

@@ -65,8 +65,8 @@ class RaceTest {
         for (int group = 0; group < 2; group++) {
           Member member = groups.get(group).get(rank);
           calls.add(member.submit(broadcast(rank == 0 ? read : member.ints(10_000, 0), 0)));
-          calls.add(member.submit(allReduce(part(tensor, group * 10_000, 10_000))));
-          calls.add(member.submit(allReduce(part(tensor, group * 10_000, 10_000))));
+          calls.add(member.submit(allReduce(part(tensor, group * 10_000L, 10_000))));
+          calls.add(member.submit(allReduce(part(tensor, group * 10_000L, 10_000))));
         }
       }
       calls.forEach(CompletableFuture::join);
