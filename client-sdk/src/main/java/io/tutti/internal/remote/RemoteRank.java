@@ -157,6 +157,7 @@ final class RemoteRank implements RankBackend, RankStream.Listener {
     if (buffer instanceof RemoteBuffer remote && remote.belongsTo(this)) {
       return remote.handle();
     } else if (buffer instanceof CallerMemory memory) {
+      ConfinedBuffers.refuse(memory.base());
       return lent.numberOf(memory);
     }
     throw new IllegalArgumentException(

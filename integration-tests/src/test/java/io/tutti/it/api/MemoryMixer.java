@@ -131,44 +131,44 @@ final class MemoryMixer {
     Tensor out = memory[1 - source].tensor();
     int[] sum = new int[block * RANKS];
     Arrays.setAll(sum, index -> from[0][index] + from[1][index] + from[2][index]);
-    switch (shared.nextInt(9)) {
+    return switch (shared.nextInt(9)) {
       case 0 -> {
         Arrays.setAll(from, _ -> from[root].clone());
-        return Op.broadcast(in, root);
+        yield Op.broadcast(in, root);
       }
       case 1 -> {
         from[root] = sum;
-        return Op.reduce(in, SUM, root);
+        yield Op.reduce(in, SUM, root);
       }
       case 2 -> {
         Arrays.setAll(from, _ -> sum.clone());
-        return Op.allReduce(in, SUM);
+        yield Op.allReduce(in, SUM);
       }
       case 3 -> {
         ranks().forEach(each -> move(from[each], 0, to[root], each));
-        return Op.gather(in.slice(0, block), out, root);
+        yield Op.gather(in.slice(0, block), out, root);
       }
       case 4 -> {
         ranks().forEach(each -> move(from[root], each, to[each], 0));
-        return Op.scatter(in, out.slice(0, block), root);
+        yield Op.scatter(in, out.slice(0, block), root);
       }
       case 5 -> {
         ranks().forEach(i -> ranks().forEach(j -> move(from[i], i, from[j], i)));
-        return Op.allGather(in.slice((long) rank * block, block), in);
+        yield Op.allGather(in.slice((long) rank * block, block), in);
       }
       case 6 -> {
         ranks().forEach(each -> move(sum, each, from[each], each));
-        return Op.reduceScatter(in, in.slice((long) rank * block, block), SUM);
+        yield Op.reduceScatter(in, in.slice((long) rank * block, block), SUM);
       }
       case 7 -> {
         ranks().forEach(each -> move(sum, each, to[each], 0));
-        return Op.reduceScatter(in, out.slice(0, block), SUM);
+        yield Op.reduceScatter(in, out.slice(0, block), SUM);
       }
       default -> {
         ranks().forEach(i -> ranks().forEach(j -> move(from[i], j, to[j], i)));
-        return Op.allToAll(in, out);
+        yield Op.allToAll(in, out);
       }
-    }
+    };
   }
 
   /** Fails a call that is under way, and at once reuses its memory, which must then stay put. */

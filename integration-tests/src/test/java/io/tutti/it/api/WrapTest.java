@@ -76,6 +76,28 @@ final class WrapTest extends OnBothClusters {
   }
 
   @Test
+  void aConfinedArenaServesAnEmbeddedWorkerWhileItIsOpenAndNoDaemon() {
+    run(
+        2,
+        world -> {
+          Tensor sum;
+          try (Arena arena = Arena.ofConfined()) {
+            ByteBuffer buffer = arena.allocate(4, 4).asByteBuffer().order(LITTLE_ENDIAN);
+            sum = world.wrap(buffer.putInt(0, 1), INT32, 1);
+            if (!embedded()) {
+              refused(() -> world.submit(Op.allReduce(sum, SUM)), "Arena.ofShared()");
+              return;
+            }
+            world.allReduce(sum, SUM);
+            assertThat(buffer.getInt(0)).isEqualTo(2);
+          }
+          assertThatIllegalStateException()
+              .isThrownBy(() -> world.allReduce(sum, SUM))
+              .withMessageContaining("arena is closed");
+        });
+  }
+
+  @Test
   void aReadOnlyBufferServesAsAnInputOnly() {
     run(
         2,

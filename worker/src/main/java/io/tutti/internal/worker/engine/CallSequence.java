@@ -282,7 +282,7 @@ final class CallSequence extends PendingCall {
   @Override
   protected long tick(long nowNanos) {
     noteTime(nowNanos);
-    if (!call().isDirect()) {
+    if (call().mayFail()) {
       // A memory's failure is no event, so the call looks for it.
       wake();
     }

@@ -91,7 +91,7 @@ final class StallDetector {
     long gapNanos;
     if (waitedNanos < FIRST_PROBE_NANOS) {
       gapNanos = leading ? 1 : FIRST_PROBE_NANOS - waitedNanos;
-    } else if (ask(operation, nowNanos) || leading || !call.call().isDirect()) {
+    } else if (ask(operation, nowNanos) || leading || call.call().mayFail()) {
       gapNanos = Math.min(waitedNanos / 4, LONGEST_GAP_NANOS);
     } else {
       gapNanos = Long.MAX_VALUE;

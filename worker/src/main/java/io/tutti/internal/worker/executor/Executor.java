@@ -23,7 +23,7 @@ import org.slf4j.LoggerFactory;
  * lock is bounded, however many tasks there are and however much each could do.
  */
 public final class Executor {
-  /** What one pass or tick may spend, and so the most that one step copies or folds. */
+  /** What one pass or tick may spend. It stops after the step that spends the last of it. */
   public static final long BUDGET_BYTES = 256 << 10;
 
   /** Handling a message takes about as long as copying this much. */
@@ -58,7 +58,7 @@ public final class Executor {
   /** Callers that are polling. Written under the lock only. */
   private final AtomicInteger drivers = new AtomicInteger();
 
-  private List<Runnable> afterUnlock = new ArrayList<>();
+  private @Nullable List<Runnable> afterUnlock;
   private int unattended;
   private long steps;
   private long stirrings;
@@ -90,19 +90,23 @@ public final class Executor {
     lock.lock();
   }
 
+  /** Allocates nothing before it lets go, so that a full heap cannot leave the lock taken. */
   public void unlock() {
-    if (progressAsleep && needsProgress() && !hasDrivers() && !mayNapOn()) {
-      progressAsleep = false;
-      afterUnlock.add(links::wake);
-    }
-    if (afterUnlock.isEmpty()) {
+    boolean wakes = progressAsleep && needsProgress() && !hasDrivers() && !mayNapOn();
+    List<Runnable> due = afterUnlock;
+    if (!wakes && due == null) {
       lock.unlock();
       return;
     }
-    List<Runnable> due = afterUnlock;
-    afterUnlock = new ArrayList<>();
+    progressAsleep &= !wakes;
+    afterUnlock = null;
     lock.unlock();
-    due.forEach(Executor::runAlone);
+    if (wakes) {
+      links.wake();
+    }
+    for (int index = 0; due != null && index < due.size(); index++) {
+      runAlone(due.get(index));
+    }
   }
 
   private boolean mayNapOn() {
@@ -138,6 +142,7 @@ public final class Executor {
 
   /** Puts off what may call back in, or take long. */
   public void afterUnlock(Runnable action) {
+    afterUnlock = afterUnlock != null ? afterUnlock : new ArrayList<>();
     afterUnlock.add(action);
   }
 
@@ -214,7 +219,7 @@ public final class Executor {
     Thread parked = task.parkedCaller;
     if (parked != null) {
       task.parkedCaller = null;
-      afterUnlock.add(() -> LockSupport.unpark(parked));
+      afterUnlock(() -> LockSupport.unpark(parked));
     }
   }
 
@@ -460,7 +465,7 @@ public final class Executor {
    * @param naps whether it will be back so soon that tasks at rest are no reason to wake it
    */
   void unlockToSleep(boolean naps) {
-    boolean sleeps = afterUnlock.isEmpty();
+    boolean sleeps = afterUnlock == null;
     progressAsleep = sleeps;
     nappingAt = naps ? stirrings : -1;
     if (sleeps) {

@@ -59,16 +59,20 @@ public final class BoundCall {
         schedule != null
             ? schedule.small
             : kind == Kind.RECV || (kind == Kind.SEND && bytes <= Schedule.BUFFERED_SEND_BYTES);
-    inlinable = small && isDirect();
+    inlinable = small && isDirect(input) && isDirect(output);
   }
 
   public boolean isCollective() {
     return schedule != null;
   }
 
-  /** Returns whether the host reaches its tensors by itself, so that they cannot fail. */
-  public boolean isDirect() {
-    return isDirect(input) && isDirect(output);
+  /** Returns whether a tensor's memory can fail by itself, as a GPU's can. */
+  public boolean mayFail() {
+    return mayFail(input) || mayFail(output);
+  }
+
+  private static boolean mayFail(@Nullable Operand operand) {
+    return operand != null && operand.storage.device().isCuda();
   }
 
   private static boolean isDirect(@Nullable Operand operand) {

@@ -286,7 +286,7 @@ public final class ScheduleRunner implements Operation {
       var reduction = take.folds ? call().call.reduction() : null;
       transfer.begin(
           block(target), offset(target), target.bytes(), take.sources.length, type, reduction);
-      transfer.hint(take.targetWasOffered, take.resultGoesBack);
+      transfer.hint(take.targetWasOffered, take.resultGoesBack, rounds[round].takes.length);
       transfers[index] = transfer;
     }
     return transfer;

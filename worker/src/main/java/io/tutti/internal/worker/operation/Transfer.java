@@ -24,7 +24,7 @@ import org.jspecify.annotations.Nullable;
  * one that works cannot reach is read, written or pulled through the host's native memory.
  */
 final class Transfer {
-  /** For all sources of a fold that must be pulled. Each gets a share, within the next limits. */
+  /** For all sources of a round that must be pulled. Each gets a share, within the next limits. */
   private static final long WINDOWS_BYTES = 16 << 20;
 
   private static final long LARGEST_WINDOW_BYTES = 4 << 20;
@@ -53,6 +53,7 @@ final class Transfer {
   private long[] addresses = new long[2];
   private long[] cursors = new long[2];
   private int expected;
+  private int takes;
   private int added;
 
   private Block target = Block.NATIVE;
@@ -98,6 +99,7 @@ final class Transfer {
       addresses = new long[sources];
       cursors = new long[sources];
     }
+    takes = 1;
     this.type = type;
     this.reduction = reduction;
     sourceType = type;
@@ -127,8 +129,10 @@ final class Transfer {
    *
    * @param wasOffered whether a peer has just been offered it, and may still have it cached
    * @param goesBack whether the result goes next to its sources' senders, whose trays it may fill
+   * @param takesInRound how many transfers may run at once, and so share the windows' memory
    */
-  void hint(boolean wasOffered, boolean goesBack) {
+  void hint(boolean wasOffered, boolean goesBack, int takesInRound) {
+    takes = takesInRound;
     offered = wasOffered && target.isShared();
     answers = goesBack;
   }
@@ -165,7 +169,7 @@ final class Transfer {
     } else if (isCopy() && target.memory() == null) {
       message.pullInto(targetAddress);
     } else {
-      long share = Long.highestOneBit(WINDOWS_BYTES / expected);
+      long share = Long.highestOneBit(WINDOWS_BYTES / expected / takes);
       long window = Math.clamp(share, SMALLEST_WINDOW_BYTES, LARGEST_WINDOW_BYTES);
       message.pullThroughWindow(window, onData);
     }

@@ -120,7 +120,8 @@ final class LaneServer {
 
   private void sleep(Lane lane) {
     lane.setWorkerAsleep(true);
-    while (lane.posted() == 0 && !stopped) {
+    // Any wake-up counts: a submitter that found the lane asleep has gone by the stream.
+    if (lane.posted() == 0 && !stopped) {
       LockSupport.park(this);
     }
     lane.setWorkerAsleep(false);

@@ -6,6 +6,7 @@ import io.tutti.TuttiException;
 import io.tutti.internal.worker.memory.Block;
 import io.tutti.internal.worker.memory.Region;
 import io.tutti.internal.worker.memory.Storage;
+import java.lang.foreign.MemorySegment;
 import java.util.IdentityHashMap;
 import org.jspecify.annotations.Nullable;
 
@@ -35,6 +36,9 @@ public final class Operand {
 
   private @Nullable Claims spareClaims;
 
+  /** The lifetime of a direct buffer's memory, which the program may end. */
+  private MemorySegment.@Nullable Scope scope;
+
   Operand(
       Block block,
       long offset,
@@ -52,6 +56,11 @@ public final class Operand {
     shared = block.isShared() ? block.region() : null;
   }
 
+  Operand within(MemorySegment.Scope lifetime) {
+    scope = lifetime;
+    return this;
+  }
+
   /** Returns its address, which is valid only while its buffer is open or held. */
   public long address() {
     return block.address() + offset;
@@ -60,12 +69,18 @@ public final class Operand {
   public void checkOpen() {
     if (allocation != null) {
       allocation.checkOpen();
+    } else if (!isAlive()) {
+      throw new IllegalStateException("the wrapped buffer's arena is closed");
     }
+  }
+
+  private boolean isAlive() {
+    return scope == null || scope.isAlive();
   }
 
   /** Returns whether its buffer is open, and no unfinished call uses that. */
   public boolean isFree() {
-    return (allocation == null || (allocation.isOpen() && !isDisowned()))
+    return (allocation == null ? isAlive() : allocation.isOpen() && !isDisowned())
         && (inUse.isEmpty() || !inUse.containsKey(identity));
   }
 

@@ -104,7 +104,7 @@ public final class RankMemory {
             ? MemorySegment.ofBuffer(buffer.duplicate().clear())
             : Segments.ofArray(base);
     return whole.isNative()
-        ? atAddress(whole.address(), span)
+        ? atAddress(whole.address(), span).within(whole.scope())
         : operand(new Block(new ArrayMemory(whole, pool), whole), base, span);
   }
 

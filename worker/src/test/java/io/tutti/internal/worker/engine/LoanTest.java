@@ -11,6 +11,7 @@ import io.tutti.DType;
 import io.tutti.Device;
 import io.tutti.RankFailedException;
 import io.tutti.internal.proto.Failure;
+import io.tutti.internal.spi.CallerMemory;
 import io.tutti.internal.spi.Span;
 import io.tutti.internal.worker.executor.Executor;
 import io.tutti.internal.worker.link.transport.Medium;
@@ -19,6 +20,7 @@ import io.tutti.internal.worker.tensor.Allocation;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.util.Arrays;
+import java.util.List;
 import java.util.SplittableRandom;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicLong;
@@ -74,17 +76,25 @@ class LoanTest {
 
   @Test
   void aTensorDisownedUnderWayIsNotVouchedFor() {
+    List<Ensemble.Member> other = two.duplicate();
     whileUnderWay(this::disownSource);
-    assertThatNothingIsReceived();
+    // A later transfer takes the same steps on this link, so the first would have ended before it.
+    CompletableFuture<?> later = other.get(1).submit(send(two.rank(1).ints(COUNT, 1), 0, 2));
+    Span array = new Span(CallerMemory.ofArray(new int[COUNT]), DType.INT32, 0, COUNT);
+    other.get(0).run(recv(array, 1, 2));
+    later.join();
+    two.rank(0).group().abort(Failure.newBuilder().setKind(Failure.Kind.KIND_RANK_FAILED).build());
+    assertThatThrownBy(received::join).hasCauseInstanceOf(RankFailedException.class);
   }
 
   @Test
   void aDisownedTensorIsNotCopiedEither() throws IOException {
     Files.delete(Allocation.of(source).block().region().file());
     disownSource();
-    sent = two.rank(0).submit(send(source, 1, 0));
     received = two.rank(1).submit(recv(target, 0, 0));
-    assertThatNothingIsReceived();
+    assertThatThrownBy(() -> two.rank(0).run(send(source, 1, 0)))
+        .hasMessageContaining("has given this worker up");
+    assertThatThrownBy(received::join).hasCauseInstanceOf(RankFailedException.class);
     assertThat(distinct(target)).containsExactly(0);
   }
 
@@ -92,15 +102,6 @@ class LoanTest {
   private void disownSource() {
     Raw.putInt(Allocation.of(source).block().region().address(), 1);
     source.buffer().fill(0, COUNT, 4, 8);
-  }
-
-  private void assertThatNothingIsReceived() {
-    // A later transfer takes the same steps on this link, so the first would have ended before it.
-    CompletableFuture<?> later = two.rank(1).submit(send(two.rank(1).ints(COUNT, 1), 0, 2));
-    two.rank(0).run(recv(two.rank(0).ints(COUNT, 0), 1, 2));
-    later.join();
-    abortSender();
-    assertThatThrownBy(received::join).hasCauseInstanceOf(RankFailedException.class);
   }
 
   private void abortSender() {

@@ -26,13 +26,13 @@ class ShapesTest {
       try (Ensemble three = new Ensemble(3, medium)) {
         three.each(
             member -> {
-              Span span = member.rank() == 0 ? tensor(member, 3 * rows) : tensor(member, rows, 3);
+              Span span = member.rank() == 0 ? tensor(member, 3L * rows) : tensor(member, rows, 3);
               member.run(allReduce(span));
               assertThat(distinct(span)).containsExactly(3);
             });
         three.each(
             member -> {
-              long[][] shapes = {{3 * rows}, {rows, 3}, {3, rows}};
+              long[][] shapes = {{3L * rows}, {rows, 3}, {3, rows}};
               assertThatThrownBy(() -> member.run(allReduce(tensor(member, shapes[member.rank()]))))
                   .isInstanceOf(MismatchException.class)
                   .hasMessageContainingAll("[" + rows + ", 3]", "[3, " + rows + "]");
