@@ -28,9 +28,6 @@ import org.jspecify.annotations.Nullable;
  * group that gave the store, and never fails a group. A key with a lone surrogate is refused.
  */
 public final class Store {
-  /** Under the size of a gRPC message, past which the coordinator could not even say why. */
-  private static final int MAX_REQUEST_BYTES = Protocol.MAX_MESSAGE_BYTES - (64 << 10);
-
   private final RankSession rank;
   private final Duration timeout;
 
@@ -80,7 +77,7 @@ public final class Store {
   public boolean compareAndSet(String key, byte @Nullable [] expected, byte[] value) {
     text(key, "the key");
     given(value, "the value");
-    checkSize(key, (long) value.length + (expected == null ? 0 : expected.length));
+    checkSize(key, Math.max(value.length, expected == null ? 0 : expected.length));
     var request =
         CompareAndSetRequest.newBuilder().setKey(key).setValue(ByteString.copyFrom(value));
     if (expected != null) {
@@ -97,10 +94,10 @@ public final class Store {
   public boolean check(String... keys) {
     List<String> all = Arrays.stream(given(keys, "keys")).map(key -> text(key, "a key")).toList();
     var request = CheckRequest.newBuilder().setRankId(rank.id()).addAllKeys(all).build();
-    if (request.getSerializedSize() > MAX_REQUEST_BYTES) {
+    if (request.getSerializedSize() > Protocol.LARGEST_VALUE_BYTES) {
       throw new IllegalArgumentException(
           "%s keys take %s bytes, more than the %s of one check; check fewer at once"
-              .formatted(keys.length, request.getSerializedSize(), MAX_REQUEST_BYTES));
+              .formatted(keys.length, request.getSerializedSize(), Protocol.LARGEST_VALUE_BYTES));
     }
     return rank.call("store.check", timeout, attempt -> attempt.store().check(request))
         .getPresent();
@@ -133,11 +130,12 @@ public final class Store {
                 describe(method, key), timeout, attempt -> request.apply(attempt.store(), caller)));
   }
 
+  /** Past the size of a gRPC message, the coordinator could not even say why it refuses. */
   private static void checkSize(String key, long bytes) {
-    if (bytes > MAX_REQUEST_BYTES) {
+    if (bytes > Protocol.LARGEST_VALUE_BYTES) {
       throw new IllegalArgumentException(
           "%s bytes for key \"%s\" are more than any store takes (%s); send large data as a tensor"
-              .formatted(bytes, key, MAX_REQUEST_BYTES));
+              .formatted(bytes, key, Protocol.LARGEST_VALUE_BYTES));
     }
   }
 

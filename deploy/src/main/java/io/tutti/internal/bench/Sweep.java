@@ -25,7 +25,7 @@ public final class Sweep {
 
   /** Returns what the checks found wrong. */
   public List<String> run(Job job, List<Cell> cells) {
-    boolean canView = !job.map(Operand::canView).contains(false);
+    boolean canView = !job.map(BenchData::canView).contains(false);
     for (int index = 0; index < cells.size(); index++) {
       Cell cell = canView ? cells.get(index) : cells.get(index).withoutViews();
       Result result;

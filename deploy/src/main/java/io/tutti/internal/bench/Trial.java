@@ -22,13 +22,13 @@ final class Trial {
   private final Group world;
   private final Cell cell;
   private final TestData data;
-  private final Operand in;
-  private final Operand out;
+  private final BenchData in;
+  private final BenchData out;
 
   @Keep // or the compiler could drop the reads
   private long sumOfReads;
 
-  private Trial(Group world, Cell cell, long seed, Operand in, Operand out) {
+  private Trial(Group world, Cell cell, long seed, BenchData in, BenchData out) {
     this.world = world;
     this.cell = cell;
     this.data = new TestData(cell.type(), world.size(), seed);
@@ -44,8 +44,10 @@ final class Trial {
   @VisibleForTesting
   static Result run(Group world, Cell cell, long seed, Consumer<Op<?>> caller) {
     TimedOperation operation = cell.operation();
-    try (Operand in = Operand.of(world, cell, operation.inputBlocks(world.rank(), world.size()));
-        Operand out = Operand.of(world, cell, operation.outputBlocks(world.rank(), world.size()))) {
+    try (BenchData in =
+            BenchData.of(world, cell, operation.inputBlocks(world.rank(), world.size()));
+        BenchData out =
+            BenchData.of(world, cell, operation.outputBlocks(world.rank(), world.size()))) {
       Trial trial = new Trial(world, cell, seed, in, out);
       Optional<Op<?>> call = operation.call(world.rank(), in.tensor(), out.tensor());
       if (call.isEmpty()) {
@@ -79,7 +81,7 @@ final class Trial {
   }
 
   private void runLive(LongConsumer repeat, long calls) {
-    Operand input = cell.operation().isInPlace() ? out : in;
+    BenchData input = cell.operation().isInPlace() ? out : in;
     boolean writes = cell.operation().takesFrom(world.rank());
     boolean reads = cell.operation().givesTo(world.rank());
     for (long i = 0; i < calls; i++) {

@@ -75,7 +75,7 @@ final class TrialTest {
   @EnumSource
   void everyLineIsTouchedInTheTensorsOwnMemory(Cell.Memory memory) {
     Cell cell = cell(TimedOperation.ALLREDUCE, DType.INT32, 1000, Cell.Data.LIVE, memory);
-    try (Operand operand = Operand.of(job.rank(0), cell, 1)) {
+    try (BenchData operand = BenchData.of(job.rank(0), cell, 1)) {
       operand.tensor().fill(3);
       assertThat(operand.readLines()).isEqualTo(16 * 3);
 
@@ -120,7 +120,7 @@ final class TrialTest {
         cell(TimedOperation.ALLGATHER, DType.UINT8, 1 << 30, Cell.Data.LIVE, Cell.Memory.ARRAY);
 
     assertThatIllegalArgumentException()
-        .isThrownBy(() -> Operand.of(job.rank(0), cell, 2))
+        .isThrownBy(() -> BenchData.of(job.rank(0), cell, 2))
         .withMessageContainingAll("2 GiB", "--sizes", "--idle");
   }
 

@@ -15,6 +15,9 @@ public final class Protocol {
   /** The most that one gRPC message may hold. */
   public static final int MAX_MESSAGE_BYTES = 32 << 20;
 
+  /** The most that any store takes as a value, so that two and their key fit in one message. */
+  public static final int LARGEST_VALUE_BYTES = MAX_MESSAGE_BYTES / 2 - (1 << 20);
+
   private static final SecureRandom RANDOM = new SecureRandom();
 
   private Protocol() {}

@@ -24,9 +24,6 @@ public record Limits(
     int maxNameLength) {
   public static final Limits DEFAULT = new Limits(16_384, 4096, 65_536, 256L << 20, 8L << 20, 1024);
 
-  /** Two values and a key travel in one message, for compareAndSet. */
-  private static final long LARGEST_VALUE_BYTES = Protocol.MAX_MESSAGE_BYTES / 2 - (1 << 20);
-
   private static final long LARGEST_LAUNCH_BYTES = 64 << 10;
 
   public Limits {
@@ -36,9 +33,9 @@ public record Limits(
     requirePositive(maxStoreBytes, "--max-store-size");
     requirePositive(maxValueBytes, "--max-value-size");
     requirePositive(maxNameLength, "--max-name-length");
-    if (maxValueBytes > LARGEST_VALUE_BYTES) {
+    if (maxValueBytes > Protocol.LARGEST_VALUE_BYTES) {
       throw new IllegalArgumentException(
-          "--max-value-size can be at most " + Units.formatSize(LARGEST_VALUE_BYTES));
+          "--max-value-size can be at most " + Units.formatSize(Protocol.LARGEST_VALUE_BYTES));
     }
   }
 

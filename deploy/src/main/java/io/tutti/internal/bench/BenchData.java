@@ -14,7 +14,7 @@ import java.util.ArrayList;
 import java.util.List;
 
 /** A call's input or output, which a rank can touch in place, as a program would. */
-final class Operand implements AutoCloseable {
+final class BenchData implements AutoCloseable {
   private static final int LINE_BYTES = 64;
   private static final long VIEW_BYTES = 1 << 30;
   private static final long LONGEST_ARRAY = Integer.MAX_VALUE - 8;
@@ -24,18 +24,20 @@ final class Operand implements AutoCloseable {
   /** The tensor's own memory, in order; none of it for an idle tensor. */
   private final MemorySegment[] parts;
 
-  private Operand(Tensor tensor, MemorySegment... parts) {
+  private BenchData(Tensor tensor, MemorySegment... parts) {
     this.tensor = tensor;
     this.parts = parts;
   }
 
-  static Operand of(Group world, Cell cell, int blocks) {
+  static BenchData of(Group world, Cell cell, int blocks) {
     long count = Math.multiplyExact(cell.count(), blocks);
     if (cell.memory() == Cell.Memory.ARRAY) {
       return array(world, cell.type(), count);
     }
     Tensor tensor = world.allocate(cell.device(), cell.type(), count);
-    return cell.data() == Cell.Data.LIVE ? new Operand(tensor, views(tensor)) : new Operand(tensor);
+    return cell.data() == Cell.Data.LIVE
+        ? new BenchData(tensor, views(tensor))
+        : new BenchData(tensor);
   }
 
   /** Whether this rank can view its tensors, as it cannot if its worker is on another host. */
@@ -86,7 +88,7 @@ final class Operand implements AutoCloseable {
     return views.toArray(MemorySegment[]::new);
   }
 
-  private static Operand array(Group world, DType type, long count) {
+  private static BenchData array(Group world, DType type, long count) {
     long bytes = count * type.bytes();
     if (bytes > LONGEST_ARRAY) {
       throw new IllegalArgumentException(
@@ -96,27 +98,27 @@ final class Operand implements AutoCloseable {
     return switch (type) {
       case FLOAT32 -> {
         float[] values = new float[(int) count];
-        yield new Operand(world.wrap(ArrayRange.of(values)), MemorySegment.ofArray(values));
+        yield new BenchData(world.wrap(ArrayRange.of(values)), MemorySegment.ofArray(values));
       }
       case FLOAT64 -> {
         double[] values = new double[(int) count];
-        yield new Operand(world.wrap(ArrayRange.of(values)), MemorySegment.ofArray(values));
+        yield new BenchData(world.wrap(ArrayRange.of(values)), MemorySegment.ofArray(values));
       }
       case INT16 -> {
         short[] values = new short[(int) count];
-        yield new Operand(world.wrap(ArrayRange.of(values)), MemorySegment.ofArray(values));
+        yield new BenchData(world.wrap(ArrayRange.of(values)), MemorySegment.ofArray(values));
       }
       case INT32 -> {
         int[] values = new int[(int) count];
-        yield new Operand(world.wrap(ArrayRange.of(values)), MemorySegment.ofArray(values));
+        yield new BenchData(world.wrap(ArrayRange.of(values)), MemorySegment.ofArray(values));
       }
       case INT64 -> {
         long[] values = new long[(int) count];
-        yield new Operand(world.wrap(ArrayRange.of(values)), MemorySegment.ofArray(values));
+        yield new BenchData(world.wrap(ArrayRange.of(values)), MemorySegment.ofArray(values));
       }
       case FLOAT16, BFLOAT16, INT8, UINT8, BOOL -> {
         ByteBuffer values = ByteBuffer.allocate((int) bytes).order(ByteOrder.LITTLE_ENDIAN);
-        yield new Operand(world.wrap(values, type), MemorySegment.ofBuffer(values));
+        yield new BenchData(world.wrap(values, type), MemorySegment.ofBuffer(values));
       }
     };
   }
