@@ -11,6 +11,7 @@ import io.tutti.Group;
 import io.tutti.Job;
 import io.tutti.Tutti;
 import io.tutti.internal.rpc.HostPort;
+import io.tutti.internal.rpc.Introduction;
 import io.tutti.it.faults.Footprint;
 import io.tutti.it.faults.Puppet;
 import io.tutti.it.faults.Sums;
@@ -182,8 +183,9 @@ final class HostsTest {
         job.run(world -> Sums.check(world, 1, 0));
         job.run(world -> Sums.check(world, 100_003, 1));
       }
-      assertThat(junk.getInputStream().read()).isNegative();
-      assertThat(silent.getInputStream().read()).isNegative();
+      // A stranger hears the hello, and is then hung up on.
+      assertThat(junk.getInputStream().readAllBytes()).hasSize(Introduction.HELLO_BYTES);
+      assertThat(silent.getInputStream().readAllBytes()).hasSize(Introduction.HELLO_BYTES);
     }
   }
 

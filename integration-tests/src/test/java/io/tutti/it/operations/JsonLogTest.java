@@ -38,6 +38,18 @@ final class JsonLogTest {
     assertThat(failure.get("level").getAsString()).isEqualTo("info");
     assertThat(failure.get("message").getAsString()).contains(JOB, "rank 0 failed", "w0");
     assertThat(Instant.parse(failure.get("time").getAsString())).isBeforeOrEqualTo(Instant.now());
+    assertThat(worker.err()).as("a healthy worker's log").isEmpty();
+  }
+
+  @Test
+  void aLineThatIsAboutNoJobNamesNone() {
+    Child coordinator = rig.coordinator();
+    Child worker =
+        rig.worker(coordinator, "w0").env("TUTTI_LOG_FORMAT", "json").start().awaitReady();
+
+    coordinator.kill();
+
+    worker.awaitErr("lost the coordinator.*\n");
     assertThat(lines(worker)).isNotEmpty().noneMatch(line -> line.has("job"));
   }
 
