@@ -19,9 +19,9 @@ import java.util.zip.GZIPInputStream;
  * Data-parallel training: softmax regression on Fashion-MNIST (Xiao, Rasul and Vollgraf). Each rank
  * computes the gradients of its share of a batch in plain arrays, which Tutti sums in place.
  *
- * <p>Each class's row of weights stands for a layer: its allreduce runs while the later rows'
- * gradients are computed. A model this small has little to gain by that, but a deep one is trained
- * in just this way.
+ * <p>Each half of the weights stands for a layer: its allreduce runs while the next one's gradients
+ * are computed. A model this small has little to gain by that, but a deep one is trained in just
+ * this way.
  *
  * <pre>
  * ./tutti run -n 4 client-sdk/examples/TrainFashionMnist.java /usr/share/datasets/fashion-mnist
@@ -31,14 +31,16 @@ public final class TrainFashionMnist {
   private static final int PIXELS = 28 * 28;
   private static final int CLASSES = 10;
   private static final int INPUTS = PIXELS + 1; // the last is always 1, so its weight is the bias
+  private static final int LAYERS = 2;
+  private static final int ROWS = CLASSES / LAYERS; // in a layer, one for each class
   private static final int BATCH = 240;
   private static final int EPOCHS = 5;
   private static final float RATE = 0.1f;
 
   /** All ranks keep the same values. */
-  private final float[][] weights = new float[CLASSES][INPUTS];
+  private final float[][] weights = new float[LAYERS][ROWS * INPUTS];
 
-  private final float[][] gradients = new float[CLASSES][INPUTS];
+  private final float[][] gradients = new float[LAYERS][ROWS * INPUTS];
 
   private TrainFashionMnist() {}
 
@@ -74,27 +76,31 @@ public final class TrainFashionMnist {
       errors.add(error);
     }
 
-    List<CompletableFuture<Void>> sums = new ArrayList<>();
-    for (int c = 0; c < CLASSES; c++) {
-      Arrays.fill(gradients[c], 0);
-      for (int i = 0; i < inputs.size(); i++) {
-        addScaled(gradients[c], errors.get(i)[c], inputs.get(i));
+    CompletableFuture<Void> sum = CompletableFuture.completedFuture(null);
+    for (int layer = 0; layer < LAYERS; layer++) {
+      float[] gradient = gradients[layer];
+      Arrays.fill(gradient, 0);
+      for (int row = 0; row < ROWS; row++) {
+        for (int i = 0; i < inputs.size(); i++) {
+          addScaled(gradient, row * INPUTS, errors.get(i)[layer * ROWS + row], inputs.get(i));
+        }
       }
+      // A daemon starts a call fastest when its group has no other under way.
+      sum.join();
       // The tensor is the array itself, which is Tutti's until the future is done.
-      Tensor gradient = world.wrap(ArrayRange.of(gradients[c]));
-      sums.add(world.submit(Op.allReduce(gradient, ReduceOp.SUM)));
+      sum = world.submit(Op.allReduce(world.wrap(ArrayRange.of(gradient)), ReduceOp.SUM));
     }
+    sum.join();
 
-    for (int c = 0; c < CLASSES; c++) {
-      sums.get(c).join();
+    for (int layer = 0; layer < LAYERS; layer++) {
       // Summing, and then dividing by the batch, is right even if the ranks' shares differ.
-      addScaled(weights[c], -RATE / BATCH, gradients[c]);
+      addScaled(weights[layer], 0, -RATE / BATCH, gradients[layer]);
     }
   }
 
-  private static void addScaled(float[] target, float scale, float[] values) {
-    for (int i = 0; i < target.length; i++) {
-      target[i] += scale * values[i];
+  private static void addScaled(float[] target, int from, float scale, float[] values) {
+    for (int i = 0; i < values.length; i++) {
+      target[from + i] += scale * values[i];
     }
   }
 
@@ -125,9 +131,11 @@ public final class TrainFashionMnist {
     float[] scores = new float[CLASSES];
     float highest = Float.NEGATIVE_INFINITY;
     for (int c = 0; c < CLASSES; c++) {
+      float[] layer = weights[c / ROWS];
+      int from = c % ROWS * INPUTS;
       float score = 0;
       for (int i = 0; i < INPUTS; i++) {
-        score += weights[c][i] * inputs[i];
+        score += layer[from + i] * inputs[i];
       }
       scores[c] = score;
       highest = Math.max(highest, score);
