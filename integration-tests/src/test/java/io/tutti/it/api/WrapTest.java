@@ -85,7 +85,7 @@ final class WrapTest extends OnBothClusters {
             ByteBuffer buffer = arena.allocate(4, 4).asByteBuffer().order(LITTLE_ENDIAN);
             sum = world.wrap(buffer.putInt(0, 1), INT32, 1);
             if (!embedded()) {
-              refused(() -> world.submit(Op.allReduce(sum, SUM)), "Arena.ofShared()");
+              refused(() -> world.submit(Op.allReduce(sum, SUM)).join(), "Arena.ofShared()");
               return;
             }
             world.allReduce(sum, SUM);
