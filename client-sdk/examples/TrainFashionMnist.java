@@ -1,4 +1,4 @@
-import io.tutti.DType;
+import io.tutti.ArrayRange;
 import io.tutti.Group;
 import io.tutti.Op;
 import io.tutti.ReduceOp;
@@ -6,10 +6,10 @@ import io.tutti.Tensor;
 import io.tutti.Tutti;
 import java.io.DataInputStream;
 import java.io.IOException;
-import java.nio.FloatBuffer;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
 import java.util.Locale;
 import java.util.concurrent.CompletableFuture;
@@ -17,7 +17,7 @@ import java.util.zip.GZIPInputStream;
 
 /**
  * Data-parallel training: softmax regression on Fashion-MNIST (Xiao, Rasul and Vollgraf). Each rank
- * writes the gradients of its share of a batch into its tensors' own memory, where Tutti sums them.
+ * computes the gradients of its share of a batch in plain arrays, which Tutti sums in place.
  *
  * <p>Each half of the weights stands for a layer: its allreduce runs while the next one's gradients
  * are computed. A model this small has little to gain by that, but a deep one is trained in just
@@ -40,15 +40,9 @@ public final class TrainFashionMnist {
   /** All ranks keep the same values. */
   private final float[][] weights = new float[LAYERS][ROWS * INPUTS];
 
-  private final Group world;
-  private final List<Tensor> gradients = new ArrayList<>();
+  private final float[][] gradients = new float[LAYERS][ROWS * INPUTS];
 
-  private TrainFashionMnist(Group world) {
-    this.world = world;
-    for (int layer = 0; layer < LAYERS; layer++) {
-      gradients.add(world.allocate(DType.FLOAT32, ROWS, INPUTS));
-    }
-  }
+  private TrainFashionMnist() {}
 
   public static void main(String[] args) throws IOException {
     if (args.length != 1 || !Files.isDirectory(Path.of(args[0]))) {
@@ -60,18 +54,18 @@ public final class TrainFashionMnist {
     }
     Images training = new Images(Path.of(args[0]), "train");
     Images test = new Images(Path.of(args[0]), "t10k");
+    TrainFashionMnist trainer = new TrainFashionMnist();
     try (Group world = Tutti.init()) {
-      TrainFashionMnist trainer = new TrainFashionMnist(world);
       for (int epoch = 1; epoch <= EPOCHS; epoch++) {
         for (int start = 0; start + BATCH <= training.count(); start += BATCH) {
-          trainer.step(training, start);
+          trainer.step(world, training, start);
         }
-        trainer.report(test, epoch);
+        trainer.report(world, test, epoch);
       }
     }
   }
 
-  private void step(Images images, int start) {
+  private void step(Group world, Images images, int start) {
     List<float[]> inputs = new ArrayList<>();
     List<float[]> errors = new ArrayList<>();
     for (int row = start + world.rank(); row < start + BATCH; row += world.size()) {
@@ -84,39 +78,33 @@ public final class TrainFashionMnist {
 
     CompletableFuture<Void> sum = CompletableFuture.completedFuture(null);
     for (int layer = 0; layer < LAYERS; layer++) {
-      FloatBuffer gradient = gradients.get(layer).asByteBuffer().asFloatBuffer();
-      for (int c = layer * ROWS; c < (layer + 1) * ROWS; c++) {
-        gradient.put(gradientOfClass(c, inputs, errors));
+      float[] gradient = gradients[layer];
+      Arrays.fill(gradient, 0);
+      for (int row = 0; row < ROWS; row++) {
+        for (int i = 0; i < inputs.size(); i++) {
+          addScaled(gradient, row * INPUTS, errors.get(i)[layer * ROWS + row], inputs.get(i));
+        }
       }
       // A daemon starts a call fastest when its group has no other under way.
       sum.join();
-      // The memory is Tutti's until the future is done.
-      sum = world.submit(Op.allReduce(gradients.get(layer), ReduceOp.SUM));
+      // The tensor is the array itself, which is Tutti's until the future is done.
+      sum = world.submit(Op.allReduce(world.wrap(ArrayRange.of(gradient)), ReduceOp.SUM));
     }
     sum.join();
 
     for (int layer = 0; layer < LAYERS; layer++) {
-      FloatBuffer gradient = gradients.get(layer).asByteBuffer().asFloatBuffer();
-      for (int i = 0; i < ROWS * INPUTS; i++) {
-        // Summing, and then dividing by the batch, is right even if the ranks' shares differ.
-        weights[layer][i] += -RATE / BATCH * gradient.get(i);
-      }
+      // Summing, and then dividing by the batch, is right even if the ranks' shares differ.
+      addScaled(weights[layer], 0, -RATE / BATCH, gradients[layer]);
     }
   }
 
-  private static float[] gradientOfClass(int c, List<float[]> inputs, List<float[]> errors) {
-    float[] gradient = new float[INPUTS];
-    for (int row = 0; row < inputs.size(); row++) {
-      float[] input = inputs.get(row);
-      float error = errors.get(row)[c];
-      for (int i = 0; i < INPUTS; i++) {
-        gradient[i] += error * input[i];
-      }
+  private static void addScaled(float[] target, int from, float scale, float[] values) {
+    for (int i = 0; i < values.length; i++) {
+      target[from + i] += scale * values[i];
     }
-    return gradient;
   }
 
-  private void report(Images images, int epoch) {
+  private void report(Group world, Images images, int epoch) {
     double[] lossAndAccuracy = new double[2];
     for (int row = world.rank(); row < images.count(); row += world.size()) {
       float[] odds = predict(images.inputs(row));

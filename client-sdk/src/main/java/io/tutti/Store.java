@@ -28,6 +28,9 @@ import org.jspecify.annotations.Nullable;
  * group that gave the store, and never fails a group. A key with a lone surrogate is refused.
  */
 public final class Store {
+  /** Under the size of a gRPC message. */
+  private static final int MAX_REQUEST_BYTES = Protocol.MAX_MESSAGE_BYTES - (64 << 10);
+
   private final RankSession rank;
   private final Duration timeout;
 
@@ -94,10 +97,10 @@ public final class Store {
   public boolean check(String... keys) {
     List<String> all = Arrays.stream(given(keys, "keys")).map(key -> text(key, "a key")).toList();
     var request = CheckRequest.newBuilder().setRankId(rank.id()).addAllKeys(all).build();
-    if (request.getSerializedSize() > Protocol.LARGEST_VALUE_BYTES) {
+    if (request.getSerializedSize() > MAX_REQUEST_BYTES) {
       throw new IllegalArgumentException(
           "%s keys take %s bytes, more than the %s of one check; check fewer at once"
-              .formatted(keys.length, request.getSerializedSize(), Protocol.LARGEST_VALUE_BYTES));
+              .formatted(keys.length, request.getSerializedSize(), MAX_REQUEST_BYTES));
     }
     return rank.call("store.check", timeout, attempt -> attempt.store().check(request))
         .getPresent();

@@ -46,11 +46,15 @@ final class JsonLogTest {
     Child coordinator = rig.coordinator();
     Child worker =
         rig.worker(coordinator, "w0").env("TUTTI_LOG_FORMAT", "json").start().awaitReady();
+    rig.java25(SteeredJob.class, coordinator.grpc(), JOB).start().awaitOut("running");
 
     coordinator.kill();
 
     worker.awaitErr("lost the coordinator.*\n");
-    assertThat(lines(worker)).isNotEmpty().noneMatch(line -> line.has("job"));
+    assertThat(lines(worker))
+        .filteredOn(line -> line.get("message").getAsString().contains("lost the coordinator"))
+        .isNotEmpty()
+        .noneMatch(line -> line.has("job"));
   }
 
   @Test
