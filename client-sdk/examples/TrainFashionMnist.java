@@ -2,7 +2,6 @@ import io.tutti.ArrayRange;
 import io.tutti.Group;
 import io.tutti.Op;
 import io.tutti.ReduceOp;
-import io.tutti.Tensor;
 import io.tutti.Tutti;
 import java.io.DataInputStream;
 import java.io.IOException;

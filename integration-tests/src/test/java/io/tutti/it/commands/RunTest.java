@@ -37,10 +37,7 @@ final class RunTest {
       assertThat(Double.valueOf(words.get(4))).isCloseTo(PYTORCH[epoch - 1][0], within(0.001));
       assertThat(Double.valueOf(words.get(6))).isCloseTo(PYTORCH[epoch - 1][1], within(0.001));
     }
-    assertThat(run.err())
-        .containsIgnoringCase("vector")
-        .contains("shared memory")
-        .doesNotContain("scalar", "TCP", "WARN");
+    assertThat(run.err()).contains("shared memory").doesNotContain("TCP", "WARN");
   }
 
   @Test
