@@ -1,11 +1,14 @@
 package io.tutti.it.api;
 
+import com.google.common.base.Suppliers;
 import io.tutti.Cluster;
 import io.tutti.Job;
 import io.tutti.RankTask;
 import io.tutti.Tutti;
+import io.tutti.it.harness.Daemons;
 import io.tutti.it.harness.Rig;
 import java.util.UUID;
+import java.util.function.Supplier;
 import org.junit.jupiter.api.extension.RegisterExtension;
 import org.junit.jupiter.params.AfterParameterizedClassInvocation;
 import org.junit.jupiter.params.BeforeParameterizedClassInvocation;
@@ -17,14 +20,18 @@ import org.junit.jupiter.params.provider.ValueSource;
 @ParameterizedClass
 @ValueSource(strings = {"embedded", "daemons"})
 abstract class OnBothClusters {
-  @RegisterExtension static final Rig RIG = new Rig();
+  @RegisterExtension static final Rig RIG = Rig.lasting();
+
+  /** Shared by all subclasses, which saves each the start and the compiling of three JVMs. */
+  private static final Supplier<Daemons> DAEMONS = Suppliers.memoize(() -> RIG.daemons(2));
+
   private static Cluster cluster;
 
   @Parameter String workers;
 
   @BeforeParameterizedClassInvocation
   static void start(String workers) {
-    cluster = workers.equals("embedded") ? Tutti.local(2) : Tutti.connect(RIG.daemons(2).address());
+    cluster = workers.equals("embedded") ? Tutti.local(2) : Tutti.connect(DAEMONS.get().address());
   }
 
   @AfterParameterizedClassInvocation

@@ -22,6 +22,7 @@ import org.junit.jupiter.api.extension.AfterAllCallback;
 import org.junit.jupiter.api.extension.AfterEachCallback;
 import org.junit.jupiter.api.extension.BeforeAllCallback;
 import org.junit.jupiter.api.extension.ExtensionContext;
+import org.junit.jupiter.api.extension.ExtensionContext.Namespace;
 
 /**
  * Starts processes for tests, shows their output when a test fails, and always stops them: after
@@ -45,6 +46,16 @@ public final class Rig implements BeforeAllCallback, AfterEachCallback, AfterAll
   private @Nullable Path folder;
   private int openClasses;
   private Map<String, String> environment = Map.of();
+  private boolean lasting;
+
+  /**
+   * Returns a rig for a static field, whose processes serve every class and stop after the last.
+   */
+  public static Rig lasting() {
+    Rig rig = new Rig();
+    rig.lasting = true;
+    return rig;
+  }
 
   /** Gives every process that it prepares from now on two stand-in GPUs. */
   public void useStandInGpus() {
@@ -187,6 +198,11 @@ public final class Rig implements BeforeAllCallback, AfterEachCallback, AfterAll
   @Override
   public void beforeAll(ExtensionContext context) {
     openClasses++;
+    if (lasting) {
+      // JUnit closes what this store holds when the run ends.
+      AutoCloseable stopping = this::stop;
+      context.getRoot().getStore(Namespace.GLOBAL).put(this, stopping);
+    }
   }
 
   @Override
@@ -204,9 +220,12 @@ public final class Rig implements BeforeAllCallback, AfterEachCallback, AfterAll
     if (context.getExecutionException().isPresent()) {
       children.forEach(child -> System.err.println(child.report()));
     }
-    if (openClasses > 0) {
-      return;
+    if (openClasses == 0 && !lasting) {
+      stop();
     }
+  }
+
+  private synchronized void stop() throws IOException {
     children.reversed().forEach(Child::killTree);
     children.clear();
     SharedFolder.sweep();
