@@ -12,6 +12,7 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
+import java.util.function.Function;
 import java.util.function.IntFunction;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
@@ -82,9 +83,7 @@ public final class Nested implements AutoCloseable {
 
   /** Reduces leaf by leaf, for the root. Returns null on the other ranks. */
   public @Nullable Nested reduce(Group group, ReduceOp op, int root) {
-    checkRoot("reduce", group, root);
-    Nested result = group.call(exchange -> reduceTo(group, exchange, op, root));
-    return group.rank() == root ? result : null;
+    return forRoot("reduce", group, root, exchange -> reduceTo(group, exchange, op, root));
   }
 
   /** Gives each leaf a new leading axis, with an entry from each rank in order, for every rank. */
@@ -94,9 +93,7 @@ public final class Nested implements AutoCloseable {
 
   /** As {@link #stack(Group)}, for the root. Returns null on the other ranks. */
   public @Nullable Nested stack(Group group, int root) {
-    checkRoot("stack", group, root);
-    Nested result = group.call(exchange -> stackTo(group, exchange, root));
-    return group.rank() == root ? result : null;
+    return forRoot("stack", group, root, exchange -> stackTo(group, exchange, root));
   }
 
   /** Joins each leaf along axis 0, whose length may differ between ranks, for every rank. */
@@ -106,9 +103,7 @@ public final class Nested implements AutoCloseable {
 
   /** As {@link #cat(Group)}, for the root. Returns null on the other ranks. */
   public @Nullable Nested cat(Group group, int root) {
-    checkRoot("cat", group, root);
-    Nested result = group.call(exchange -> catTo(group, exchange, root));
-    return group.rank() == root ? result : null;
+    return forRoot("cat", group, root, exchange -> catTo(group, exchange, root));
   }
 
   /** Closes the tensors, if a collective made them. Those given to {@code of} stay open. */
@@ -227,7 +222,10 @@ public final class Nested implements AutoCloseable {
     return leaf.dtype() + Arrays.toString(shape);
   }
 
-  private static void checkRoot(String operation, Group group, int root) {
+  private static @Nullable Nested forRoot(
+      String operation, Group group, int root, Function<Exchange, Nested> steps) {
     CallChecks.checkRank(operation, "root", root, given(group, "the group").size());
+    Nested result = group.call(steps);
+    return group.rank() == root ? result : null;
   }
 }

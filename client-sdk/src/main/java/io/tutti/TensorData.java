@@ -2,10 +2,11 @@ package io.tutti;
 
 import static io.tutti.Arguments.given;
 
+import com.google.common.io.ByteArrayDataOutput;
+import com.google.common.io.ByteStreams;
+import com.google.common.primitives.Bytes;
 import java.io.ByteArrayInputStream;
-import java.io.ByteArrayOutputStream;
 import java.io.DataInputStream;
-import java.io.DataOutputStream;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
@@ -83,18 +84,14 @@ public final class TensorData {
     return type + Arrays.toString(shape);
   }
 
-  byte[] encode() throws IOException {
-    ByteArrayOutputStream header = new ByteArrayOutputStream();
-    DataOutputStream out = new DataOutputStream(header);
+  byte[] encode() {
+    ByteArrayDataOutput out = ByteStreams.newDataOutput();
     out.writeUTF(type.name());
     out.writeInt(shape.length);
     for (long length : shape) {
       out.writeLong(length);
     }
-    return ByteBuffer.allocate(header.size() + contents.length)
-        .put(header.toByteArray())
-        .put(contents)
-        .array();
+    return Bytes.concat(out.toByteArray(), contents);
   }
 
   static TensorData decode(byte[] encoded) throws IOException {

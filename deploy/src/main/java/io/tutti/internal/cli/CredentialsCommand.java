@@ -10,7 +10,6 @@ import io.tutti.internal.rpc.WebTls;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.util.concurrent.Callable;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Parameters;
@@ -22,7 +21,7 @@ import picocli.CommandLine.Parameters;
       "Each kind is derived from TUTTI_TOKEN, or else from the user's own secret."
     },
     footer = {"  tutti credentials pem tutti.pem", "  tutti credentials reader reader.key"})
-final class CredentialsCommand implements Callable<Integer> {
+final class CredentialsCommand implements Runnable {
   enum Kind {
     PEM,
     READER,
@@ -45,7 +44,7 @@ final class CredentialsCommand implements Callable<Integer> {
   private @Nullable Path file;
 
   @Override
-  public Integer call() {
+  public void run() {
     Security security = Security.fromEnvironment(System.getenv());
     security.checkShared();
     String text =
@@ -59,7 +58,6 @@ final class CredentialsCommand implements Callable<Integer> {
     } else {
       write(file, text);
     }
-    return 0;
   }
 
   private static void print(String text) {

@@ -1,9 +1,11 @@
 package io.tutti.internal.cli;
 
+import com.google.common.collect.Iterables;
 import io.tutti.internal.settings.LogFormat;
 import io.tutti.internal.settings.LogLevel;
 import io.tutti.internal.settings.Setting;
 import io.tutti.internal.settings.Values;
+import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -13,13 +15,13 @@ import picocli.CommandLine.Model.OptionSpec;
 
 /** A command some of whose flags are settings, and so may be variables instead. */
 abstract class SettingsCommand implements Callable<Integer> {
-  private final Map<String, OptionSpec> options = new HashMap<>();
-  private final List<Setting<?>> settings;
+  private final List<OptionSpec> options = new ArrayList<>();
+  private final Iterable<Setting<?>> settings;
   private final LogLevel defaultLogLevel;
 
   /** Takes the settings that are this command's flags, besides those of logging. */
-  SettingsCommand(List<Setting<?>> settings, LogLevel defaultLogLevel) {
-    this.settings = settings;
+  SettingsCommand(Iterable<Setting<?>> settings, LogLevel defaultLogLevel) {
+    this.settings = Iterables.concat(settings, List.of(LogLevel.SETTING, LogFormat.SETTING));
     this.defaultLogLevel = defaultLogLevel;
   }
 
@@ -27,31 +29,25 @@ abstract class SettingsCommand implements Callable<Integer> {
   abstract void run(Values values) throws Exception;
 
   final void addFlags(CommandSpec command) {
-    settings.forEach(setting -> addFlag(command, setting));
-    addFlag(command, LogLevel.SETTING);
-    addFlag(command, LogFormat.SETTING);
-  }
-
-  private void addFlag(CommandSpec command, Setting<?> setting) {
-    OptionSpec option =
-        OptionSpec.builder(setting.flag())
-            .type(String.class)
-            .paramLabel(setting.label())
-            .description(setting.help() + " [" + setting.variable() + "]")
-            .build();
-    command.addOption(option);
-    options.put(setting.flag(), option);
+    for (Setting<?> setting : settings) {
+      options.add(
+          OptionSpec.builder(setting.flag())
+              .type(String.class)
+              .paramLabel(setting.label())
+              .description(setting.help() + " [" + setting.variable() + "]")
+              .build());
+    }
+    options.forEach(command::addOption);
   }
 
   @Override
   public final Integer call() throws Exception {
     Map<String, String> flags = new HashMap<>();
-    options.forEach(
-        (flag, option) -> {
-          if (option.getValue() instanceof String value) {
-            flags.put(flag, value);
-          }
-        });
+    for (OptionSpec option : options) {
+      if (option.getValue() instanceof String value) {
+        flags.put(option.longestName(), value);
+      }
+    }
     runWith(flags);
     return 0;
   }

@@ -1,13 +1,12 @@
 package io.tutti.internal.cli;
 
-import com.google.common.collect.ImmutableList;
+import com.google.common.collect.Iterables;
 import io.tutti.TuttiException;
 import io.tutti.internal.coordinator.server.CoordinatorServer;
 import io.tutti.internal.launch.Daemons;
 import io.tutti.internal.rpc.HostPort;
 import io.tutti.internal.settings.CoordinatorOptions;
 import io.tutti.internal.settings.LogLevel;
-import io.tutti.internal.settings.Setting;
 import io.tutti.internal.settings.Values;
 import io.tutti.internal.settings.WorkerOptions;
 import java.io.IOException;
@@ -31,12 +30,7 @@ final class UpCommand extends SettingsCommand {
   private int workers = 2;
 
   UpCommand() {
-    super(
-        ImmutableList.<Setting<?>>builder()
-            .addAll(CoordinatorOptions.ALL)
-            .addAll(WorkerOptions.TUNING)
-            .build(),
-        LogLevel.INFO);
+    super(Iterables.concat(CoordinatorOptions.ALL, WorkerOptions.TUNING), LogLevel.INFO);
   }
 
   @Override

@@ -1,13 +1,13 @@
 package io.tutti.internal.cli;
 
-import com.google.common.collect.ImmutableList;
+import com.google.common.collect.Iterables;
 import io.tutti.internal.proto.WorkerInfo;
 import io.tutti.internal.settings.LogLevel;
-import io.tutti.internal.settings.Setting;
 import io.tutti.internal.settings.Values;
 import io.tutti.internal.settings.WorkerOptions;
 import io.tutti.internal.worker.Worker;
 import java.time.Duration;
+import java.util.List;
 import picocli.CommandLine.Command;
 
 @Command(
@@ -24,12 +24,11 @@ import picocli.CommandLine.Command;
 final class WorkerCommand extends SettingsCommand {
   WorkerCommand() {
     super(
-        ImmutableList.<Setting<?>>builder()
-            .add(WorkerOptions.COORDINATOR)
-            .addAll(WorkerOptions.IDENTITY)
-            .addAll(WorkerOptions.TUNING)
-            .add(WorkerOptions.DRAIN_TIMEOUT)
-            .build(),
+        Iterables.concat(
+            List.of(WorkerOptions.COORDINATOR),
+            WorkerOptions.IDENTITY,
+            WorkerOptions.TUNING,
+            List.of(WorkerOptions.DRAIN_TIMEOUT)),
         LogLevel.INFO);
   }
 

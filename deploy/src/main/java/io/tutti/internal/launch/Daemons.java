@@ -1,5 +1,7 @@
 package io.tutti.internal.launch;
 
+import com.google.common.base.Strings;
+import io.tutti.TuttiException;
 import io.tutti.internal.rpc.HostPort;
 import io.tutti.internal.settings.WorkerOptions;
 import java.io.IOException;
@@ -39,15 +41,14 @@ public final class Daemons implements AutoCloseable {
     // Ranks are placed by name, and w10 would come before w2.
     int digits = Integer.toString(count - 1).length();
     for (int index = 0; index < count; index++) {
-      String number = Integer.toString(index);
-      startOne("w" + "0".repeat(digits - number.length()) + number, coordinator, variables);
+      startOne("w" + Strings.padStart("" + index, digits, '0'), coordinator, variables);
     }
     List<String> lines = new ArrayList<>();
     while (lines.size() < count) {
       switch (events.poll(READY_LIMIT.toSeconds(), TimeUnit.SECONDS)) {
         case Ready ready -> lines.add(ready.line());
-        case Ended ended -> throw new LaunchException(describe(ended) + " during start-up");
-        case null -> throw new LaunchException("the workers did not get ready in 5 minutes");
+        case Ended ended -> throw new TuttiException(describe(ended) + " during start-up");
+        case null -> throw new TuttiException("the workers did not get ready in 5 minutes");
       }
     }
     return lines.stream().sorted().toList();

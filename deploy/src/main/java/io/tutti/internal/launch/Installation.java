@@ -20,12 +20,10 @@ public final class Installation {
 
   /** Returns the SDK's jars, and a logger. All run on Java 17. */
   public static String clientClassPath() throws IOException {
-    List<String> needed =
-        Splitter.on(':')
-            .splitToList(Files.readString(folder().resolve("client.classpath")).strip());
     List<String> jars = new ArrayList<>();
     jars.add(folder().resolve("lib/tutti-client-sdk-" + Protocol.release() + ".jar").toString());
-    needed.forEach(jar -> jars.add(folder().resolve(jar).toString()));
+    String needed = Files.readString(folder().resolve("client.classpath")).strip();
+    Splitter.on(':').split(needed).forEach(jar -> jars.add(folder().resolve(jar).toString()));
     Splitter.on(':')
         .splitToStream(classPath())
         .filter(jar -> Path.of(jar).getFileName().toString().startsWith("slf4j-simple"))

@@ -1,5 +1,6 @@
 package io.tutti.internal.launch;
 
+import io.tutti.TuttiException;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -41,7 +42,7 @@ public final class Ranks implements AutoCloseable {
   /**
    * Waits for the ranks to end or, unless told to keep going, for one to fail.
    *
-   * @throws LaunchException naming the ranks that failed
+   * @throws TuttiException naming the ranks that failed
    */
   public void await(boolean keepGoing) throws InterruptedException {
     List<String> failures = new ArrayList<>();
@@ -63,7 +64,7 @@ public final class Ranks implements AutoCloseable {
       }
     }
     if (!failures.isEmpty()) {
-      throw new LaunchException(String.join("; ", failures));
+      throw new TuttiException(String.join("; ", failures));
     }
   }
 

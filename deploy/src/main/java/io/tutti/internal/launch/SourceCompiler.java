@@ -7,6 +7,7 @@ import com.sun.source.tree.ClassTree;
 import com.sun.source.tree.CompilationUnitTree;
 import com.sun.source.tree.MethodTree;
 import com.sun.source.util.JavacTask;
+import io.tutti.TuttiException;
 import java.io.IOException;
 import java.nio.file.DirectoryStream;
 import java.nio.file.Files;
@@ -32,7 +33,7 @@ final class SourceCompiler {
   static String compile(Path file, String classPath, Path output) throws IOException {
     JavaCompiler compiler = ToolProvider.getSystemJavaCompiler();
     if (compiler == null) {
-      throw new LaunchException("this Java has no compiler: use a JDK, or give a jar");
+      throw new TuttiException("this Java has no compiler: use a JDK, or give a jar");
     }
     try (StandardJavaFileManager files = compiler.getStandardFileManager(null, null, UTF_8)) {
       files.setLocationFromPaths(StandardLocation.CLASS_PATH, expand(classPath));
@@ -44,7 +45,7 @@ final class SourceCompiler {
       String prefix = unit.getPackageName() == null ? "" : unit.getPackageName() + ".";
       files.setLocationFromPaths(StandardLocation.SOURCE_PATH, List.of(sourceRoot(file, prefix)));
       if (!compiler.getTask(null, files, null, OPTIONS, null, source).call()) {
-        throw new LaunchException(file + " does not compile");
+        throw new TuttiException(file + " does not compile");
       }
       return prefix + mainClass(unit, file);
     }
@@ -57,7 +58,7 @@ final class SourceCompiler {
         .filter(SourceCompiler::declaresMain)
         .map(type -> type.getSimpleName().toString())
         .findFirst()
-        .orElseThrow(() -> new LaunchException(file + " has no main method"));
+        .orElseThrow(() -> new TuttiException(file + " has no main method"));
   }
 
   private static boolean declaresMain(ClassTree type) {

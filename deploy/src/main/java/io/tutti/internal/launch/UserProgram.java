@@ -1,5 +1,6 @@
 package io.tutti.internal.launch;
 
+import io.tutti.TuttiException;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -51,11 +52,11 @@ public record UserProgram(String mainClass, String classPath) {
               ? null
               : manifest.getMainAttributes().getValue(Attributes.Name.MAIN_CLASS);
       if (name == null) {
-        throw new LaunchException(jar + " names no Main-Class in its manifest");
+        throw new TuttiException(jar + " names no Main-Class in its manifest");
       }
       return name.strip();
     } catch (ZipException e) {
-      throw new LaunchException(jar + " is not a jar: " + e.getMessage());
+      throw new TuttiException(jar + " is not a jar: " + e.getMessage());
     }
   }
 }

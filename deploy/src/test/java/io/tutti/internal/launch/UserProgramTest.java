@@ -3,6 +3,7 @@ package io.tutti.internal.launch;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import io.tutti.TuttiException;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -53,7 +54,7 @@ final class UserProgramTest {
 
   private void assertRefused(Path file, String message) {
     assertThatThrownBy(() -> UserProgram.prepare(file, "", classes))
-        .isInstanceOf(LaunchException.class)
+        .isInstanceOf(TuttiException.class)
         .hasMessageContainingAll(file.toString(), message);
   }
 

@@ -15,7 +15,8 @@ import java.util.Map;
 
 /**
  * The one metric that goes to the registry beneath Micrometer's: workers report buckets that are
- * counted already, and Micrometer's histograms take only single samples.
+ * counted already, and Micrometer's histograms take only single samples. As gauges, the buckets
+ * would be no histogram to Prometheus.
  */
 final class DurationHistogram {
   private DurationHistogram() {}

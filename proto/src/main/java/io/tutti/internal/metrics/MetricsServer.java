@@ -5,7 +5,6 @@ import io.tutti.internal.metrics.WebServer.Request;
 import io.tutti.internal.metrics.WebServer.Response;
 import io.tutti.internal.proto.ClusterStatus;
 import io.tutti.internal.rpc.HostPort;
-import io.tutti.internal.rpc.ListenErrors;
 import io.tutti.internal.rpc.Protocol;
 import io.tutti.internal.rpc.Security;
 import io.tutti.internal.rpc.WebTls;
@@ -81,7 +80,7 @@ public final class MetricsServer implements AutoCloseable {
       address = listen.withPort(server.listen(resolved));
     } catch (IOException e) {
       server.close();
-      throw ListenErrors.explain(listen, flag, e);
+      throw listen.cannotListen(flag, e);
     }
   }
 
@@ -105,13 +104,12 @@ public final class MetricsServer implements AutoCloseable {
     return address;
   }
 
-  /** Says whose keys open the guarded pages. Until then, nobody's does. */
-  public void admit(Readers admitted) {
+  /**
+   * Says whose keys open the guarded pages, and add each job's series to /metrics. Until then,
+   * nobody's does.
+   */
+  public void admit(Readers admitted, Supplier<ClusterStatus> status) {
     readers = admitted;
-  }
-
-  /** Adds each job's series to /metrics, for the requests that have a key. */
-  public void showJobs(Supplier<ClusterStatus> status) {
     jobs = status;
   }
 

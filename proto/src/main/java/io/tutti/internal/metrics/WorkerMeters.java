@@ -3,7 +3,6 @@ package io.tutti.internal.metrics;
 import io.micrometer.core.instrument.Tags;
 import io.tutti.internal.proto.WorkerMetrics;
 import java.util.Map;
-import java.util.function.BiConsumer;
 
 /** Turns workers' totals into series. */
 public final class WorkerMeters {
@@ -22,39 +21,19 @@ public final class WorkerMeters {
       scrape.counter(
           "operation.bytes", "Tensor bytes of the calls that succeeded.", tags, each.getBytes());
     }
-    label(
-        worker,
-        "kind",
-        totals.getErrorsMap(),
-        (tags, calls) -> scrape.counter("errors", "Calls that failed.", tags, calls));
-    label(
+    scrape.counters("errors", "Calls that failed.", worker, "kind", totals.getErrorsMap());
+    scrape.counters(
+        "transport.bytes",
+        "Tensor bytes received.",
         worker,
         "transport",
-        totals.getTransportBytesMap(),
-        (tags, bytes) -> scrape.counter("transport.bytes", "Tensor bytes received.", tags, bytes));
-    label(
-        worker,
-        "path",
-        totals.getPathsMap(),
-        (tags, times) ->
-            scrape.counter("paths", "Times that a call or its data took each path.", tags, times));
-    label(
-        worker,
-        "device",
-        totals.getMemoryBytesMap(),
-        (tags, bytes) -> scrape.gauge("memory.bytes", "Tensor memory held.", tags, bytes));
-    label(
-        worker,
-        "device",
-        totals.getMemoryLimitBytesMap(),
-        (tags, bytes) ->
-            scrape.gauge(
-                "memory.limit.bytes", "The most tensor memory that may be held.", tags, bytes));
+        totals.getTransportBytesMap());
+    String paths = "Times that a call or its data took each path.";
+    scrape.counters("paths", paths, worker, "path", totals.getPathsMap());
+    scrape.gauges(
+        "memory.bytes", "Tensor memory held.", worker, "device", totals.getMemoryBytesMap());
+    String limit = "The most tensor memory that may be held.";
+    scrape.gauges("memory.limit.bytes", limit, worker, "device", totals.getMemoryLimitBytesMap());
     scrape.gauge("ranks", "Ranks hosted.", worker, totals.getRanks());
-  }
-
-  private static void label(
-      Tags worker, String label, Map<String, Long> values, BiConsumer<Tags, Long> series) {
-    values.forEach((key, value) -> series.accept(worker.and(label, key), value));
   }
 }

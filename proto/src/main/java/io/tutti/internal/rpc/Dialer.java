@@ -90,7 +90,7 @@ final class Dialer implements ClientInterceptor {
       }
       String message = "the service at " + target + " " + refusal.getMessage();
       StatusRuntimeException failure =
-          new FailureException(Failure.Kind.KIND_OTHER, message).toStatus(Status.UNAUTHENTICATED);
+          new FailureException(message).toStatus(Status.UNAUTHENTICATED);
       super.onClose(failure.getStatus(), requireNonNull(failure.getTrailers()));
     }
   }

@@ -28,8 +28,13 @@ public final class FailureException extends RuntimeException {
     this(Failure.newBuilder().setKind(kind).setMessage(message).build());
   }
 
-  public FailureException(Failure.Kind kind, String message, Throwable cause) {
-    this(kind, message);
+  /** Creates one of no particular kind. */
+  public FailureException(String message) {
+    this(Failure.Kind.KIND_OTHER, message);
+  }
+
+  public FailureException(String message, Throwable cause) {
+    this(message);
     initCause(cause);
   }
 

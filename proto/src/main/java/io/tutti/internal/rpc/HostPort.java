@@ -1,8 +1,9 @@
 package io.tutti.internal.rpc;
 
+import com.google.common.base.Throwables;
 import com.google.common.net.HostAndPort;
 import com.google.common.net.InetAddresses;
-import io.tutti.internal.proto.Failure;
+import java.io.IOException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.net.UnknownHostException;
@@ -55,8 +56,7 @@ public record HostPort(String host, int port) {
     try {
       return new InetSocketAddress(InetAddress.getByName(host), port);
     } catch (UnknownHostException e) {
-      throw new FailureException(
-          Failure.Kind.KIND_OTHER, "cannot resolve the host name in " + this, e);
+      throw new FailureException("cannot resolve the host name in " + this, e);
     }
   }
 
@@ -69,6 +69,16 @@ public record HostPort(String host, int port) {
   /** Tells whether the address stands for all of this machine's interfaces. */
   public boolean isWildcard() {
     return InetAddresses.isInetAddress(host) && InetAddresses.forString(host).isAnyLocalAddress();
+  }
+
+  /** Returns why a listener could not start here, naming the flag that chose the address. */
+  public FailureException cannotListen(String flag, IOException cause) {
+    String reason = String.valueOf(Throwables.getRootCause(cause).getMessage());
+    String advice =
+        reason.contains("in use")
+            ? "port %d is in use; choose another with %s".formatted(port, flag)
+            : "%s; choose another address with %s".formatted(reason, flag);
+    return new FailureException("cannot listen on " + this + ": " + advice, cause);
   }
 
   public HostPort withPort(int newPort) {

@@ -3,7 +3,6 @@ package io.tutti.internal.rpc;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import com.google.common.hash.Hashing;
-import io.tutti.internal.proto.Failure;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.net.DatagramSocket;
@@ -64,8 +63,7 @@ public final class Hosts {
       probe.connect(target);
       return probe.getLocalAddress();
     } catch (IOException | UncheckedIOException e) {
-      throw new FailureException(
-          Failure.Kind.KIND_OTHER, "no route to " + peer + ": " + e.getMessage(), e);
+      throw new FailureException("no route to " + peer + ": " + e.getMessage(), e);
     }
   }
 

@@ -15,7 +15,7 @@ import java.util.Set;
 public final class PrivateFiles {
   public static final FileAttribute<Set<PosixFilePermission>> FILE_MODE = mode("rw-------");
 
-  private static final FileAttribute<Set<PosixFilePermission>> FOLDER_MODE = mode("rwx------");
+  public static final FileAttribute<Set<PosixFilePermission>> FOLDER_MODE = mode("rwx------");
 
   private PrivateFiles() {}
 

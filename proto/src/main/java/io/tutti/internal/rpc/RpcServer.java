@@ -60,7 +60,7 @@ public final class RpcServer implements AutoCloseable {
       server.start();
     } catch (IOException e) {
       server.shutdownNow();
-      throw ListenErrors.explain(listen, flag, e);
+      throw listen.cannotListen(flag, e);
     }
     RpcServer started = new RpcServer(server, health, listen.withPort(server.getPort()));
     started.setServing(true);

@@ -4,7 +4,6 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import com.google.common.base.CharMatcher;
 import com.google.common.base.Suppliers;
-import io.tutti.internal.proto.Failure;
 import java.nio.file.Path;
 import java.security.GeneralSecurityException;
 import java.security.MessageDigest;
@@ -118,13 +117,11 @@ public final class Security {
   public void checkListen(HostPort address, String flag) {
     if (files != null && !files.hasCertificate()) {
       throw new FailureException(
-          Failure.Kind.KIND_OTHER,
           "listening on %s (%s) with TLS needs a certificate: set %s and %s"
               .formatted(address, flag, Tls.CERTIFICATE, Tls.KEY));
     }
     if (!mayLeaveLoopback && !address.resolve().getAddress().isLoopbackAddress()) {
       throw new FailureException(
-          Failure.Kind.KIND_OTHER,
           ("refusing to listen on %s (%s) without a token, as other machines could connect: set"
                   + " TUTTI_TOKEN to one secret on every service and client, or set"
                   + " TUTTI_INSECURE=true on them all if everyone who can connect is trusted")

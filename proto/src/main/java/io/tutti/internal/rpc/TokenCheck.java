@@ -7,7 +7,6 @@ import io.grpc.ServerCallHandler;
 import io.grpc.ServerInterceptor;
 import io.grpc.Status;
 import io.grpc.StatusRuntimeException;
-import io.tutti.internal.proto.Failure;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
@@ -47,8 +46,7 @@ final class TokenCheck implements ServerInterceptor {
         ("%s. If the caller is Tutti itself, it is of a release from before protocol version %d:"
                 + " run one release everywhere")
             .formatted(objection.get(), Protocol.VERSION);
-    StatusRuntimeException refusal =
-        new FailureException(Failure.Kind.KIND_OTHER, message).toStatus(Status.UNAUTHENTICATED);
+    StatusRuntimeException refusal = new FailureException(message).toStatus(Status.UNAUTHENTICATED);
     call.close(refusal.getStatus(), refusal.getTrailers());
     return new ServerCall.Listener<>() {};
   }

@@ -7,7 +7,6 @@ import io.tutti.internal.proto.WorkerInfo;
 import io.tutti.internal.rpc.FailureException;
 import io.tutti.internal.rpc.HostPort;
 import io.tutti.internal.rpc.Hosts;
-import io.tutti.internal.rpc.ListenErrors;
 import io.tutti.internal.rpc.Protocol;
 import io.tutti.internal.rpc.RpcServer;
 import io.tutti.internal.spi.Failures;
@@ -95,7 +94,7 @@ public final class Worker implements WorkerBackend {
     try {
       server.bind(address.resolve(), ACCEPT_BACKLOG);
     } catch (IOException e) {
-      throw ListenErrors.explain(address, "--data", e);
+      throw address.cannotListen("--data", e);
     }
     return ((InetSocketAddress) server.getLocalAddress()).getPort();
   }

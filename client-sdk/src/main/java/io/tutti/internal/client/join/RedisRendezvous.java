@@ -16,20 +16,17 @@ import redis.clients.jedis.params.SetParams;
 record RedisRendezvous(RedisUrl url) implements RendezvousPoint {
   @Override
   public Optional<String> read(String job) {
-    requireJedis();
-    return Commands.get(this, key(job));
+    return commands(job).get();
   }
 
   @Override
   public void write(String job, String note) {
-    requireJedis();
-    Commands.set(this, key(job), note);
+    commands(job).set(note);
   }
 
   @Override
   public void remove(String job, String note) {
-    requireJedis();
-    Commands.deleteIfEqual(this, key(job), note);
+    commands(job).deleteIfEqual(note);
   }
 
   @Override
@@ -42,11 +39,7 @@ record RedisRendezvous(RedisUrl url) implements RendezvousPoint {
     return url.toString();
   }
 
-  private String key(String job) {
-    return url.prefix() + ":rendezvous:" + job;
-  }
-
-  private static void requireJedis() {
+  private Commands commands(String job) {
     try {
       Class.forName("redis.clients.jedis.Jedis", false, RedisRendezvous.class.getClassLoader());
     } catch (ClassNotFoundException e) {
@@ -55,10 +48,11 @@ record RedisRendezvous(RedisUrl url) implements RendezvousPoint {
               + " `tutti classpath --embedded`",
           e);
     }
+    return new Commands(url, url.prefix() + ":rendezvous:" + job);
   }
 
   /** Apart, so that only those who use Redis need Jedis. */
-  private static final class Commands {
+  private record Commands(RedisUrl url, String key) {
     /** A killed rank 0 cannot remove its note. */
     private static final Duration NOTE_LIFETIME = Duration.ofDays(7);
 
@@ -66,21 +60,20 @@ record RedisRendezvous(RedisUrl url) implements RendezvousPoint {
     private static final String DELETE_IF_EQUAL =
         "if redis.call('get', KEYS[1]) == ARGV[1] then return redis.call('del', KEYS[1]) end";
 
-    static Optional<String> get(RedisRendezvous place, String key) {
-      return run(place, jedis -> jedis.get(key));
+    Optional<String> get() {
+      return run(jedis -> jedis.get(key));
     }
 
-    static void set(RedisRendezvous place, String key, String value) {
+    void set(String value) {
       SetParams expiry = SetParams.setParams().ex(NOTE_LIFETIME.toSeconds());
-      var unused = run(place, jedis -> jedis.set(key, value, expiry));
+      var unused = run(jedis -> jedis.set(key, value, expiry));
     }
 
-    static void deleteIfEqual(RedisRendezvous place, String key, String value) {
-      var unused = run(place, jedis -> jedis.eval(DELETE_IF_EQUAL, 1, key, value));
+    void deleteIfEqual(String value) {
+      var unused = run(jedis -> jedis.eval(DELETE_IF_EQUAL, 1, key, value));
     }
 
-    private static <T> Optional<T> run(RedisRendezvous place, Function<Jedis, T> command) {
-      RedisUrl url = place.url();
+    private <T> Optional<T> run(Function<Jedis, T> command) {
       DefaultJedisClientConfig settings =
           DefaultJedisClientConfig.builder()
               .serverDefaultProtocol()
@@ -94,7 +87,7 @@ record RedisRendezvous(RedisUrl url) implements RendezvousPoint {
         return Optional.ofNullable(command.apply(jedis));
       } catch (JedisException e) {
         throw new TuttiException(
-            "cannot meet at " + place + " (TUTTI_RENDEZVOUS): " + e.getMessage(), e);
+            "cannot meet at " + url + " (TUTTI_RENDEZVOUS): " + e.getMessage(), e);
       }
     }
   }

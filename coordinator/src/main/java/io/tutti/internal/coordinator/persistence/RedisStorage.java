@@ -3,6 +3,7 @@ package io.tutti.internal.coordinator.persistence;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import com.google.common.base.Throwables;
+import com.google.common.collect.Lists;
 import com.google.common.util.concurrent.Uninterruptibles;
 import com.google.protobuf.ByteString;
 import io.tutti.internal.rpc.Protocol;
@@ -14,7 +15,6 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.function.Function;
-import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -73,20 +73,16 @@ final class RedisStorage implements StateStorage {
   private final String holder = Long.toHexString(Protocol.randomId());
   private @Nullable Jedis connection;
 
-  private RedisStorage(StorageSpec.Redis spec) {
-    this.spec = spec;
-  }
-
   /** Takes hold, waiting out the lease of a coordinator that was killed. */
-  static RedisStorage open(StorageSpec.Redis spec) {
-    RedisStorage storage = new RedisStorage(spec);
+  RedisStorage(StorageSpec.Redis spec) {
+    this.spec = spec;
     for (int claim = 0; claim < CLAIMS; claim++) {
-      if (storage.run(CLAIM, List.of())) {
-        return storage;
+      if (run(CLAIM, List.of())) {
+        return;
       }
       Uninterruptibles.sleepUninterruptibly(CLAIM_INTERVAL);
     }
-    storage.close();
+    close();
     throw StorageException.inUse(spec);
   }
 
@@ -140,10 +136,8 @@ final class RedisStorage implements StateStorage {
 
   private boolean run(String script, List<byte[]> more) {
     List<byte[]> keys = List.of(key("owner"), key("lease"), key("records"));
-    List<byte[]> arguments =
-        Stream.concat(
-                Stream.of(bytes(holder), bytes(Long.toString(LEASE.toMillis()))), more.stream())
-            .toList();
+    List<byte[]> arguments = Lists.newArrayList(bytes(holder), bytes("" + LEASE.toMillis()));
+    arguments.addAll(more);
     return call(redis -> redis.eval(bytes(script), keys, arguments)).equals(1L);
   }
 

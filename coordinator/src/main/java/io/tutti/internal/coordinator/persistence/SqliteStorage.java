@@ -133,9 +133,8 @@ final class SqliteStorage implements StateStorage {
       case SQLITE_BUSY, SQLITE_LOCKED -> StorageException.inUse(spec);
       case SQLITE_FULL ->
           new StorageException(
-              "the disk that holds "
-                  + spec
-                  + " is full: free some space, or choose another --state",
+              "the disk that holds %s is full: free some space, or choose another --state"
+                  .formatted(spec),
               cause);
       default ->
           new StorageException(

@@ -69,7 +69,7 @@ public sealed interface StorageSpec {
   record Redis(RedisUrl url) implements StorageSpec {
     @Override
     public StateStorage open() {
-      return RedisStorage.open(this);
+      return new RedisStorage(this);
     }
 
     @Override

@@ -42,8 +42,7 @@ final class ClusterMetrics {
     MetricsServer server =
         MetricsServer.start(
             address, "--metrics", security, scrape -> addTo(scrape, loop, events), loop::isServing);
-    server.admit(readers);
-    server.showJobs(() -> status.get().orElse(ClusterStatus.getDefaultInstance()));
+    server.admit(readers, () -> status.get().orElse(ClusterStatus.getDefaultInstance()));
     StatusPages.addTo(server, status, () -> events.total(Events.Kind.WORKER_DEATHS));
     return server;
   }

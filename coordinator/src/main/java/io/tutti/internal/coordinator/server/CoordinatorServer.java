@@ -5,7 +5,6 @@ import io.tutti.internal.coordinator.persistence.StorageException;
 import io.tutti.internal.coordinator.state.Events;
 import io.tutti.internal.coordinator.state.StateMachine;
 import io.tutti.internal.metrics.MetricsServer;
-import io.tutti.internal.proto.Failure;
 import io.tutti.internal.rpc.FailureException;
 import io.tutti.internal.rpc.HostPort;
 import io.tutti.internal.rpc.Protocol;
@@ -16,20 +15,10 @@ import java.util.Optional;
 
 /** A running coordinator. */
 public final class CoordinatorServer implements AutoCloseable {
-  private static final String LISTEN_FLAG = "--listen";
-
+  private final String linkKey = "%016x%016x".formatted(Protocol.randomId(), Protocol.randomId());
   private final EventLoop loop;
   private final RpcServer rpc;
   private final Optional<MetricsServer> metrics;
-  private final String linkKey;
-
-  private CoordinatorServer(
-      EventLoop loop, RpcServer rpc, Optional<MetricsServer> metrics, String linkKey) {
-    this.linkKey = linkKey;
-    this.loop = loop;
-    this.rpc = rpc;
-    this.metrics = metrics;
-  }
 
   /**
    * Loads the state and starts serving.
@@ -37,43 +26,39 @@ public final class CoordinatorServer implements AutoCloseable {
    * @throws FailureException if an address or the state cannot be used
    */
   public static CoordinatorServer start(CoordinatorSettings settings) {
-    return start(settings, LISTEN_FLAG);
+    return start(settings, "--listen");
   }
 
   /** Starts serving at an address that errors attribute to this setting, not to --listen. */
   public static CoordinatorServer start(CoordinatorSettings settings, String listenFlag) {
+    return new CoordinatorServer(settings, listenFlag);
+  }
+
+  private CoordinatorServer(CoordinatorSettings settings, String listenFlag) {
+    Security security = settings.security();
     // Before the state is touched.
-    settings.security().checkListen(settings.listen(), listenFlag);
+    security.checkListen(settings.listen(), listenFlag);
     Events events = new Events();
-    EventLoop loop = load(settings, events);
+    loop = load(settings, events);
     loop.start();
-    Optional<MetricsServer> metrics = Optional.empty();
-    String linkKey = "%016x%016x".formatted(Protocol.randomId(), Protocol.randomId());
     MetricsServer.Readers readers =
         (key, onThisHost) ->
-            Security.matches(key, linkKey) || settings.security().admitsReader(key, onThisHost);
+            Security.matches(key, linkKey) || security.admitsReader(key, onThisHost);
+    Optional<MetricsServer> started = Optional.empty();
     try {
-      metrics =
-          settings
-              .metrics()
-              .map(
-                  address ->
-                      ClusterMetrics.serve(address, settings.security(), readers, loop, events));
+      started =
+          settings.metrics().map(at -> ClusterMetrics.serve(at, security, readers, loop, events));
       Services services = new Services(loop);
-      RpcServer rpc =
+      rpc =
           RpcServer.start(
-              settings.listen(),
-              listenFlag,
-              settings.security(),
-              services.coordinator(),
-              services.store());
-      loop.onServingChange(rpc::setServing);
-      return new CoordinatorServer(loop, rpc, metrics, linkKey);
+              settings.listen(), listenFlag, security, services.coordinator(), services.store());
     } catch (RuntimeException e) {
-      metrics.ifPresent(MetricsServer::close);
+      started.ifPresent(MetricsServer::close);
       loop.close();
       throw e;
     }
+    metrics = started;
+    loop.onServingChange(rpc::setServing);
   }
 
   public HostPort address() {
@@ -121,7 +106,7 @@ public final class CoordinatorServer implements AutoCloseable {
       if (storage != null) {
         storage.close();
       }
-      throw new FailureException(Failure.Kind.KIND_OTHER, String.valueOf(e.getMessage()), e);
+      throw new FailureException(String.valueOf(e.getMessage()), e);
     }
   }
 }

@@ -25,6 +25,7 @@ import java.util.NavigableMap;
 import java.util.Objects;
 import java.util.Set;
 import java.util.TreeMap;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -170,14 +171,8 @@ final class Jobs {
   /** Returns every failure so far in the attempts that these ranks belong to. */
   List<RanksFailed> failuresAround(List<Long> rankIds) {
     List<RanksFailed> failures = new ArrayList<>();
-    List<JobState> jobs =
-        rankIds.stream()
-            .map(ranks::get)
-            .filter(Objects::nonNull)
-            .map(r -> r.job)
-            .distinct()
-            .toList();
-    for (JobState job : jobs) {
+    Stream<RankState> known = rankIds.stream().map(ranks::get).filter(Objects::nonNull);
+    for (JobState job : known.map(rank -> rank.job).distinct().toList()) {
       job.ranks.values().stream()
           .filter(RankState::hasFailed)
           .collect(groupingBy(r -> r.failure, TreeMap::new, mapping(r -> r.worldRank, toList())))

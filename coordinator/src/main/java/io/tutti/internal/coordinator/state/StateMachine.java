@@ -33,9 +33,9 @@ public final class StateMachine {
   public final RankCalls calls;
   private final MachineContext context;
   private final Registry registry;
-  private final Placer placement;
+  private final Placer placer;
   private final Jobs jobs;
-  private final Admission rendezvous;
+  private final Admission admission;
   private final Set<Reply<Boolean>> awaitingIdle = new LinkedHashSet<>();
 
   /** Why ranks ended that no attempt holds, by id: their Join may still be on its way. */
@@ -45,9 +45,9 @@ public final class StateMachine {
   StateMachine(MachineContext context, Records records) {
     this.context = context;
     registry = new Registry(context, this::end);
-    placement = new Placer(context, registry);
+    placer = new Placer(context, registry);
     jobs = new Jobs(context, registry);
-    rendezvous = new Admission(context, registry, jobs);
+    admission = new Admission(context, registry, jobs);
     calls = new RankCalls(context, jobs);
     registry.restore(records);
     jobs.restore(records);
@@ -79,7 +79,7 @@ public final class StateMachine {
   }
 
   public void place(PlaceRequest request, Reply<PlaceResponse> reply) {
-    reply.send(placement.place(request));
+    reply.send(placer.place(request));
   }
 
   public void join(JoinRequest request, Reply<Membership> reply) {
@@ -87,7 +87,7 @@ public final class StateMachine {
     if (departure != null) {
       throw Admission.departure(request, departure);
     }
-    rendezvous.join(request, reply);
+    admission.join(request, reply);
     // A higher attempt may have ended the last running rank.
     notifyIfIdle();
   }
@@ -106,7 +106,7 @@ public final class StateMachine {
     for (JobState job : jobs.active()) {
       status.addJobs(job.status());
       if (job.isForming()) {
-        rendezvous.reportStalls(job, stalls);
+        admission.reportStalls(job, stalls);
       }
       job.groups.values().forEach(g -> g.meetings.values().forEach(m -> m.reportStalls(stalls)));
       job.store.reportStalls(stalls);
@@ -139,7 +139,7 @@ public final class StateMachine {
     String reason = Ascii.truncate(failure, MAX_REASON_CHARS, "...");
     RankState rank = jobs.rank(rankId);
     if (rank == null || rank.job.isForming()) {
-      rendezvous.depart(rankId, reason);
+      admission.depart(rankId, reason);
       if (jobs.rank(rankId) == null) {
         earlyDepartures.asMap().putIfAbsent(rankId, reason);
       }
@@ -160,7 +160,7 @@ public final class StateMachine {
     running.stream()
         .collect(groupingBy(rank -> rank.job, LinkedHashMap::new, toList()))
         .forEach((job, leavers) -> jobs.end(job, leavers, failure));
-    rendezvous.reviewContenders();
+    admission.reviewContenders();
     notifyIfIdle();
   }
 

@@ -1,13 +1,13 @@
 package io.tutti.internal.worker.memory;
 
 import io.tutti.internal.rpc.Hosts;
+import io.tutti.internal.rpc.PrivateFiles;
 import java.io.IOException;
 import java.nio.file.DirectoryIteratorException;
 import java.nio.file.DirectoryStream;
 import java.nio.file.Files;
 import java.nio.file.LinkOption;
 import java.nio.file.Path;
-import java.nio.file.attribute.PosixFilePermissions;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.HexFormat;
@@ -54,9 +54,7 @@ public final class SharedFolder implements AutoCloseable {
   public SharedFolder(long workerId) {
     folder = of(workerId);
     try {
-      Files.createDirectory(
-          folder,
-          PosixFilePermissions.asFileAttribute(PosixFilePermissions.fromString("rwx------")));
+      Files.createDirectory(folder, PrivateFiles.FOLDER_MODE);
       lock = Libc.open(folder, Libc.READ_ONLY);
       if (lock.tryLock()) {
         Files.createFile(folder.resolve(LOCKED_MARK));

@@ -1,6 +1,7 @@
 package io.tutti.internal.worker.schedule;
 
 import io.tutti.internal.spi.Kind;
+import java.util.function.Consumer;
 
 /**
  * The ways to run each collective.
@@ -10,25 +11,26 @@ import io.tutti.internal.spi.Kind;
  * append.
  */
 public enum Algorithm {
-  BARRIER_DIRECT(Kind.BARRIER, "direct"),
-  BARRIER_DISSEMINATION(Kind.BARRIER, "dissemination"),
-  BROADCAST_DIRECT(Kind.BROADCAST, "direct"),
-  BROADCAST_TREE(Kind.BROADCAST, "tree"),
-  BROADCAST_SCATTER_ALL_GATHER(Kind.BROADCAST, "scatter-allgather"),
-  REDUCE_DIRECT(Kind.REDUCE, "direct"),
-  REDUCE_TREE(Kind.REDUCE, "tree"),
-  REDUCE_SHARED(Kind.REDUCE, "shared"),
-  ALL_REDUCE_EXCHANGE(Kind.ALL_REDUCE, "exchange"),
-  ALL_REDUCE_TREE(Kind.ALL_REDUCE, "tree"),
-  ALL_REDUCE_SCATTER_GATHER(Kind.ALL_REDUCE, "scatter-gather"),
-  GATHER_DIRECT(Kind.GATHER, "direct"),
-  GATHER_TREE(Kind.GATHER, "tree"),
-  SCATTER_DIRECT(Kind.SCATTER, "direct"),
-  SCATTER_TREE(Kind.SCATTER, "tree"),
-  ALL_GATHER_DIRECT(Kind.ALL_GATHER, "direct"),
-  ALL_GATHER_BRUCK(Kind.ALL_GATHER, "bruck"),
-  REDUCE_SCATTER_DIRECT(Kind.REDUCE_SCATTER, "direct"),
-  ALL_TO_ALL_DIRECT(Kind.ALL_TO_ALL, "direct");
+  BARRIER_DIRECT(Kind.BARRIER, "direct", BarrierDirect::write),
+  BARRIER_DISSEMINATION(Kind.BARRIER, "dissemination", BarrierDissemination::write),
+  BROADCAST_DIRECT(Kind.BROADCAST, "direct", BroadcastDirect::write),
+  BROADCAST_TREE(Kind.BROADCAST, "tree", BroadcastTree::write),
+  BROADCAST_SCATTER_ALL_GATHER(
+      Kind.BROADCAST, "scatter-allgather", BroadcastScatterAllGather::write),
+  REDUCE_DIRECT(Kind.REDUCE, "direct", ReduceDirect::write),
+  REDUCE_TREE(Kind.REDUCE, "tree", ReduceTree::write),
+  REDUCE_SHARED(Kind.REDUCE, "shared", ReduceShared::write),
+  ALL_REDUCE_EXCHANGE(Kind.ALL_REDUCE, "exchange", AllReduceExchange::write),
+  ALL_REDUCE_TREE(Kind.ALL_REDUCE, "tree", AllReduceTree::write),
+  ALL_REDUCE_SCATTER_GATHER(Kind.ALL_REDUCE, "scatter-gather", AllReduceScatterGather::write),
+  GATHER_DIRECT(Kind.GATHER, "direct", GatherDirect::write),
+  GATHER_TREE(Kind.GATHER, "tree", GatherTree::write),
+  SCATTER_DIRECT(Kind.SCATTER, "direct", ScatterDirect::write),
+  SCATTER_TREE(Kind.SCATTER, "tree", ScatterTree::write),
+  ALL_GATHER_DIRECT(Kind.ALL_GATHER, "direct", AllGatherDirect::write),
+  ALL_GATHER_BRUCK(Kind.ALL_GATHER, "bruck", AllGatherBruck::write),
+  REDUCE_SCATTER_DIRECT(Kind.REDUCE_SCATTER, "direct", ReduceScatterDirect::write),
+  ALL_TO_ALL_DIRECT(Kind.ALL_TO_ALL, "direct", AllToAllDirect::write);
 
   /** The most scratch that an algorithm may need, even if it is forced. */
   private static final long MAX_SCRATCH_BYTES = 256 << 20;
@@ -36,9 +38,13 @@ public enum Algorithm {
   private final Kind kind;
   private final String label;
 
-  Algorithm(Kind kind, String label) {
+  @SuppressWarnings("ImmutableEnumChecker") // Each is a static method.
+  private final Consumer<Builder> writer;
+
+  Algorithm(Kind kind, String label, Consumer<Builder> writer) {
     this.kind = kind;
     this.label = label;
+    this.writer = writer;
   }
 
   /** Returns the collective that it runs. */
@@ -69,27 +75,7 @@ public enum Algorithm {
       throw new IllegalArgumentException(this + " cannot run " + problem);
     }
     Builder builder = new Builder(problem, where);
-    switch (this) {
-      case BARRIER_DIRECT -> BarrierDirect.write(builder);
-      case BARRIER_DISSEMINATION -> BarrierDissemination.write(builder);
-      case BROADCAST_DIRECT -> BroadcastDirect.write(builder);
-      case BROADCAST_TREE -> BroadcastTree.write(builder);
-      case BROADCAST_SCATTER_ALL_GATHER -> BroadcastScatterAllGather.write(builder);
-      case REDUCE_DIRECT -> ReduceDirect.write(builder);
-      case REDUCE_TREE -> ReduceTree.write(builder);
-      case REDUCE_SHARED -> ReduceShared.write(builder);
-      case ALL_REDUCE_EXCHANGE -> AllReduceExchange.write(builder);
-      case ALL_REDUCE_TREE -> AllReduceTree.write(builder);
-      case ALL_REDUCE_SCATTER_GATHER -> AllReduceScatterGather.write(builder);
-      case GATHER_DIRECT -> GatherDirect.write(builder);
-      case GATHER_TREE -> GatherTree.write(builder);
-      case SCATTER_DIRECT -> ScatterDirect.write(builder);
-      case SCATTER_TREE -> ScatterTree.write(builder);
-      case ALL_GATHER_DIRECT -> AllGatherDirect.write(builder);
-      case ALL_GATHER_BRUCK -> AllGatherBruck.write(builder);
-      case REDUCE_SCATTER_DIRECT -> ReduceScatterDirect.write(builder);
-      case ALL_TO_ALL_DIRECT -> AllToAllDirect.write(builder);
-    }
+    writer.accept(builder);
     return builder.build();
   }
 }

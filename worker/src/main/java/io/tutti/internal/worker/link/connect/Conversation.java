@@ -1,7 +1,7 @@
 package io.tutti.internal.worker.link.connect;
 
-import com.google.common.io.ByteArrayDataOutput;
-import com.google.common.io.ByteStreams;
+import static java.util.concurrent.TimeUnit.NANOSECONDS;
+
 import io.tutti.internal.worker.link.transport.ByteStream;
 import java.io.EOFException;
 import java.io.IOException;
@@ -9,8 +9,6 @@ import java.net.SocketTimeoutException;
 import java.nio.ByteBuffer;
 import java.time.Duration;
 import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.TimeUnit;
-import java.util.function.Consumer;
 
 /**
  * Blocking messages over a stream. One deadline covers them all, so that a peer cannot hold a
@@ -43,9 +41,7 @@ final class Conversation {
     end();
     inTime = new CompletableFuture<>();
     var _ =
-        inTime
-            .completeOnTimeout(false, limit.toNanos(), TimeUnit.NANOSECONDS)
-            .thenAccept(met -> closeUnless(met));
+        inTime.completeOnTimeout(false, limit.toNanos(), NANOSECONDS).thenAccept(this::closeUnless);
   }
 
   private void closeUnless(boolean met) {
@@ -62,11 +58,9 @@ final class Conversation {
     }
   }
 
-  void say(Consumer<ByteArrayDataOutput> message) throws IOException {
-    ByteArrayDataOutput bytes = ByteStreams.newDataOutput();
-    message.accept(bytes);
+  void say(byte[] message) throws IOException {
     try {
-      for (ByteBuffer unsent = ByteBuffer.wrap(bytes.toByteArray()); unsent.hasRemaining(); ) {
+      for (ByteBuffer unsent = ByteBuffer.wrap(message); unsent.hasRemaining(); ) {
         stream.write(unsent);
       }
     } catch (IOException e) {
@@ -75,7 +69,7 @@ final class Conversation {
   }
 
   /** Reads exactly this much, so that no byte of the first frame is swallowed. */
-  ByteBuffer hear(int bytes) throws IOException {
+  byte[] hear(int bytes) throws IOException {
     ByteBuffer heard = ByteBuffer.allocate(bytes);
     try {
       while (heard.hasRemaining()) {
@@ -86,6 +80,6 @@ final class Conversation {
     } catch (IOException e) {
       throw new HangUp(e);
     }
-    return heard.flip();
+    return heard.array();
   }
 }

@@ -3,6 +3,8 @@ package io.tutti.internal.worker.link.connect;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import com.google.common.primitives.Bytes;
+import com.google.common.primitives.Chars;
+import com.google.common.primitives.Longs;
 import io.tutti.internal.rpc.HostPort;
 import io.tutti.internal.rpc.Introduction;
 import io.tutti.internal.rpc.Introduction.Port;
@@ -88,8 +90,8 @@ final class Handshake {
   private @Nullable Connection asDialer(Introduction introduction, long peerId) throws IOException {
     conversation.allow(settings.liveness().get());
     exchangeHellos(introduction);
-    conversation.say(out -> out.write(introduction.proof()));
-    if (!introduction.isProof(hear(Introduction.PROOF_BYTES))) {
+    conversation.say(introduction.proof());
+    if (!introduction.isProof(conversation.hear(Introduction.PROOF_BYTES))) {
       throw introduction.anotherSecret();
     }
     Greeting peer = readGreeting();
@@ -97,34 +99,36 @@ final class Handshake {
       throw new Refusal("is gone: another worker answers at its address");
     }
     greet();
-    return hearYes() ? chooseTransport(peer) : null;
+    boolean admitted = conversation.hear(1)[0] != 0;
+    return admitted ? chooseTransport(peer) : null;
   }
 
   private @Nullable Connection asAcceptor(Introduction introduction, LongPredicate admit)
       throws IOException {
     conversation.allow(STRANGER_LIMIT);
     exchangeHellos(introduction);
-    if (!introduction.isProof(hear(Introduction.PROOF_BYTES))) {
-      conversation.say(out -> out.write(Introduction.noProof()));
+    if (!introduction.isProof(conversation.hear(Introduction.PROOF_BYTES))) {
+      conversation.say(Introduction.noProof());
       throw introduction.anotherSecret();
     }
     conversation.allow(settings.liveness().get());
-    conversation.say(out -> out.write(introduction.proof()));
+    conversation.say(introduction.proof());
     greet();
     Greeting peer = readGreeting();
     boolean admitted = peer.id() != settings.workerId() && admit.test(peer.id());
-    conversation.say(out -> out.writeBoolean(admitted));
+    conversation.say(new byte[] {(byte) (admitted ? 1 : 0)});
     return admitted ? chooseTransport(peer) : null;
   }
 
   private void exchangeHellos(Introduction introduction) throws IOException {
-    conversation.say(out -> out.write(introduction.hello()));
-    byte[] opening = hear(Introduction.OPENING_BYTES);
+    conversation.say(introduction.hello());
+    byte[] opening = conversation.hear(Introduction.OPENING_BYTES);
     if (!Port.DATA.isNamedBy(opening)) {
       throw new Refusal("is gone: something else answers at its address");
     }
     Introduction.checkVersion(opening);
-    byte[] hello = Bytes.concat(opening, hear(Introduction.HELLO_BYTES - opening.length));
+    byte[] hello =
+        Bytes.concat(opening, conversation.hear(Introduction.HELLO_BYTES - opening.length));
     Optional<SSLEngine> engine = introduction.hear(hello);
     if (engine.isPresent()) {
       encrypted = new TlsStream(socket, engine.get());
@@ -134,27 +138,13 @@ final class Handshake {
 
   private void greet() throws IOException {
     byte[] name = settings.workerName().getBytes(UTF_8);
-    conversation.say(
-        out -> {
-          out.writeLong(settings.workerId());
-          out.writeChar(name.length);
-          out.write(name);
-        });
+    byte[] length = Chars.toByteArray((char) name.length);
+    conversation.say(Bytes.concat(Longs.toByteArray(settings.workerId()), length, name));
   }
 
   private Greeting readGreeting() throws IOException {
-    ByteBuffer in = conversation.hear(Long.BYTES + Character.BYTES);
-    return new Greeting(in.getLong(), new String(hear(in.getChar()), UTF_8));
-  }
-
-  private byte[] hear(int count) throws IOException {
-    byte[] bytes = new byte[count];
-    conversation.hear(count).get(bytes);
-    return bytes;
-  }
-
-  private boolean hearYes() throws IOException {
-    return conversation.hear(1).get() != 0;
+    ByteBuffer in = ByteBuffer.wrap(conversation.hear(Long.BYTES + Character.BYTES));
+    return new Greeting(in.getLong(), new String(conversation.hear(in.getChar()), UTF_8));
   }
 
   private Connection chooseTransport(Greeting peer) throws IOException {
@@ -187,8 +177,8 @@ final class Handshake {
 
     @Override
     public long exchange(long word) throws IOException {
-      conversation.say(out -> out.writeLong(word));
-      return conversation.hear(Long.BYTES).getLong();
+      conversation.say(Longs.toByteArray(word));
+      return Longs.fromByteArray(conversation.hear(Long.BYTES));
     }
 
     @Override
