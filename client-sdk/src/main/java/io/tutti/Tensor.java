@@ -66,8 +66,7 @@ public final class Tensor implements AutoCloseable {
               .formatted(buffer.remaining(), type, count, count * type.bytes()));
     }
     int digest = own == null ? Shapes.FLAT : Shapes.digest(own);
-    Span span =
-        new Span(CallerMemory.of(buffer), type, CallerMemory.offsetOf(buffer), count, digest);
+    Span span = new Span(rank.wrap(buffer), type, CallerMemory.offsetOf(buffer), count, digest);
     return new Tensor(rank, span, own, null);
   }
 

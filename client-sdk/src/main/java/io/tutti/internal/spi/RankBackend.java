@@ -1,6 +1,8 @@
 package io.tutti.internal.spi;
 
 import io.tutti.Device;
+import java.nio.ByteBuffer;
+import java.util.function.BooleanSupplier;
 
 /** One rank on its worker. It owns buffers and groups. */
 public interface RankBackend extends AutoCloseable {
@@ -11,6 +13,21 @@ public interface RankBackend extends AutoCloseable {
   default Buffer wrap(Device device, long address, long bytes) {
     throw new IllegalStateException(
         "an address needs an embedded worker, but this rank's is a daemon: wrap a ByteBuffer");
+  }
+
+  /** Returns the memory behind a buffer, or throws if the worker cannot use it. */
+  default CallerMemory wrap(ByteBuffer buffer) {
+    return CallerMemory.of(buffer);
+  }
+
+  /**
+   * Lends this thread to the worker's submitted calls, which so need no other woken for them. It
+   * may return at any time after asking once, and they go on without it.
+   *
+   * @param wanted asked between turns whether to go on. It may submit calls, but not wait for any.
+   */
+  default void drive(BooleanSupplier wanted) {
+    var unused = wanted.getAsBoolean();
   }
 
   /** Opens a mailbox for a group whose members are not known yet. */

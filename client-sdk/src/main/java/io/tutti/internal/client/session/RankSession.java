@@ -20,6 +20,7 @@ import io.tutti.internal.spi.GroupBackend;
 import io.tutti.internal.spi.RankBackend;
 import io.tutti.internal.spi.Span;
 import io.tutti.internal.spi.WorkerBackend;
+import java.nio.ByteBuffer;
 import java.time.Duration;
 import java.util.LinkedHashSet;
 import java.util.List;
@@ -119,6 +120,11 @@ public final class RankSession {
   /** Returns new, zeroed memory. */
   public Buffer allocate(Device device, long bytes) {
     return backend.allocate(device, bytes);
+  }
+
+  /** Returns the memory behind the caller's buffer. */
+  public Buffer wrap(ByteBuffer buffer) {
+    return backend.wrap(buffer);
   }
 
   /** Returns the caller's native memory. */

@@ -18,6 +18,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.function.BiConsumer;
+import java.util.function.BooleanSupplier;
 
 /** One rank on its worker, and the owner of its memory and groups. */
 final class Rank implements RankBackend {
@@ -71,6 +72,11 @@ final class Rank implements RankBackend {
   @Override
   public Buffer wrap(Device device, long address, long bytes) {
     return memory.wrap(device, address, bytes);
+  }
+
+  @Override
+  public void drive(BooleanSupplier wanted) {
+    executor.driveWhile(wanted);
   }
 
   @Override

@@ -7,6 +7,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.locks.LockSupport;
+import java.util.function.BooleanSupplier;
 import java.util.function.LongSupplier;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
@@ -174,6 +175,44 @@ public final class Executor {
       }
     } finally {
       unlock();
+    }
+  }
+
+  /**
+   * Stands in for the progress thread while that is wanted, for as long as a blocking caller would
+   * poll. Takes the lock, but asks without it.
+   */
+  public void driveWhile(BooleanSupplier wanted) {
+    lock();
+    noteBlockingCall();
+    drivers.setOpaque(drivers.getPlain() + 1);
+    try {
+      long movedNanos = System.nanoTime();
+      for (boolean moved = true; isStill(wanted, !moved); ) {
+        long seen = movement();
+        pass(false);
+        moved = seen != movement();
+        long now = System.nanoTime();
+        movedNanos = moved && drivers.getPlain() == 1 ? now : movedNanos;
+        if (now - movedNanos > PATIENCE_NANOS) {
+          return;
+        }
+      }
+    } finally {
+      drivers.setOpaque(drivers.getPlain() - 1);
+      unlock();
+    }
+  }
+
+  private boolean isStill(BooleanSupplier wanted, boolean yields) {
+    unlock();
+    try {
+      if (yields) {
+        Thread.yield();
+      }
+      return wanted.getAsBoolean();
+    } finally {
+      lockAfterWaiter();
     }
   }
 
