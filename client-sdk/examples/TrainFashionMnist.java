@@ -75,7 +75,7 @@ public final class TrainFashionMnist {
       errors.add(error);
     }
 
-    CompletableFuture<Void> sum = CompletableFuture.completedFuture(null);
+    List<CompletableFuture<Void>> sums = new ArrayList<>();
     for (int layer = 0; layer < LAYERS; layer++) {
       float[] gradient = gradients[layer];
       Arrays.fill(gradient, 0);
@@ -84,14 +84,12 @@ public final class TrainFashionMnist {
           addScaled(gradient, row * INPUTS, errors.get(i)[layer * ROWS + row], inputs.get(i));
         }
       }
-      // A daemon starts a call fastest when its group has no other under way.
-      sum.join();
       // The tensor is the array itself, which is Tutti's until the future is done.
-      sum = world.submit(Op.allReduce(world.wrap(ArrayRange.of(gradient)), ReduceOp.SUM));
+      sums.add(world.submit(Op.allReduce(world.wrap(ArrayRange.of(gradient)), ReduceOp.SUM)));
     }
-    sum.join();
 
     for (int layer = 0; layer < LAYERS; layer++) {
+      sums.get(layer).join();
       // Summing, and then dividing by the batch, is right even if the ranks' shares differ.
       addScaled(weights[layer], 0, -RATE / BATCH, gradients[layer]);
     }

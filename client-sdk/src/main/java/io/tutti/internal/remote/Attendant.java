@@ -1,6 +1,7 @@
 package io.tutti.internal.remote;
 
 import com.google.common.util.concurrent.ThreadFactoryBuilder;
+import io.tutti.internal.remote.ClientLane.Posted;
 import java.util.Queue;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.Executor;
@@ -9,8 +10,8 @@ import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.locks.LockSupport;
 
 /**
- * Looks after one rank's shared memory while no caller does: it serves the window, and has futures
- * that nobody waits for answered on the stream. It has a thread only while there is such work.
+ * Looks after one rank's shared memory while no caller does: it serves the window, and takes the
+ * answers of futures that nobody waits for. It has a thread only while there is such work.
  */
 final class Attendant {
   private static final Executor THREADS =
@@ -28,8 +29,8 @@ final class Attendant {
   private final RankStream stream;
   private final ClientWindow window;
 
-  /** Emptied after each nap. */
-  private final Queue<Runnable> chores = new ConcurrentLinkedQueue<>();
+  /** Looked at after each nap. */
+  private final Queue<Posted> watched = new ConcurrentLinkedQueue<>();
 
   private final AtomicBoolean called = new AtomicBoolean();
   private final AtomicBoolean running = new AtomicBoolean();
@@ -45,9 +46,9 @@ final class Attendant {
     start();
   }
 
-  /** Has a short chore done within a nap. Does not block. */
-  void soon(Runnable chore) {
-    chores.add(chore);
+  /** Sees that a submitted operation is answered. Does not block. */
+  void watch(Posted posted) {
+    watched.add(posted);
     start();
   }
 
@@ -68,17 +69,17 @@ final class Attendant {
           serve();
         } else {
           LockSupport.parkNanos(NAP_NANOS);
-          lastWork = doChores() ? System.nanoTime() : lastWork;
+          lastWork = glance() ? System.nanoTime() : lastWork;
         }
       }
       running.set(false);
-    } while ((called.get() || !chores.isEmpty()) && running.compareAndSet(false, true));
+    } while ((called.get() || !watched.isEmpty()) && running.compareAndSet(false, true));
   }
 
   private void serve() {
     window.attend();
     for (long lastWork = System.nanoTime(); System.nanoTime() - lastWork < LINGER_NANOS; ) {
-      doChores();
+      glance();
       if (window.poll()) {
         lastWork = System.nanoTime();
       } else {
@@ -88,12 +89,8 @@ final class Attendant {
     window.leave();
   }
 
-  private boolean doChores() {
-    boolean any = false;
-    for (Runnable chore = chores.poll(); chore != null; chore = chores.poll()) {
-      chore.run();
-      any = true;
-    }
-    return any;
+  /** Returns whether there was anything to look at. */
+  private boolean glance() {
+    return watched.removeIf(Posted::glance) || !watched.isEmpty();
   }
 }

@@ -3,11 +3,8 @@ package io.tutti.internal.remote;
 import io.tutti.Receipt;
 import io.tutti.internal.proto.Command;
 import io.tutti.internal.proto.Reply;
-import io.tutti.internal.remote.RankStream.Request;
-import io.tutti.internal.wire.CallCodec;
-import io.tutti.internal.wire.Lane;
+import io.tutti.internal.remote.ClientLane.Posted;
 import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Function;
 import java.util.function.LongConsumer;
@@ -16,9 +13,8 @@ import org.jspecify.annotations.Nullable;
 /**
  * Sends one group's commands by lane or by stream, so that the worker takes them in order.
  *
- * <p>A lane is faster than the stream, so a call takes one only when the group has nothing else
- * unanswered. A sleeping lane is slower, so a command for the stream first moves there any call
- * that still lies in a lane.
+ * <p>The worker empties the lanes before it takes a command from the stream. So all that is left to
+ * do here is to keep out of them while the group has a command unanswered on the stream.
  */
 final class CommandRouter {
   /**
@@ -28,17 +24,12 @@ final class CommandRouter {
    */
   record Submitted(CompletableFuture<Reply> reply, LongConsumer poller) {}
 
-  private record Posted(ClientLane lane, Request request, EncodedOperation encoded) {}
-
   private final RankStream stream;
   private final Lanes lanes;
   private final Attendant attendant;
   private final AtomicInteger onStream = new AtomicInteger();
 
   private volatile boolean avoidsLanes;
-
-  /** Set while holding this. */
-  private volatile @Nullable Posted posted;
 
   CommandRouter(RankStream stream, Lanes lanes, Attendant attendant) {
     this.stream = stream;
@@ -48,17 +39,8 @@ final class CommandRouter {
 
   /** Sends a command on the stream. Does not block. */
   CompletableFuture<Reply> send(Command.Builder command) {
-    return send(stream.expect(), command);
-  }
-
-  private synchronized CompletableFuture<Reply> send(Request request, Command.Builder command) {
-    Posted earlier = posted;
-    if (earlier != null) {
-      earlier.lane().divert(earlier.request(), earlier.encoded());
-    }
     onStream.incrementAndGet();
-    stream.send(request, command);
-    return request.reply().whenComplete((reply, never) -> onStream.decrementAndGet());
+    return stream.request(command).reply().whenComplete((any, never) -> onStream.decrementAndGet());
   }
 
   /**
@@ -68,46 +50,30 @@ final class CommandRouter {
    */
   @Nullable Receipt call(
       EncodedOperation encoded, Function<CompletableFuture<Reply>, @Nullable Receipt> waiter) {
-    ClientLane lane = takeLane();
-    Request request = stream.expect();
-    if (lane == null || !post(lane, request, encoded)) {
-      return waiter.apply(send(request, encoded.command()));
+    Posted posted = post(encoded, false);
+    if (posted == null) {
+      return waiter.apply(send(encoded.command()));
     }
     try {
-      if (!lane.poll(request, encoded, Long.MAX_VALUE)) {
-        return waiter.apply(request.reply());
+      if (!posted.poll(Long.MAX_VALUE)) {
+        return waiter.apply(posted.request.reply());
       }
-      stream.forget(request);
-      return lane.receipt();
+      stream.forget(posted.request);
+      return posted.receipt();
     } finally {
-      release(lane);
+      posted.release();
     }
   }
 
   /** Starts an operation as {@link #call} would. Nothing that is sent afterwards overtakes it. */
   Submitted submit(EncodedOperation encoded) {
-    ClientLane lane = takeLane();
-    Request request = stream.expect();
-    if (lane == null || !post(lane, request, encoded)) {
-      return new Submitted(send(request, encoded.command()), nanos -> {});
+    Posted posted = post(encoded, true);
+    if (posted == null) {
+      return new Submitted(send(encoded.command()), nanos -> {});
     }
-    CompletableFuture<Reply> reply = request.reply().whenComplete((any, never) -> release(lane));
-    // Each poll ends with the answer, or by asking for it on the stream, so one is enough.
-    AtomicBoolean polled = new AtomicBoolean();
-    LongConsumer poller =
-        nanos -> {
-          polled.set(true);
-          if (lane.poll(request, encoded, nanos)) {
-            stream.answer(CallCodec.result(lane.receipt()).setId(request.id()).build());
-          }
-        };
-    attendant.soon(
-        () -> {
-          if (!polled.get()) {
-            poller.accept(0);
-          }
-        });
-    return new Submitted(reply, poller);
+    attendant.watch(posted);
+    return new Submitted(
+        posted.request.reply().whenComplete((any, never) -> posted.release()), posted::settle);
   }
 
   /** Has everything go by the stream from now on. */
@@ -115,27 +81,7 @@ final class CommandRouter {
     avoidsLanes = true;
   }
 
-  private @Nullable ClientLane takeLane() {
-    return !avoidsLanes && isIdle() ? lanes.take() : null;
-  }
-
-  boolean isIdle() {
-    return onStream.get() == 0 && posted == null;
-  }
-
-  /** Posts an operation if it may go by lane, and otherwise gives the lane back. */
-  private synchronized boolean post(ClientLane lane, Request request, EncodedOperation encoded) {
-    if (!isIdle() || stream.hasEnded() || encoded.bytes.length > Lane.MOST_COMMAND_BYTES) {
-      lanes.giveBack(lane);
-      return false;
-    }
-    posted = new Posted(lane, request, encoded);
-    lane.post(request, encoded);
-    return true;
-  }
-
-  private void release(ClientLane lane) {
-    posted = null;
-    lanes.giveBack(lane);
+  private @Nullable Posted post(EncodedOperation encoded, boolean submitted) {
+    return avoidsLanes || onStream.get() > 0 ? null : lanes.post(encoded, submitted);
   }
 }

@@ -27,9 +27,8 @@ final class ConfinedBuffers {
 
   private ConfinedBuffers() {}
 
-  static void refuse(Object base) {
-    if (base instanceof ByteBuffer buffer
-        && Runtime.version().feature() >= FIRST_JAVA_WITH_ARENAS) {
+  static void refuse(ByteBuffer buffer) {
+    if (buffer.isDirect() && Runtime.version().feature() >= FIRST_JAVA_WITH_ARENAS) {
       checkArgument(
           isShared(buffer),
           "a worker daemon cannot use a confined arena's memory: take it from Arena.ofShared()"

@@ -30,10 +30,8 @@ final class EncodedOperation {
     worthPolling = times <= MOST_POLLED_TIMES && tensorBytes <= MOST_POLLED_BYTES / times;
   }
 
-  boolean isFor(long times, long timeoutNanos, boolean submitted) {
-    return operation.getSubmitted() == submitted
-        && operation.getTimes() == times
-        && operation.getTimeoutNanos() == timeoutNanos;
+  boolean isFor(long times, long timeoutNanos) {
+    return operation.getTimes() == times && operation.getTimeoutNanos() == timeoutNanos;
   }
 
   Command.Builder command() {

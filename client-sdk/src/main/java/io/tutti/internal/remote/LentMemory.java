@@ -23,7 +23,7 @@ import org.jspecify.annotations.Nullable;
  * The arrays and buffers that one rank's unfinished operations use. The worker reaches these and no
  * others, and nothing here refers to one once its operations have ended.
  *
- * <p>It also finds races between groups, which the worker could report only in a future.
+ * <p>It also finds races that the worker could report only in a future, or cannot see at all.
  */
 final class LentMemory implements Window.Server {
   /** What one operation does with one array. */
@@ -50,6 +50,7 @@ final class LentMemory implements Window.Server {
   /** An array's uses, by whatever keeps them in order. */
   private record Loan(CallerMemory memory, Map<Object, Multiset<Use>> uses) {}
 
+  private final Stage stage;
   private final Map<Object, Long> numbers = new MapMaker().weakKeys().makeMap();
   private final AtomicLong lastNumber = new AtomicLong();
 
@@ -60,6 +61,10 @@ final class LentMemory implements Window.Server {
 
   /** Guarded by copying. */
   private boolean closed;
+
+  LentMemory(Stage stage) {
+    this.stage = stage;
+  }
 
   /** Returns the number by which the worker knows an array, for as long as that lives. */
   long numberOf(CallerMemory memory) {
@@ -91,14 +96,15 @@ final class LentMemory implements Window.Server {
    * Lends an operation's memory until it is taken back, unless that would be a race.
    *
    * @param order shared by the operations that the worker itself orders or refuses
+   * @param alone whether to count even those as races
    * @return null, or else the order of an operation that it would race with
    */
-  synchronized @Nullable Object tryLend(List<Use> uses, Object order) {
+  synchronized @Nullable Object tryLend(List<Use> uses, Object order, boolean alone) {
     for (Use use : uses) {
       Loan loan = loans.get(use.number);
       if (loan != null) {
         for (Map.Entry<Object, Multiset<Use>> others : loan.uses.entrySet()) {
-          if (!others.getKey().equals(order)
+          if ((alone || !others.getKey().equals(order))
               && others.getValue().elementSet().stream().anyMatch(use::races)) {
             return others.getKey();
           }
@@ -130,12 +136,16 @@ final class LentMemory implements Window.Server {
   public boolean copy(long array, long offset, ByteBuffer piece, boolean store) {
     synchronized (copying) {
       CallerMemory memory = closed ? null : find(array);
-      if (memory != null && store) {
+      if (memory == null) {
+        return false;
+      }
+      stage.storeWithin(memory, offset, piece.remaining());
+      if (store) {
         memory.write(offset, piece);
-      } else if (memory != null) {
+      } else {
         memory.read(offset, piece);
       }
-      return memory != null;
+      return true;
     }
   }
 

@@ -23,6 +23,7 @@ import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
@@ -37,6 +38,8 @@ final class RemoteGroup implements GroupBackend {
   private final RankStream stream;
   private final Request opening;
   private final CommandRouter router;
+  private final AtomicInteger unfinished = new AtomicInteger();
+  private final Order turns = new Order();
   private final CompletableFuture<Failure> failure = new CompletableFuture<>();
   private final AtomicBoolean closed = new AtomicBoolean();
   private volatile String name = "(forming)";
@@ -81,15 +84,12 @@ final class RemoteGroup implements GroupBackend {
 
   @Override
   public PreparedCall prepare(Call call) {
-    Prepared prepared = prepared(List.of(call));
-    return Stage.suits(call)
-        ? new SmallCall(call, prepared)
-        : timeoutNanos -> prepared.run(0, timeoutNanos);
+    return prepared(List.of(call));
   }
 
   @Override
   public CompletableFuture<@Nullable Receipt> submit(List<Call> calls, long timeoutNanos) {
-    return prepared(calls).submit(0, timeoutNanos);
+    return prepared(calls).submit(timeoutNanos);
   }
 
   @Override
@@ -210,23 +210,41 @@ final class RemoteGroup implements GroupBackend {
     }
   }
 
+  /** Shared by operations that the worker runs one after the other. It names their group. */
+  private final class Order {
+    @Override
+    public String toString() {
+      return RemoteGroup.this.toString();
+    }
+  }
+
   /** Calls or a plan, to run any number of times. */
-  private final class Prepared {
+  private final class Prepared implements PreparedCall {
+    private record StandIn(long start, Prepared prepared) {}
+
     private final Command.Operation operation;
     private final String what;
     private final Buffer[] buffers;
     private final List<LentMemory.Use> uses;
     private final long tensorBytes;
+    private final boolean ordered;
+
+    /** Its one call, if that may run on the {@link Stage}. */
+    private final @Nullable Call small;
+
     private final Function<CompletableFuture<Reply>, @Nullable Receipt> waiter;
     private volatile @Nullable EncodedOperation last;
+    private volatile @Nullable StandIn lastStandIn;
 
     Prepared(Command.Operation operation, String what, List<Call> calls) {
       this.operation = operation;
       this.what = what;
       Set<Buffer> used = new HashSet<>();
       long bytes = 0;
+      boolean collective = false;
       for (Call call : calls) {
         bytes += call.bytes();
+        collective |= call.kind().collective();
         for (Span span : new Span[] {call.in(), call.out()}) {
           if (span != null && span.buffer() instanceof RemoteBuffer) {
             used.add(span.buffer());
@@ -236,138 +254,175 @@ final class RemoteGroup implements GroupBackend {
       buffers = used.toArray(Buffer[]::new);
       uses = owner.lent().usesOf(calls, rank);
       tensorBytes = bytes;
+      ordered = collective;
+      small =
+          operation.getCallsCount() == 1 && Stage.roomFor(calls.get(0)) > 0 ? calls.get(0) : null;
       waiter = reply -> check(await(reply, what), what);
     }
 
+    @Override
+    public @Nullable Receipt run(long timeoutNanos) {
+      return run(0, timeoutNanos);
+    }
+
     @Nullable Receipt run(long times, long timeoutNanos) {
-      EncodedOperation encoded = encoded(times, timeoutNanos, false);
+      EncodedOperation encoded = encoded(times, timeoutNanos);
       if (Thread.currentThread().isInterrupted()) {
         throw abortForInterrupt(what);
       }
-      begin();
-      try {
-        return router.call(encoded, waiter);
-      } finally {
-        end();
+      try (Run run = new Run(times)) {
+        return run.succeed(router.call(run.begin(encoded, false), waiter));
       }
+    }
+
+    @Override
+    public CompletableFuture<@Nullable Receipt> submit(long timeoutNanos) {
+      return submit(0, timeoutNanos);
     }
 
     CompletableFuture<@Nullable Receipt> submit(long times, long timeoutNanos) {
-      EncodedOperation encoded = encoded(times, timeoutNanos, true);
-      begin();
-      CommandRouter.Submitted submitted = router.submit(encoded);
+      EncodedOperation encoded = encoded(times, timeoutNanos);
+      Run run = new Run(times);
+      CommandRouter.Submitted submitted;
+      try {
+        submitted = router.submit(run.begin(encoded, true));
+      } catch (RuntimeException | Error e) {
+        run.close();
+        throw e;
+      }
       PolledFuture result = new PolledFuture(submitted.poller());
-      var unused =
-          submitted
-              .reply()
-              .thenAccept(
-                  reply -> {
-                    end();
-                    if (reply.hasFailure()) {
-                      result.completeExceptionally(exception(reply.getFailure(), what));
-                    } else {
-                      result.complete(CallCodec.receipt(reply));
-                    }
-                  });
+      var unused = submitted.reply().thenAccept(reply -> end(run, reply, result));
       return result;
     }
 
-    private void begin() {
-      owner.startOperation();
-      if (uses.isEmpty()) {
+    private void end(Run run, Reply reply, PolledFuture result) {
+      Receipt receipt;
+      try (run) {
+        receipt = run.succeed(check(reply, what));
+      } catch (RuntimeException | Error e) {
+        result.completeExceptionally(e);
         return;
       }
-      owner.window().open();
-      Object rival = owner.lent().tryLend(uses, RemoteGroup.this);
-      if (rival != null) {
-        owner.endOperation();
-        String problem =
-            ("%s shares memory with an unfinished call of %s, and one of them writes it; wait for"
-                    + " that call first, or give each its own")
-                .formatted(what, rival);
-        // Other ranks may not have met this race, and would pair their call with this rank's next.
-        abort(ownFailure("aborted the group: " + problem));
-        throw new IllegalStateException(RemoteGroup.this + ": " + problem);
-      }
+      result.complete(receipt);
     }
 
-    private void end() {
-      if (!uses.isEmpty()) {
-        // What a failed call has left in the window must not land in the next one's memory.
-        owner.window().drain();
-        owner.lent().takeBack(uses, RemoteGroup.this);
-      }
-      owner.endOperation();
-    }
-
-    private EncodedOperation encoded(long times, long timeoutNanos, boolean submitted) {
+    private EncodedOperation encoded(long times, long timeoutNanos) {
       checkOpen();
       // The worker may not have heard yet that a tensor is closed.
       for (Buffer buffer : buffers) {
         owner.handleOf(buffer);
       }
       EncodedOperation encoded = last;
-      if (encoded == null || !encoded.isFor(times, timeoutNanos, submitted)) {
+      if (encoded == null || !encoded.isFor(times, timeoutNanos)) {
         var wanted = operation.toBuilder().setTimes(times).setTimeoutNanos(timeoutNanos);
-        encoded =
-            new EncodedOperation(
-                wanted.setSubmitted(submitted).build(), tensorBytes, !uses.isEmpty());
-        last = encoded;
+        last = encoded = new EncodedOperation(wanted.build(), tensorBytes, !uses.isEmpty());
       }
       return encoded;
     }
-  }
 
-  /** A blocking call that runs on the {@link Stage}, whenever nothing can come before it. */
-  private final class SmallCall implements PreparedCall {
-    private record Staged(Call call, Prepared prepared) {}
+    /** What one run holds, from before it is sent until the worker has let go. */
+    private final class Run implements AutoCloseable {
+      private final Stage stage = owner.stage();
+      private final long ticket = stage.ticket();
+      private final boolean takesTurn;
 
-    private final Call call;
-    private final Prepared direct;
+      /** Whether the group had nothing unfinished. */
+      private final boolean first;
 
-    /** Used by the stage's holder. */
-    private @Nullable Staged staged;
+      /** The order under which it has lent the caller's memory, if it has. */
+      private @Nullable Object lentIn;
 
-    SmallCall(Call call, Prepared direct) {
-      this.call = call;
-      this.direct = direct;
-    }
+      private Stage.@Nullable Place place;
 
-    @Override
-    public @Nullable Receipt run(long timeoutNanos) {
-      Stage stage = router.isIdle() ? owner.takeStage() : null;
-      if (stage != null) {
-        try {
-          // The worker cannot see which memory this stands for, so it is in no order with others.
-          if (owner.lent().tryLend(direct.uses, this) == null) {
-            return runOn(stage, timeoutNanos);
+      Run(long times) {
+        takesTurn = ordered && (times > 0 || operation.getPlan() == 0);
+        owner.startOperation();
+        first = unfinished.getAndIncrement() == 0;
+      }
+
+      /** Lets the worker reach the caller's memory, and returns what to send. */
+      EncodedOperation begin(EncodedOperation direct, boolean submitted) {
+        if (small != null && (Stage.mayQueue(small) || (first && !submitted))) {
+          Prepared standIn = tryStage(small);
+          if (standIn != null) {
+            return standIn.encoded(0, direct.operation.getTimeoutNanos());
           }
-        } finally {
-          owner.giveBackStage();
         }
+        if (!uses.isEmpty()) {
+          owner.window().open();
+          Object rival = tryLend(ordered ? turns : RemoteGroup.this, false);
+          if (rival != null) {
+            throw refuseRace(rival);
+          }
+        }
+        return direct;
       }
-      return direct.run(0, timeoutNanos);
-    }
 
-    private @Nullable Receipt runOn(Stage stage, long timeoutNanos) {
-      try {
-        Staged standIn = staged;
-        if (standIn == null) {
-          Call moved = stage.standIn(call);
-          staged = standIn = new Staged(moved, prepared(List.of(moved)));
+      private @Nullable Prepared tryStage(Call call) {
+        // The worker cannot see which memory a staged call stands for, so it refuses no race.
+        Order order = ordered ? turns : new Order();
+        if (!stage.hasRoom(Stage.roomFor(call)) || tryLend(order, true) != null) {
+          return null;
         }
-        stage.load(call, standIn.call, rank);
-        Receipt receipt = standIn.prepared.run(0, timeoutNanos);
-        stage.store(call, standIn.call, rank, receipt);
+        Stage.Place taken = place = stage.take(call, rank, order);
+        if (taken == null) {
+          takeBack();
+          return null;
+        }
+        taken.load();
+        StandIn standIn = lastStandIn;
+        if (standIn == null || standIn.start != taken.start) {
+          lastStandIn = standIn = new StandIn(taken.start, prepared(List.of(taken.standIn())));
+        }
+        return standIn.prepared;
+      }
+
+      private @Nullable Object tryLend(Object order, boolean alone) {
+        Object rival = owner.lent().tryLend(uses, order, alone);
+        lentIn = rival == null ? order : null;
+        return rival;
+      }
+
+      private IllegalStateException refuseRace(Object rival) {
+        String problem =
+            ("%s shares memory with an unfinished call of %s, and one of them writes it; wait for"
+                    + " that call first, or give each its own")
+                .formatted(what, rival);
+        // Other ranks may not have met this race, and would pair their call with this rank's next.
+        abort(ownFailure("aborted the group: " + problem));
+        return new IllegalStateException(RemoteGroup.this + ": " + problem);
+      }
+
+      /** Copies back its result, and those of the collectives before it. */
+      @Nullable Receipt succeed(@Nullable Receipt receipt) {
+        if (takesTurn) {
+          stage.storeUpTo(ticket, turns);
+        }
+        if (place != null) {
+          place.store(receipt);
+        }
         return receipt;
-      } finally {
-        owner.lent().takeBack(direct.uses, this);
       }
-    }
 
-    @Override
-    public String toString() {
-      return RemoteGroup.this.toString();
+      @Override
+      public void close() {
+        if (place != null) {
+          place.giveBack();
+        } else if (lentIn != null) {
+          // What a failed call has left in the window must not land in the next one's memory.
+          owner.window().drain();
+        }
+        takeBack();
+        unfinished.decrementAndGet();
+        owner.endOperation();
+      }
+
+      private void takeBack() {
+        if (lentIn != null) {
+          owner.lent().takeBack(uses, lentIn);
+          lentIn = null;
+        }
+      }
     }
   }
 

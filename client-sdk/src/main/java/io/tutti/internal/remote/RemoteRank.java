@@ -43,12 +43,11 @@ final class RemoteRank implements RankBackend, RankStream.Listener {
   private final RankStream stream;
   private final MappedFiles files = new MappedFiles();
   private final Lanes lanes;
-  private final LentMemory lent = new LentMemory();
+  private final Stage stage = new Stage(this::allocateStage);
+  private final LentMemory lent = new LentMemory(stage);
   private final ClientWindow window;
   private final Attendant attendant;
   private final StaleViews staleViews = new StaleViews();
-  private final AtomicBoolean stageIsFree;
-  private volatile @Nullable Stage stage;
   private final Semaphore chunks = new Semaphore(Transfers.WINDOW_CHUNKS, true);
   private final AtomicInteger operations = new AtomicInteger();
   private final Set<RemoteBuffer> buffers = ConcurrentHashMap.newKeySet();
@@ -63,7 +62,6 @@ final class RemoteRank implements RankBackend, RankStream.Listener {
     this.window = new ClientWindow(stream, files, lent, sameHost);
     this.attendant = new Attendant(stream, window);
     this.lanes = new Lanes(stream, files, window, sameHost);
-    this.stageIsFree = new AtomicBoolean(sameHost);
   }
 
   RankStream stream() {
@@ -82,29 +80,25 @@ final class RemoteRank implements RankBackend, RankStream.Listener {
     return window;
   }
 
-  /** Returns the stage for the caller alone, or null if it is in use or cannot be had. */
-  @Nullable Stage takeStage() {
-    if (!stageIsFree.compareAndSet(true, false)) {
-      return null;
-    }
-    if (stage == null) {
-      try {
-        RemoteBuffer buffer = allocateNow(Device.cpu(), Stage.BYTES);
-        MappedContents mapped = buffer.mapped();
-        if (mapped == null) {
-          buffer.close();
-        } else {
-          stage = new Stage(buffer, mapped);
-        }
-      } catch (TuttiException e) {
-        logger.debug("job {} rank {}: small calls go without a stage", job, rank, e);
-      }
-    }
+  Stage stage() {
     return stage;
   }
 
-  void giveBackStage() {
-    stageIsFree.set(true);
+  private Stage.@Nullable Memory allocateStage() {
+    if (!sameHost) {
+      return null;
+    }
+    try {
+      RemoteBuffer buffer = allocateNow(Device.cpu(), Stage.BYTES);
+      MappedContents mapped = buffer.mapped();
+      if (mapped != null) {
+        return new Stage.Memory(buffer, mapped);
+      }
+      buffer.close();
+    } catch (TuttiException e) {
+      logger.debug("job {} rank {}: small calls go without a stage", job, rank, e);
+    }
+    return null;
   }
 
   void tick() {
@@ -152,12 +146,17 @@ final class RemoteRank implements RankBackend, RankStream.Listener {
     return buffer;
   }
 
+  @Override
+  public CallerMemory wrap(ByteBuffer buffer) {
+    ConfinedBuffers.refuse(buffer);
+    return CallerMemory.of(buffer);
+  }
+
   /** Returns the handle by which the worker knows a buffer, which must be open and this rank's. */
   long handleOf(Buffer buffer) {
     if (buffer instanceof RemoteBuffer remote && remote.belongsTo(this)) {
       return remote.handle();
     } else if (buffer instanceof CallerMemory memory) {
-      ConfinedBuffers.refuse(memory.base());
       return lent.numberOf(memory);
     }
     throw new IllegalArgumentException(
@@ -261,6 +260,7 @@ final class RemoteRank implements RankBackend, RankStream.Listener {
     if (!closed.compareAndSet(false, true)) {
       return;
     }
+    lanes.close();
     buffers.forEach(RemoteBuffer::close);
     Reply reply =
         stream
@@ -269,10 +269,8 @@ final class RemoteRank implements RankBackend, RankStream.Listener {
             .join();
     lent.close();
     stream.finish();
-    lanes.close();
     window.close();
-    stageIsFree.set(false);
-    stage = null;
+    stage.close();
     throwIfUnreported(reply);
   }
 

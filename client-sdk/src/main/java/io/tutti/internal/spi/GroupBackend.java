@@ -24,7 +24,7 @@ public interface GroupBackend extends AutoCloseable {
   /** Makes this the given rank of a group. Called once, before any operation. */
   void bind(Membership membership, int rank);
 
-  /** Prepares a blocking call. That involves no other rank or process. */
+  /** Prepares a call. That involves no other rank or process. */
   PreparedCall prepare(Call call);
 
   /** Runs a blocking call once. */

@@ -3,11 +3,13 @@ package io.tutti.internal.wire;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.tutti.DType;
+import io.tutti.Receipt;
 import io.tutti.ReduceOp;
 import io.tutti.internal.proto.CallSpec;
 import io.tutti.internal.spi.Kind;
 import java.nio.ByteBuffer;
 import java.time.Duration;
+import java.util.Arrays;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -29,13 +31,23 @@ final class WireTest {
   }
 
   @Test
-  void oneSideAloneTakesACommand() {
+  void aFullLaneKeepsItsCommandsAndAnswersApart() {
     Lane lane = new Lane(ByteBuffer.allocateDirect(Lane.BYTES));
-    assertThat(lane.post(7, 1, new byte[Lane.MOST_COMMAND_BYTES])).isFalse();
-    assertThat(lane.take(6)).isFalse();
-    assertThat(lane.take(7)).isTrue();
-    assertThat(lane.take(7)).isFalse();
-    assertThat(lane.command()).hasSize(Lane.MOST_COMMAND_BYTES);
+    byte[][] commands = new byte[Lane.SLOTS][Lane.MOST_COMMAND_BYTES];
+    for (int slot = 0; slot < Lane.SLOTS; slot++) {
+      Arrays.fill(commands[slot], (byte) slot);
+      var post = new Lane.Post(100 + slot, 7, slot, true, Lane.MOST_COMMAND_BYTES);
+      assertThat(lane.post(slot + 1, post, commands[slot])).isFalse();
+      assertThat(lane.answer(post, new Receipt(1, slot, 2))).isFalse();
+    }
+    for (int slot = 0; slot < Lane.SLOTS; slot++) {
+      Lane.Post post = lane.posted(slot + 1);
+      assertThat(post).isEqualTo(new Lane.Post(100 + slot, 7, slot, true, commands[slot].length));
+      assertThat(lane.command(post)).isEqualTo(commands[slot]);
+      assertThat(lane.isAnswered(post)).isTrue();
+      assertThat(lane.receipt(post)).isEqualTo(new Receipt(1, slot, 2));
+    }
+    assertThat(lane.posted(Lane.SLOTS + 1)).isNull();
   }
 
   @ParameterizedTest

@@ -17,6 +17,7 @@ import io.tutti.Op;
 import io.tutti.Plan;
 import io.tutti.RankFailedException;
 import io.tutti.Tensor;
+import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
@@ -67,6 +68,79 @@ final class QueuedArraysTest extends OnBothClusters {
             }
           }
         });
+  }
+
+  @Test
+  void aCollectiveEndsAfterThoseQueuedBeforeItHaveWrittenTheirArrays() {
+    // More than a daemon's lane or stage holds, and each overlaps the one before.
+    int calls = 40;
+    try (Job job = job(2)) {
+      int[][] values = new int[2][calls + 1];
+      int[][] apart = new int[2][calls];
+      List<CompletableFuture<Void>> last = new ArrayList<>();
+      for (int rank = 0; rank < 2; rank++) {
+        Group world = job.rank(rank);
+        Arrays.fill(values[rank], 1);
+        Arrays.fill(apart[rank], 1);
+        for (int call = 0; call < calls; call++) {
+          var _ = world.submit(sum(world, ArrayRange.of(apart[rank]).slice(call, 1)));
+          var _ = world.submit(sum(world, ArrayRange.of(values[rank]).slice(call, 2)));
+        }
+        try (Plan never = world.plan(Op.barrier())) {
+          never.run(0);
+        }
+        last.add(world.submit(Op.barrier()));
+      }
+      last.forEach(CompletableFuture::join);
+      int[] expected = new int[calls + 1];
+      Arrays.setAll(expected, index -> index == 0 || index == calls ? 2 : 4);
+      for (int rank = 0; rank < 2; rank++) {
+        assertThat(values[rank]).isEqualTo(expected);
+        assertThat(apart[rank]).containsOnly(2);
+      }
+    }
+  }
+
+  @Test
+  void queuedCallsOnTwoBuffersOverOneMemoryFollowEachOther() {
+    try (Job job = job(2)) {
+      ByteBuffer buffer = ByteBuffer.allocateDirect(1).put(0, (byte) 1);
+      Group world = job.rank(0);
+      var _ = world.submit(Op.allReduce(world.wrap(buffer, DType.INT8), SUM));
+      var second = world.submit(Op.allReduce(world.wrap(buffer.duplicate(), DType.INT8), SUM));
+      for (byte addend : new byte[] {2, 4}) {
+        ByteBuffer other = ByteBuffer.wrap(new byte[] {addend});
+        job.rank(1).allReduce(job.rank(1).wrap(other, DType.INT8), SUM);
+      }
+      second.join();
+      assertThat(buffer.get(0)).isEqualTo((byte) 7);
+    }
+  }
+
+  @Test
+  void aFailureEndsEveryQueuedCallAndLeavesItsArrayAlone() {
+    try (Job job = job(2)) {
+      int[][] arrays = {{1}, {2}, {3}};
+      List<CompletableFuture<Void>> queued =
+          Arrays.stream(arrays).map(it -> job.rank(0).submit(Op.allReduce(it, SUM))).toList();
+      job.rank(1).allReduce(new int[] {10}, SUM);
+      queued.getFirst().join();
+      queued.getLast().cancel(false);
+      assertThatThrownBy(queued.get(1)::join).hasCauseInstanceOf(RankFailedException.class);
+      assertThat(arrays).isDeepEqualTo(new int[][] {{11}, {2}, {3}});
+    }
+  }
+
+  @Test
+  void aSendOfWhatAQueuedCollectiveWillWriteIsRefused() {
+    try (Job job = job(2)) {
+      Group world = job.rank(0);
+      Tensor values = world.wrap(ArrayRange.of(new int[] {1}));
+      var _ = world.submit(Op.allReduce(values, SUM));
+      assertThatIllegalStateException()
+          .isThrownBy(() -> world.send(values, 1, 0))
+          .withMessageContaining("unfinished call");
+    }
   }
 
   @Test
@@ -193,5 +267,9 @@ final class QueuedArraysTest extends OnBothClusters {
       var _ = late.orTimeout(1, MILLISECONDS);
       assertThat(thread.join()).startsWith("tutti-callback");
     }
+  }
+
+  private static Op<Void> sum(Group world, ArrayRange range) {
+    return Op.allReduce(world.wrap(range), SUM);
   }
 }

@@ -83,11 +83,11 @@ final class WrapTest extends OnBothClusters {
           Tensor sum;
           try (Arena arena = Arena.ofConfined()) {
             ByteBuffer buffer = arena.allocate(4, 4).asByteBuffer().order(LITTLE_ENDIAN);
-            sum = world.wrap(buffer.putInt(0, 1), INT32, 1);
             if (!embedded()) {
-              refused(() -> world.submit(Op.allReduce(sum, SUM)).join(), "Arena.ofShared()");
+              refused(() -> world.wrap(buffer, INT32, 1), "Arena.ofShared()");
               return;
             }
+            sum = world.wrap(buffer.putInt(0, 1), INT32, 1);
             world.allReduce(sum, SUM);
             assertThat(buffer.getInt(0)).isEqualTo(2);
           }

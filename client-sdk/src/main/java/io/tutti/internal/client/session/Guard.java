@@ -318,7 +318,10 @@ public final class Guard {
 
     CompletableFuture<?> submit(List<Call> calls) {
       begin(isOrdered(calls));
-      CompletableFuture<?> started = backend.submit(calls, timeoutNanos);
+      CompletableFuture<?> started =
+          calls.size() == 1
+              ? recentCalls.get(calls.get(0)).submit(timeoutNanos)
+              : backend.submit(calls, timeoutNanos);
       sent = true;
       return started;
     }

@@ -14,8 +14,8 @@ import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A group's latest blocking calls. Programs repeat their calls, and checking and preparing a small
- * one takes longer than running it.
+ * A group's latest calls. Programs repeat their calls, and checking and preparing a small one takes
+ * longer than running it.
  *
  * <p>It needs no lock: entries are immutable, and a lost update only costs preparing a call again.
  */

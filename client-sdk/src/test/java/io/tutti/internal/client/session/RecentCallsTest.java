@@ -3,32 +3,43 @@ package io.tutti.internal.client.session;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.tutti.DType;
+import io.tutti.Receipt;
 import io.tutti.ReduceOp;
 import io.tutti.internal.spi.Blocks;
 import io.tutti.internal.spi.Buffer;
 import io.tutti.internal.spi.Call;
 import io.tutti.internal.spi.Kind;
+import io.tutti.internal.spi.PreparedCall;
 import io.tutti.internal.spi.Span;
 import java.lang.reflect.Proxy;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Random;
+import java.util.concurrent.CompletableFuture;
 import org.junit.jupiter.api.Test;
 
 class RecentCallsTest {
   private static final Buffer[] BUFFERS = {buffer(), buffer()};
   private static final Blocks BLOCKS = new Blocks(1, 2);
 
+  private record Prepared(Call call) implements PreparedCall {
+    @Override
+    public Receipt run(long timeoutNanos) {
+      throw new AssertionError("preparing runs nothing");
+    }
+
+    @Override
+    public CompletableFuture<Receipt> submit(long timeoutNanos) {
+      throw new AssertionError("preparing starts nothing");
+    }
+  }
+
   private final List<Call> prepared = new ArrayList<>();
-  private Call ran;
   private final RecentCalls recent =
       new RecentCalls(
           call -> {
             prepared.add(call);
-            return timeoutNanos -> {
-              ran = call;
-              return null;
-            };
+            return new Prepared(call);
           });
 
   @Test
@@ -42,8 +53,7 @@ class RecentCallsTest {
     Random random = new Random(2);
     for (int time = 0; time < 200_000; time++) {
       Call call = call(random);
-      recent.get(call).run(0);
-      assertThat(ran).isEqualTo(call);
+      assertThat(recent.get(call)).isEqualTo(new Prepared(call));
     }
   }
 

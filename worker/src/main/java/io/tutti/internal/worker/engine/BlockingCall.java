@@ -6,6 +6,7 @@ import io.tutti.internal.worker.executor.Executor;
 import io.tutti.internal.worker.operation.BoundCall;
 import io.tutti.internal.worker.operation.InlineRunner;
 import java.lang.ref.Reference;
+import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -23,8 +24,8 @@ final class BlockingCall implements PreparedCall {
   private final InFlightLimit limit;
   private final Executor executor;
 
-  /** Made when the short path first fails it. */
-  private @Nullable Script script;
+  /** Made when it is first submitted, or the short path first fails it. */
+  private volatile @Nullable Script script;
 
   BlockingCall(
       BoundCall call,
@@ -56,7 +57,7 @@ final class BlockingCall implements PreparedCall {
         if (tries && inline.run(call, executor.hasOnly(0))) {
           return inline.receipt(call);
         }
-        general = script = script != null ? script : starter.script(call);
+        general = script();
       } catch (RuntimeException | Error e) {
         // Part of the call may have been sent, so no other may follow it.
         mailbox.failOwnRank("aborted the group: " + e);
@@ -68,5 +69,18 @@ final class BlockingCall implements PreparedCall {
       // A direct buffer that is collected meanwhile would be freed.
       Reference.reachabilityFence(call);
     }
+  }
+
+  @Override
+  public CompletableFuture<@Nullable Receipt> submit(long timeoutNanos) {
+    return starter.submit(script(), 1, timeoutNanos);
+  }
+
+  private Script script() {
+    Script made = script;
+    if (made == null) {
+      script = made = starter.script(call);
+    }
+    return made;
   }
 }

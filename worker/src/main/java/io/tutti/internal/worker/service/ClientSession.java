@@ -112,6 +112,8 @@ final class ClientSession implements StreamObserver<Command> {
     long id = command.getId();
     if (ending) {
       return;
+    } else if (hosted != null) {
+      hosted.emptyLanes();
     }
     if (!begun && command.hasAttach()) {
       begun = true;

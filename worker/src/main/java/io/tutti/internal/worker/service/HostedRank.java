@@ -24,7 +24,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executor;
-import java.util.function.Supplier;
+import java.util.function.BooleanSupplier;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -104,60 +104,82 @@ final class HostedRank {
     }
   }
 
-  /**
-   * The client may have sent further operations already. So a refusal fails the group before the
-   * next command is read, or that one would take this one's place among the other ranks' calls.
-   */
-  private void start(long id, Command.Operation operation) {
-    HostedGroup group = groups.get(operation.getGroup());
+  private void start(long id, Command.Operation request) {
+    Operation operation = operation(request);
     try {
-      operations.start(id, () -> submit(group, operation).thenApply(HostedRank::result));
+      operations.start(id, () -> operation.submit().thenApply(HostedRank::result));
     } catch (RuntimeException | Error e) {
-      group.abort(e);
+      operation.group.abort(e);
       outbox.refuse(id, e);
     }
-  }
-
-  /** As {@link #start}, for an operation from a lane. Returns what waits for its end. */
-  Supplier<@Nullable Receipt> submit(Command.Operation operation) {
-    HostedGroup group = groups.get(operation.getGroup());
-    try {
-      CompletableFuture<?> started = submit(group, operation);
-      return () -> started.join() instanceof Receipt receipt ? receipt : null;
-    } catch (RuntimeException | Error e) {
-      group.abort(e);
-      throw e;
-    }
-  }
-
-  private CompletableFuture<?> submit(HostedGroup group, Command.Operation operation) {
-    long timeoutNanos = checkedTimeout(operation);
-    return operation.getPlan() != 0
-        ? plan(operation).submit(operation.getTimes(), timeoutNanos)
-        : group.bound().submit(decode(group, operation.getCallsList()), timeoutNanos);
   }
 
   private static Reply.Builder result(@Nullable Object result) {
     return CallCodec.result(result instanceof Receipt receipt ? receipt : null);
   }
 
-  /** Checks a blocking operation from a lane, and returns what runs it on the calling thread. */
-  Supplier<@Nullable Receipt> ready(Command.Operation operation) {
-    long timeoutNanos = checkedTimeout(operation);
-    if (operation.getPlan() != 0) {
-      PlanBackend plan = plan(operation);
-      return () -> {
-        plan.run(operation.getTimes(), timeoutNanos);
-        return null;
-      };
+  /** Starts what the client has queued in its lanes. Does not block. */
+  void emptyLanes() {
+    lanes.all().forEach(LaneServer::startAll);
+  }
+
+  void drive(BooleanSupplier wanted) {
+    backend.drive(wanted);
+  }
+
+  Operation operation(Command.Operation request) {
+    return new Operation(request);
+  }
+
+  /** An operation as its client sent it, to run any number of times. */
+  final class Operation {
+    private final Command.Operation request;
+    private final HostedGroup group;
+    private volatile @Nullable PreparedCall prepared;
+
+    private Operation(Command.Operation request) {
+      this.request = request;
+      this.group = groups.get(request.getGroup());
     }
-    if (operation.getCallsCount() != 1) {
-      throw new IllegalArgumentException("a lane takes one call or a plan");
+
+    /** Runs it on this thread. */
+    @Nullable Receipt run() {
+      long timeoutNanos = checkedTimeout(request);
+      if (request.getPlan() == 0) {
+        return call().run(timeoutNanos);
+      }
+      plan(request).run(request.getTimes(), timeoutNanos);
+      return null;
     }
-    HostedGroup group = groups.get(operation.getGroup());
-    PreparedCall call =
-        group.backend().prepare(group.decode(operation.getCalls(0), this::bufferOf));
-    return () -> call.run(timeoutNanos);
+
+    /**
+     * The client may have sent further operations already. So a refusal fails the group before the
+     * next command is read, or that one would take this one's place among the other ranks' calls.
+     */
+    CompletableFuture<?> submit() {
+      try {
+        long timeoutNanos = checkedTimeout(request);
+        if (request.getPlan() != 0) {
+          return plan(request).submit(request.getTimes(), timeoutNanos);
+        }
+        return request.getCallsCount() == 1
+            ? call().submit(timeoutNanos)
+            : group.bound().submit(decode(group, request.getCallsList()), timeoutNanos);
+      } catch (RuntimeException | Error e) {
+        group.abort(e);
+        throw e;
+      }
+    }
+
+    private PreparedCall call() {
+      PreparedCall call = prepared;
+      if (call == null) {
+        checkArgument(request.getCallsCount() == 1, "a blocking operation is one call or a plan");
+        Call decoded = group.decode(request.getCalls(0), HostedRank.this::bufferOf);
+        prepared = call = group.backend().prepare(decoded);
+      }
+      return call;
+    }
   }
 
   private static long checkedTimeout(Command.Operation operation) {

@@ -1,5 +1,6 @@
 package io.tutti.internal.worker.service;
 
+import static java.nio.channels.FileChannel.MapMode.READ_WRITE;
 import static java.nio.file.StandardOpenOption.READ;
 import static java.nio.file.StandardOpenOption.WRITE;
 
@@ -8,57 +9,66 @@ import io.tutti.Receipt;
 import io.tutti.TuttiException;
 import io.tutti.internal.proto.Command;
 import io.tutti.internal.spi.Buffer;
+import io.tutti.internal.wire.Backoff;
 import io.tutti.internal.wire.CallCodec;
 import io.tutti.internal.wire.Lane;
+import io.tutti.internal.wire.Lane.Post;
 import java.io.IOException;
 import java.lang.foreign.Arena;
 import java.nio.channels.FileChannel;
 import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.CompletionException;
+import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.locks.LockSupport;
-import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /**
  * The worker's end of a lane: a thread that polls it while it is busy, and runs its calls itself.
+ * It starts submitted ones at once, and drives them while it looks for more.
  *
- * <p>The thread has a mapping of its own, which it can end without stopping other threads, and
- * which stays valid if the rank's memory is freed in the middle of a call.
+ * <p>It has a mapping of its own, which stays valid if the rank's memory is freed in mid-call.
  */
 final class LaneServer {
-  /** Long enough for a client that slept, or lost its core, to come back with its next call. */
-  private static final long POLL_NANOS = 5_000_000;
-
   private static final int RECENT_OPERATIONS = 128;
 
-  private record Known(long serial, Supplier<@Nullable Receipt> operation) {}
+  private record Known(long serial, HostedRank.Operation operation) {}
 
   private final @Nullable Known[] recent = new Known[RECENT_OPERATIONS];
   private final Buffer buffer;
   private final HostedRank rank;
   private final Outbox outbox;
-  private final CompletableFuture<Void> mapped = new CompletableFuture<>();
-  private final Thread thread =
-      Thread.ofPlatform().daemon().name("tutti-lane").unstarted(this::mapAndServe);
+  private final Lane lane;
+  private final Thread thread;
+  private final AtomicInteger unfinished = new AtomicInteger();
   private volatile boolean stopped;
 
-  private LaneServer(Buffer buffer, HostedRank rank, Outbox outbox) {
+  /** The place of the next command in the queue. Written while holding this. */
+  private volatile long next = 1;
+
+  private LaneServer(Buffer buffer, HostedRank rank, Outbox outbox, Arena arena)
+      throws IOException {
     this.buffer = buffer;
     this.rank = rank;
     this.outbox = outbox;
+    Buffer.Location location =
+        buffer.location().orElseThrow(() -> new IOException("there is no shared memory"));
+    try (FileChannel file = FileChannel.open(location.file(), READ, WRITE)) {
+      lane = new Lane(file.map(READ_WRITE, location.offset(), Lane.BYTES, arena).asByteBuffer());
+    }
+    thread = Thread.ofPlatform().daemon().name("tutti-lane").unstarted(() -> serve(arena));
   }
 
   /** Starts serving a new buffer, or frees it and throws. */
   static LaneServer start(Buffer buffer, HostedRank rank, Outbox outbox) {
-    LaneServer server = new LaneServer(buffer, rank, outbox);
-    server.thread.start();
+    Arena arena = Arena.ofShared();
     try {
-      server.mapped.join();
-    } catch (CompletionException e) {
+      LaneServer server = new LaneServer(buffer, rank, outbox, arena);
+      server.thread.start();
+      return server;
+    } catch (IOException | RuntimeException e) {
+      arena.close();
       buffer.close();
-      throw new TuttiException("cannot open a lane: " + e.getCause(), e);
+      throw new TuttiException("cannot open a lane: " + e, e);
     }
-    return server;
   }
 
   Buffer buffer() {
@@ -81,81 +91,107 @@ final class LaneServer {
     buffer.close();
   }
 
-  private void mapAndServe() {
-    try (Arena arena = Arena.ofConfined()) {
-      Lane lane = map(arena);
-      mapped.complete(null);
-      serve(lane);
-    } catch (IOException | RuntimeException e) {
-      mapped.completeExceptionally(e);
+  /** Starts all that is queued, so that a command from the stream does not overtake it. */
+  synchronized void startAll() {
+    for (Post post = peek(); post != null; post = peek()) {
+      start(post);
     }
   }
 
-  private Lane map(Arena arena) throws IOException {
-    Buffer.Location location =
-        buffer.location().orElseThrow(() -> new IOException("there is no shared memory"));
-    try (FileChannel file = FileChannel.open(location.file(), READ, WRITE)) {
-      return new Lane(
-          file.map(FileChannel.MapMode.READ_WRITE, location.offset(), Lane.BYTES, arena)
-              .asByteBuffer());
-    }
-  }
-
-  private void serve(Lane lane) {
-    long sleepAt = System.nanoTime() + POLL_NANOS;
-    while (!stopped) {
-      long id = lane.posted();
-      if (id != 0 && lane.take(id)) {
-        execute(lane, id);
-        sleepAt = System.nanoTime() + POLL_NANOS;
-      } else if (System.nanoTime() - sleepAt >= 0) {
-        sleep(lane);
-        sleepAt = System.nanoTime() + POLL_NANOS;
-      } else {
-        // Never a plain spin: the client may be waiting for this very core.
-        Thread.yield();
+  private void serve(Arena arena) {
+    try (arena) {
+      for (long idleSince = System.nanoTime(); !stopped; ) {
+        Post post = peek();
+        if (post == null && Backoff.pause(System.nanoTime() - idleSince)) {
+          continue;
+        } else if (post == null) {
+          sleep();
+        } else if (post.submitted()) {
+          rank.drive(this::startSubmitted);
+        } else if (take(post)) {
+          run(post);
+        }
+        idleSince = System.nanoTime();
       }
     }
   }
 
-  private void sleep(Lane lane) {
+  private @Nullable Post peek() {
+    return stopped ? null : lane.posted(next);
+  }
+
+  private void sleep() {
     lane.setWorkerAsleep(true);
-    // Any wake-up counts: a submitter that found the lane asleep has gone by the stream.
-    if (lane.posted() == 0 && !stopped) {
+    if (peek() == null && !stopped) {
       LockSupport.park(this);
     }
     lane.setWorkerAsleep(false);
   }
 
-  private void execute(Lane lane, long id) {
+  /** Returns whether some are unfinished, and no blocking call wants this thread. */
+  private synchronized boolean startSubmitted() {
+    Post post = peek();
+    for (; post != null && post.submitted(); post = peek()) {
+      start(post);
+    }
+    return post == null && !stopped && unfinished.get() > 0;
+  }
+
+  /** Takes the next command, unless the stream's thread has. */
+  private synchronized boolean take(Post post) {
+    Post first = peek();
+    boolean mine = first != null && first.id() == post.id();
+    next += mine ? 1 : 0;
+    return mine;
+  }
+
+  private void run(Post post) {
     try {
-      Receipt receipt = operation(lane, id).get();
-      if (lane.answer(id, receipt)) {
-        outbox.reply(id, CallCodec.result(receipt));
-      }
+      answer(post, operation(post).run());
     } catch (InvalidProtocolBufferException | RuntimeException | Error e) {
       // An Error too: the client has no other way to learn that its call has ended.
-      outbox.refuse(id, e);
+      outbox.refuse(post.id(), e);
     }
   }
 
-  private Supplier<@Nullable Receipt> operation(Lane lane, long id)
-      throws InvalidProtocolBufferException {
-    long serial = lane.serial();
-    int index = (int) serial & (RECENT_OPERATIONS - 1);
+  private void start(Post post) {
+    next++;
+    try {
+      CompletableFuture<?> started = operation(post).submit();
+      unfinished.incrementAndGet();
+      var _ = started.whenComplete((result, thrown) -> end(post, result, thrown));
+    } catch (InvalidProtocolBufferException | RuntimeException | Error e) {
+      outbox.refuse(post.id(), e);
+    }
+    lane.setStarted(post);
+  }
+
+  /** Called on whichever thread ends an operation, which may be serving another lane. */
+  private void end(Post post, @Nullable Object result, @Nullable Throwable thrown) {
+    unfinished.decrementAndGet();
+    if (thrown == null) {
+      answer(post, result instanceof Receipt receipt ? receipt : null);
+    } else {
+      outbox.refuse(post.id(), thrown);
+    }
+  }
+
+  private void answer(Post post, @Nullable Receipt receipt) {
+    if (stopped || lane.answer(post, receipt)) {
+      outbox.reply(post.id(), CallCodec.result(receipt));
+    }
+  }
+
+  private HostedRank.Operation operation(Post post) throws InvalidProtocolBufferException {
+    int index = (int) post.serial() & (RECENT_OPERATIONS - 1);
     Known known = recent[index];
-    if (known != null && known.serial == serial) {
+    if (known != null && known.serial == post.serial()) {
       return known.operation;
     }
-    Command.Operation decoded = Command.Operation.parseFrom(lane.command());
-    if (decoded.getSubmitted()) {
-      Supplier<@Nullable Receipt> end = rank.submit(decoded);
-      lane.setStarted(id);
-      return end;
-    }
-    Supplier<@Nullable Receipt> operation = rank.ready(decoded);
+    Command.Operation decoded = Command.Operation.parseFrom(lane.command(post));
+    HostedRank.Operation operation = rank.operation(decoded);
     // A plan is quickly found again, and may be too large to keep after it is freed.
-    recent[index] = decoded.getPlan() == 0 ? new Known(serial, operation) : null;
+    recent[index] = decoded.getPlan() == 0 ? new Known(post.serial(), operation) : null;
     return operation;
   }
 }

@@ -3,7 +3,6 @@ package io.tutti.internal.worker.service;
 import static io.tutti.internal.worker.service.ServiceFixture.GROUP_RANK;
 import static io.tutti.internal.worker.service.ServiceFixture.MAX_OPERATIONS;
 import static io.tutti.internal.worker.service.ServiceFixture.PAIR;
-import static java.lang.foreign.ValueLayout.JAVA_INT;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
@@ -128,10 +127,9 @@ final class BadCommandTest {
     MemorySegment memory = fixture.backend.buffers.getLast().memory;
     Lane lane = new Lane(memory.asByteBuffer());
 
-    var _ = lane.post(100, 1, new byte[] {-1, -1, -1});
+    var _ = lane.post(1, new Lane.Post(100, 1, 0, false, 3), new byte[] {-1, -1, -1});
     assertThat(client.ask(wake)).matches(reply -> reply.getId() == 100 && reply.hasFailure());
-    memory.set(JAVA_INT, 16, Integer.MAX_VALUE);
-    memory.set(JAVA_INT, 0, 101);
+    var _ = lane.post(2, new Lane.Post(101, 2, 0, true, Integer.MAX_VALUE), new byte[0]);
     assertThat(client.refusal(wake)).contains("cannot hold");
   }
 

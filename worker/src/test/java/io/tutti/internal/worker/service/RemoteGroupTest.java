@@ -4,6 +4,7 @@ import static io.tutti.internal.worker.service.ServiceFixture.GROUP_RANK;
 import static io.tutti.internal.worker.service.ServiceFixture.MAX_OPERATIONS;
 import static io.tutti.internal.worker.service.ServiceFixture.TIMEOUT_NANOS;
 import static io.tutti.internal.worker.service.ServiceFixture.pair;
+import static java.util.Collections.nCopies;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
 import static org.assertj.core.api.Assertions.assertThatIllegalStateException;
@@ -37,6 +38,7 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Future;
 import java.util.concurrent.locks.LockSupport;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -165,6 +167,76 @@ final class RemoteGroupTest {
   }
 
   @Test
+  void queuesFuturesInALaneUntilItIsFullAndEndsThemInAnyOrder() throws Exception {
+    RankBackend rank = fixture.attach(true);
+    GroupBackend group = pair(rank);
+    Buffer buffer = rank.allocate(Device.cpu(), 8);
+    // The second round finds every slot given back.
+    for (int round = 0; round < 2; round++) {
+      List<CompletableFuture<Receipt>> futures = new ArrayList<>();
+      List<Started> started = new ArrayList<>();
+      for (int tag = 0; tag < Lane.SLOTS + 2; tag++) {
+        futures.add(group.submit(List.of(receive(buffer, tag)), TIMEOUT_NANOS));
+        started.add(backend.nextStarted());
+        assertThat(started.get(tag).byLane()).isEqualTo(tag < Lane.SLOTS);
+      }
+      for (int tag = futures.size() - 1; tag >= 0; tag--) {
+        assertThat(futures.get(tag)).isNotDone();
+        started.get(tag).end().complete(new Receipt(round, tag, 1));
+        assertThat(futures.get(tag).get()).isEqualTo(new Receipt(round, tag, 1));
+      }
+    }
+  }
+
+  @Test
+  void theStreamOvertakesNothingThatIsQueuedInALane() throws Exception {
+    RankBackend rank = fixture.attach(true);
+    GroupBackend group = pair(rank);
+    backend.endsAtOnce = true;
+    for (int round = 0; round < 20; round++) {
+      Buffer buffer = rank.allocate(Device.cpu(), 8);
+      List<CompletableFuture<Receipt>> futures = new ArrayList<>();
+      for (int tag = 0; tag < 10; tag++) {
+        // The last is too long for a lane.
+        int calls = tag < 9 ? 1 : Lane.MOST_COMMAND_BYTES;
+        futures.add(group.submit(nCopies(calls, receive(buffer, tag)), TIMEOUT_NANOS));
+      }
+      buffer.close();
+      for (int tag = 0; tag < 10; tag++) {
+        futures.get(tag).get();
+        assertThat(backend.nextStarted().calls().getFirst().tag()).isEqualTo(tag);
+      }
+    }
+  }
+
+  @Test
+  void anIdleLaneWakesForAFutureAndAnIdleClientForItsEnd() throws Exception {
+    GroupBackend group = pair(fixture.attach(true));
+    for (int round = 0; round < 2; round++) {
+      CompletableFuture<Receipt> future = group.submit(List.of(BARRIER), TIMEOUT_NANOS);
+      Started started = backend.nextStarted();
+      assertThat(started.byLane()).isTrue();
+      await().until(() -> started.thread().getState() == Thread.State.WAITING);
+      started.end().complete(new Receipt(0, round, 1));
+      assertThat(future.copy().get().tag()).isEqualTo(round);
+    }
+  }
+
+  @Test
+  void anAbortEndsQueuedFuturesOnlyOnceTheWorkerHasLetGo() throws Exception {
+    GroupBackend group = pair(fixture.attach(true));
+    List<CompletableFuture<Receipt>> futures =
+        Stream.generate(() -> group.submit(List.of(BARRIER), TIMEOUT_NANOS)).limit(3).toList();
+    group.abort(Failures.of(Failure.Kind.KIND_RANK_FAILED, "given up", List.of(GROUP_RANK)));
+    group.failure().get();
+    for (CompletableFuture<Receipt> future : futures) {
+      assertThat(future).isNotDone();
+      backend.nextStarted().end().completeExceptionally(new TuttiException("aborted"));
+      assertThatThrownBy(future::get).cause().hasMessage("aborted");
+    }
+  }
+
+  @Test
   void blockedCallsHoldUpNothingElse() throws Exception {
     RankBackend rank = fixture.attach(true);
     List<Future<Receipt>> calls = new ArrayList<>();
@@ -175,10 +247,8 @@ final class RemoteGroupTest {
       calls.add(fixture.threads.submit(() -> group.run(BARRIER, TIMEOUT_NANOS)));
       started.add(backend.nextStarted());
     }
-    // The second call finds its group busy, and the last finds no lane.
-    assertThat(started)
-        .filteredOn(call -> !call.byLane())
-        .containsExactly(started.get(1), started.getLast());
+    assertThat(started.stream().filter(Started::byLane))
+        .containsExactlyElementsOf(started.subList(0, Lane.MOST_PER_RANK));
     for (int i = calls.size() - 1; i >= 0; i--) {
       started.get(i).end().complete(null);
       assertThat(calls.get(i).get()).isNull();

@@ -42,8 +42,12 @@ final class ScriptedWorker implements WorkerBackend {
   static final long MAILBOX = 77;
   private static final long HEADER_BYTES = 64;
 
-  /** An operation that the service has started. It blocks its thread if it came by lane. */
-  record Started(List<Call> calls, long times, boolean byLane, CompletableFuture<Receipt> end) {}
+  /** An operation that the service has started. */
+  record Started(List<Call> calls, long times, Thread thread, CompletableFuture<Receipt> end) {
+    boolean byLane() {
+      return thread.getName().equals("tutti-lane");
+    }
+  }
 
   final List<FileBuffer> buffers = new CopyOnWriteArrayList<>();
   final List<ScriptedGroup> groups = new CopyOnWriteArrayList<>();
@@ -110,8 +114,9 @@ final class ScriptedWorker implements WorkerBackend {
     }
   }
 
-  private CompletableFuture<Receipt> start(List<Call> calls, long times, boolean byLane) {
-    Started operation = new Started(calls, times, byLane, new CompletableFuture<>());
+  private CompletableFuture<Receipt> start(List<Call> calls, long times) {
+    Started operation =
+        new Started(calls, times, Thread.currentThread(), new CompletableFuture<>());
     started.add(operation);
     if (endsAtOnce) {
       operation.end().complete(null);
@@ -140,12 +145,22 @@ final class ScriptedWorker implements WorkerBackend {
 
     @Override
     public PreparedCall prepare(Call call) {
-      return timeoutNanos -> await(start(List.of(call), 1, true));
+      return new PreparedCall() {
+        @Override
+        public Receipt run(long timeoutNanos) {
+          return await(submit(timeoutNanos));
+        }
+
+        @Override
+        public CompletableFuture<Receipt> submit(long timeoutNanos) {
+          return start(List.of(call), 1);
+        }
+      };
     }
 
     @Override
     public CompletableFuture<Receipt> submit(List<Call> calls, long timeoutNanos) {
-      return start(calls, 1, false);
+      return start(calls, 1);
     }
 
     @Override
@@ -154,12 +169,12 @@ final class ScriptedWorker implements WorkerBackend {
       return new PlanBackend() {
         @Override
         public void run(long times, long timeoutNanos) {
-          await(start(calls, times, true));
+          await(start(calls, times));
         }
 
         @Override
         public CompletableFuture<?> submit(long times, long timeoutNanos) {
-          return start(calls, times, false);
+          return start(calls, times);
         }
 
         @Override
