@@ -29,6 +29,7 @@ import java.util.function.LongConsumer;
  */
 public final class OwnMemory {
   private static final String USAGE = "Give futures, array, memory or start.";
+  private static final String DAEMON = "io.tutti.internal.cli.ChildWorker";
 
   private final Group world;
   private final Stopwatch stopwatch;
@@ -56,13 +57,16 @@ public final class OwnMemory {
     return Arrays.stream(list.split(",", -1)).mapToInt(Integer::parseInt).toArray();
   }
 
+  /** Reports several rounds, since the first may still run code that is not compiled. */
   private void futures(int[] sizes) {
-    report("memory      bytes  blocking us  submitted us  ratio   more us");
-    for (int bytes : sizes) {
-      try (Tensor tensor = world.allocate(DType.FLOAT32, bytes / Float.BYTES)) {
-        compareFuture("tensor", bytes, tensor);
+    for (int round = 1; round <= 3; round++) {
+      report("memory      bytes  blocking us  submitted us  ratio   more us");
+      for (int bytes : sizes) {
+        try (Tensor tensor = world.allocate(DType.FLOAT32, bytes / Float.BYTES)) {
+          compareFuture("tensor", bytes, tensor);
+        }
+        compareFuture("array", bytes, world.wrap(ArrayRange.of(new float[bytes / Float.BYTES])));
       }
-      compareFuture("array", bytes, world.wrap(ArrayRange.of(new float[bytes / Float.BYTES])));
     }
   }
 
@@ -76,10 +80,10 @@ public final class OwnMemory {
         memory, bytes, blocking, submitted, submitted / blocking, submitted - blocking);
   }
 
-  /** Reports several rounds, since the first may still run code that is not compiled. */
+  /** Reports several rounds too. */
   private void array(int bytes) {
     float[] values = new float[bytes / Float.BYTES];
-    for (int round = 1; round <= 5; round++) {
+    for (int round = 1; round <= 20; round++) {
       double micros = micros(() -> world.allReduce(values, ReduceOp.SUM));
       report("Java %d, %d bytes: %.1f us", Runtime.version().feature(), bytes, micros);
     }
@@ -153,7 +157,7 @@ public final class OwnMemory {
         .parent()
         .orElseThrow()
         .children()
-        .filter(child -> Arrays.asList(child.info().arguments().orElseThrow()).contains("worker"))
+        .filter(child -> List.of(child.info().arguments().orElseThrow()).contains(DAEMON))
         .toList();
   }
 

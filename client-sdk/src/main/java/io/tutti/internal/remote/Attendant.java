@@ -18,10 +18,8 @@ final class Attendant {
       Executors.newCachedThreadPool(
           new ThreadFactoryBuilder().setDaemon(true).setNameFormat("tutti-attendant-%d").build());
 
-  /**
-   * About what an answer on the stream takes. Napping spares each submit the waking of a thread.
-   */
-  private static final long NAP_NANOS = 200_000;
+  /** Napping spares each submit the waking of a thread. Shorter naps cost ranks their cores. */
+  private static final long NAP_NANOS = 500_000;
 
   /** How long after the last work it goes on looking for more. */
   private static final long LINGER_NANOS = 5_000_000;

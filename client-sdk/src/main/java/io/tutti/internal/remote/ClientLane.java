@@ -86,7 +86,7 @@ final class ClientLane {
 
     /** Looks once, and returns whether nobody need look again. */
     boolean glance() {
-      boolean due = !encoded.worthPolling || System.nanoTime() - postedNanos >= Backoff.LIMIT_NANOS;
+      boolean due = System.nanoTime() - postedNanos >= Backoff.LIMIT_NANOS;
       if (!awaited && (due || lane.isAnswered(post))) {
         settle(0);
       }
@@ -107,7 +107,7 @@ final class ClientLane {
      */
     boolean poll(long limitNanos) {
       if (!encoded.lends || limitNanos <= 0) {
-        return poll(encoded.worthPolling ? limitNanos : 0, false);
+        return poll(limitNanos, false);
       }
       window.attend();
       try {

@@ -7,27 +7,19 @@ import java.util.concurrent.atomic.AtomicLong;
 final class EncodedOperation {
   private static final AtomicLong LAST_SERIAL = new AtomicLong();
 
-  /** An operation on more bytes, or of more calls, outlasts polling. Its workers need the cores. */
-  private static final long MOST_POLLED_BYTES = 2 << 20;
-
-  private static final long MOST_POLLED_TIMES = 100;
-
   /** By this a lane's worker knows an operation that it has decoded before. */
   final long serial = LAST_SERIAL.incrementAndGet();
 
   final Command.Operation operation;
   final byte[] bytes;
-  final boolean worthPolling;
 
   /** Whether the worker will ask for the caller's memory. */
   final boolean lends;
 
-  EncodedOperation(Command.Operation operation, long tensorBytes, boolean lends) {
+  EncodedOperation(Command.Operation operation, boolean lends) {
     this.operation = operation;
     this.lends = lends;
     bytes = operation.toByteArray();
-    long times = Math.max(1, operation.getTimes());
-    worthPolling = times <= MOST_POLLED_TIMES && tensorBytes <= MOST_POLLED_BYTES / times;
   }
 
   boolean isFor(long times, long timeoutNanos) {

@@ -226,7 +226,6 @@ final class RemoteGroup implements GroupBackend {
     private final String what;
     private final Buffer[] buffers;
     private final List<LentMemory.Use> uses;
-    private final long tensorBytes;
     private final boolean ordered;
 
     /** Its one call, if that may run on the {@link Stage}. */
@@ -240,10 +239,8 @@ final class RemoteGroup implements GroupBackend {
       this.operation = operation;
       this.what = what;
       Set<Buffer> used = new HashSet<>();
-      long bytes = 0;
       boolean collective = false;
       for (Call call : calls) {
-        bytes += call.bytes();
         collective |= call.kind().collective();
         for (Span span : new Span[] {call.in(), call.out()}) {
           if (span != null && span.buffer() instanceof RemoteBuffer) {
@@ -253,7 +250,6 @@ final class RemoteGroup implements GroupBackend {
       }
       buffers = used.toArray(Buffer[]::new);
       uses = owner.lent().usesOf(calls, rank);
-      tensorBytes = bytes;
       ordered = collective;
       small =
           operation.getCallsCount() == 1 && Stage.roomFor(calls.get(0)) > 0 ? calls.get(0) : null;
@@ -315,7 +311,7 @@ final class RemoteGroup implements GroupBackend {
       EncodedOperation encoded = last;
       if (encoded == null || !encoded.isFor(times, timeoutNanos)) {
         var wanted = operation.toBuilder().setTimes(times).setTimeoutNanos(timeoutNanos);
-        last = encoded = new EncodedOperation(wanted.build(), tensorBytes, !uses.isEmpty());
+        last = encoded = new EncodedOperation(wanted.build(), !uses.isEmpty());
       }
       return encoded;
     }
@@ -364,7 +360,8 @@ final class RemoteGroup implements GroupBackend {
         if (!stage.hasRoom(Stage.roomFor(call)) || tryLend(order, true) != null) {
           return null;
         }
-        Stage.Place taken = place = stage.take(call, rank, order);
+        Stage.Place taken = stage.take(call, rank, order);
+        place = taken;
         if (taken == null) {
           takeBack();
           return null;

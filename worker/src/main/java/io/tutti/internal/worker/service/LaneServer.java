@@ -58,6 +58,7 @@ final class LaneServer {
   }
 
   /** Starts serving a new buffer, or frees it and throws. */
+  @SuppressWarnings("MustBeClosedChecker") // Its thread closes it.
   static LaneServer start(Buffer buffer, HostedRank rank, Outbox outbox) {
     Arena arena = Arena.ofShared();
     try {
@@ -113,6 +114,11 @@ final class LaneServer {
         }
         idleSince = System.nanoTime();
       }
+    } catch (RuntimeException | Error e) {
+      // Its client would wait for ever for what is queued.
+      String reason = "its worker could not serve it: " + e;
+      outbox.fail(reason);
+      rank.fail(reason);
     }
   }
 
@@ -154,7 +160,7 @@ final class LaneServer {
     }
   }
 
-  private void start(Post post) {
+  private synchronized void start(Post post) {
     next++;
     try {
       CompletableFuture<?> started = operation(post).submit();
