@@ -13,6 +13,9 @@ final class CallList {
   /** Those with collectives. Only the first runs. */
   private final ArrayDeque<PendingCall> turns = new ArrayDeque<>(2);
 
+  /** The first of those, three loads nearer. */
+  private @Nullable PendingCall holderOfTurn;
+
   private @Nullable PendingCall oldest;
   private @Nullable PendingCall newest;
 
@@ -23,6 +26,7 @@ final class CallList {
   void add(PendingCall call, boolean ordered) {
     if (ordered) {
       turns.add(call);
+      holderOfTurn = turns.element();
     }
     call.earlier = newest;
     call.later = null;
@@ -35,8 +39,11 @@ final class CallList {
   }
 
   void remove(PendingCall call, boolean ordered) {
-    if (ordered && turns.remove(call) && !turns.isEmpty()) {
-      turns.element().wake();
+    if (ordered && turns.remove(call)) {
+      holderOfTurn = turns.peek();
+      if (holderOfTurn != null) {
+        holderOfTurn.wake();
+      }
     }
     PendingCall earlier = call.earlier;
     PendingCall later = call.later;
@@ -57,12 +64,12 @@ final class CallList {
 
   /** Returns the one whose collectives may run. */
   @Nullable PendingCall holderOfTurn() {
-    return turns.peek();
+    return holderOfTurn;
   }
 
   /** Returns whether a call stands for its group's wait, and so is watched throughout. */
   boolean isLeading(PendingCall call) {
-    return call.equals(oldest) || call.equals(turns.peek());
+    return call.equals(oldest) || call.equals(holderOfTurn);
   }
 
   Stream<PendingCall> stream() {

@@ -39,8 +39,6 @@ final class Kernel {
     mostBlock = Scratch.BYTES / recipe.widestBytes();
   }
 
-  // A base has one segment, and a miss would only choose a slower loop.
-  @SuppressWarnings({"ReferenceEquality", "MemorySegmentReferenceEquality"})
   void run(
       MemorySegment targetBase,
       long target,
@@ -50,15 +48,31 @@ final class Kernel {
       long right,
       long count,
       int divisor) {
-    boolean leftIsTarget = left == target && leftBase == targetBase;
-    boolean rightIsTarget = right == target && rightBase == targetBase;
-    Variant variant = find(targetBase, leftBase, rightBase, leftIsTarget, rightIsTarget);
+    Variant variant = find(targetBase, target, leftBase, left, rightBase, right);
     if (count < LEAST_BLOCK) {
       variant.scalar.run(
           targetBase, target, leftBase, left, rightBase, right, (int) count, divisor, scratch);
     } else {
       runBlocks(variant, targetBase, target, leftBase, left, rightBase, right, count, divisor);
     }
+  }
+
+  /** Returns a fold of two sources. */
+  Fold prepare(
+      MemorySegment targetBase,
+      long target,
+      MemorySegment leftBase,
+      long left,
+      MemorySegment rightBase,
+      long right,
+      int count) {
+    Variant variant = find(targetBase, target, leftBase, left, rightBase, right);
+    if (count > mostBlock || (count >= LEAST_BLOCK && count % BLOCK_UNIT != 0)) {
+      return at ->
+          runBlocks(variant, targetBase, target, leftBase, at[0], rightBase, at[1], count, 2);
+    }
+    Loop loop = count < LEAST_BLOCK ? variant.scalar : blocks(variant);
+    return at -> loop.run(targetBase, target, leftBase, at[0], rightBase, at[1], count, 2, scratch);
   }
 
   private void runBlocks(
@@ -71,10 +85,7 @@ final class Kernel {
       long right,
       long count,
       int divisor) {
-    Loop blocks = variant.blocks;
-    if (blocks == null) {
-      blocks = variant.blocks = Loop.of(blockTemplate(), recipe, variant.shape);
-    }
+    Loop blocks = blocks(variant);
     for (long done = 0; done < count; ) {
       int rest = (int) Math.min(count - done, mostBlock);
       int length = rest < LEAST_BLOCK ? rest : rest & -BLOCK_UNIT;
@@ -93,6 +104,13 @@ final class Kernel {
     }
   }
 
+  private Loop blocks(Variant variant) {
+    if (variant.blocks == null) {
+      variant.blocks = Loop.of(blockTemplate(), recipe, variant.shape);
+    }
+    return variant.blocks;
+  }
+
   private Class<? extends Loop> blockTemplate() {
     if (recipe.onHalves()) {
       return HalfLoop.class;
@@ -103,12 +121,17 @@ final class Kernel {
     return recipe.hasOneType() && !recipe.divides() ? IntegerLoop.class : ScalarLoop.class;
   }
 
+  // A base has one segment, and a miss would only choose a slower loop.
+  @SuppressWarnings({"ReferenceEquality", "MemorySegmentReferenceEquality"})
   private Variant find(
       MemorySegment target,
+      long targetAt,
       MemorySegment left,
+      long leftAt,
       MemorySegment right,
-      boolean leftIsTarget,
-      boolean rightIsTarget) {
+      long rightAt) {
+    boolean leftIsTarget = leftAt == targetAt && left == target;
+    boolean rightIsTarget = rightAt == targetAt && right == target;
     for (Variant variant = newest; variant != null; variant = variant.older) {
       Shape shape = variant.shape;
       if (shape.leftIsTarget() == leftIsTarget

@@ -49,7 +49,7 @@ public final class Reducer {
       int sourceCount,
       long count) {
     MemorySegment out = segment(targetBase);
-    if (type == DType.INT64 && op == ReduceOp.AVG && sourceCount > 1) {
+    if (isLongMean(type, op) && sourceCount > 1) {
       longMean.fold(out, target, sourceBases, sources, sourceCount, count);
     } else if (sourceCount == 2) {
       MemorySegment left = segment(sourceBases[0]);
@@ -63,6 +63,28 @@ public final class Reducer {
     } else {
       throw new IllegalArgumentException("a fold needs a source, but has " + sourceCount);
     }
+  }
+
+  /** Returns the same fold, of all the sources, with whatever can be looked up beforehand found. */
+  public Fold prepare(
+      DType type,
+      ReduceOp op,
+      @Nullable MemorySegment targetBase,
+      long target,
+      @Nullable MemorySegment[] sourceBases,
+      long[] sources,
+      int count) {
+    if (sources.length != 2 || isLongMean(type, op)) {
+      return at -> fold(type, op, targetBase, target, sourceBases, at, at.length, count);
+    }
+    MemorySegment left = segment(sourceBases[0]);
+    MemorySegment right = segment(sourceBases[1]);
+    return step(type, op, true, true)
+        .prepare(segment(targetBase), target, left, sources[0], right, sources[1], count);
+  }
+
+  private static boolean isLongMean(DType type, ReduceOp op) {
+    return type == DType.INT64 && op == ReduceOp.AVG;
   }
 
   private void foldInBlocks(

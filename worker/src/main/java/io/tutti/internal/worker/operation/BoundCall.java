@@ -39,6 +39,9 @@ public final class BoundCall {
   final long in;
   final long out;
 
+  /** A small collective, once the short path has laid it out. Guarded by the executor's lock. */
+  InlineStep @Nullable [] steps;
+
   private @Nullable Peer peer;
 
   /** Takes the schedule if it is a collective. Throws unless its buffers are the rank's to use. */

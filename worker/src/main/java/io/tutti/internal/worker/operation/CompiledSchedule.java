@@ -3,7 +3,6 @@ package io.tutti.internal.worker.operation;
 import static java.util.stream.Collectors.toSet;
 
 import io.tutti.internal.worker.group.Fingerprint;
-import io.tutti.internal.worker.group.Members;
 import io.tutti.internal.worker.link.transport.Medium;
 import io.tutti.internal.worker.schedule.Schedule;
 import io.tutti.internal.worker.schedule.Schedule.From;
@@ -13,7 +12,6 @@ import io.tutti.internal.worker.schedule.Schedule.Source;
 import java.util.List;
 import java.util.Set;
 import java.util.stream.Stream;
-import org.jspecify.annotations.Nullable;
 
 /** A collective's fingerprint and schedule, in arrays, which are quicker to walk than lists. */
 public final class CompiledSchedule {
@@ -42,10 +40,7 @@ public final class CompiledSchedule {
   final boolean small;
 
   /** A small one's rounds, for the short path to lay out. */
-  private final List<Schedule.Round> planned;
-
-  /** Guarded by the executor's lock. */
-  private InlineStep @Nullable [] steps;
+  final List<Schedule.Round> planned;
 
   CompiledSchedule(Fingerprint fingerprint, Schedule schedule, int ranks) {
     this.fingerprint = fingerprint;
@@ -71,13 +66,6 @@ public final class CompiledSchedule {
             && all.stream().mapToInt(CompiledSchedule::messages).max().orElse(0)
                 <= MOST_SHORT_MESSAGES;
     planned = small ? all : List.of();
-  }
-
-  InlineStep[] steps(Members members) {
-    if (steps == null) {
-      steps = InlineStep.of(planned, members);
-    }
-    return steps;
   }
 
   private static int messages(Schedule.Round round) {

@@ -2,9 +2,7 @@ package io.tutti.internal.worker.operation;
 
 import static java.util.Objects.requireNonNull;
 
-import io.tutti.DType;
 import io.tutti.Receipt;
-import io.tutti.ReduceOp;
 import io.tutti.internal.spi.Call;
 import io.tutti.internal.spi.Kind;
 import io.tutti.internal.spi.Span;
@@ -23,7 +21,6 @@ import io.tutti.internal.worker.link.transport.Medium;
 import io.tutti.internal.worker.memory.Raw;
 import io.tutti.internal.worker.meter.Meters;
 import io.tutti.internal.worker.schedule.Schedule;
-import java.lang.foreign.MemorySegment;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -50,8 +47,6 @@ public final class InlineRunner {
   private final Executor executor;
   private final Reducer reducer;
   private final Meters meters;
-  private long[] operands = new long[2];
-  private @Nullable MemorySegment[] bases = new MemorySegment[2];
   private long startNanos;
   private boolean mayWait;
 
@@ -117,9 +112,12 @@ public final class InlineRunner {
     if (!quiet && inbox.findDisagreeing(history.started(), schedule.fingerprint) != null) {
       return false;
     }
-    InlineStep[] steps = schedule.steps(members);
+    InlineStep[] steps = bound.steps;
+    if (steps == null) {
+      steps = bound.steps = InlineStep.of(bound, schedule.planned, members, reducer);
+    }
     for (InlineStep step : steps) {
-      if (!take(step, bound, schedule)) {
+      if (!take(step, schedule)) {
         general.resumeAt(step.round, step.offersMade);
         return false;
       }
@@ -128,20 +126,10 @@ public final class InlineRunner {
     return true;
   }
 
-  private boolean take(InlineStep step, BoundCall bound, CompiledSchedule schedule) {
+  private boolean take(InlineStep step, CompiledSchedule schedule) {
     Peer peer = step.peer;
     if (peer == null) {
-      if (step.action == InlineStep.FOLD) {
-        fold(step, bound);
-      } else {
-        InlineStep source = step.sources[0];
-        Raw.copy(
-            base(source, bound),
-            address(source, bound),
-            base(step, bound),
-            address(step, bound),
-            step.bytes);
-      }
+      step.write();
       return true;
     } else if (step.action == InlineStep.CONSUME) {
       if (queued(peer) != null) {
@@ -153,18 +141,10 @@ public final class InlineRunner {
     } else if (step.action == InlineStep.OFFER) {
       Frame frame =
           peer.frame(FrameType.SHARE, history.started(), schedule.signature, schedule.extent);
-      return peer.trySend(frame, base(step, bound), address(step, bound), step.bytes);
+      return peer.trySend(frame, step.base, step.address, step.bytes);
     }
     Message message = queued(peer);
     return message != null ? useQueued(step, message, schedule) : awaitFrame(step, peer, schedule);
-  }
-
-  private static @Nullable MemorySegment base(InlineStep step, BoundCall bound) {
-    return step.base(bound.inBase, bound.outBase);
-  }
-
-  private static long address(InlineStep step, BoundCall bound) {
-    return step.address(bound.in, bound.out);
   }
 
   /**
@@ -183,7 +163,7 @@ public final class InlineRunner {
         || message.bytes != step.bytes) {
       return false;
     }
-    step.payload = message.address(0);
+    step.arrivedAt(message.address(0));
     return true;
   }
 
@@ -196,34 +176,8 @@ public final class InlineRunner {
         || frame.payloadBytes != step.bytes) {
       return false;
     }
-    step.payload = frame.payload;
+    step.arrivedAt(frame.payload);
     return true;
-  }
-
-  private void fold(InlineStep step, BoundCall bound) {
-    int sources = step.sources.length;
-    if (operands.length < sources) {
-      operands = new long[sources];
-      bases = new MemorySegment[sources];
-    }
-    for (int index = 0; index != sources; index++) {
-      operands[index] = address(step.sources[index], bound);
-    }
-    DType type = requireNonNull(bound.call.out()).type();
-    ReduceOp reduction = requireNonNull(bound.call.reduction());
-    long count = step.bytes >> Integer.numberOfTrailingZeros(type.bytes());
-    if (bound.inBase == null && bound.outBase == null) {
-      reducer.fold(type, reduction, address(step, bound), operands, sources, count);
-      return;
-    }
-    for (int index = 0; index != sources; index++) {
-      bases[index] = base(step.sources[index], bound);
-    }
-    reducer.fold(
-        type, reduction, base(step, bound), address(step, bound), bases, operands, sources, count);
-    for (int index = 0; index != sources; index++) {
-      bases[index] = null;
-    }
   }
 
   private boolean send(BoundCall bound) {

@@ -1,7 +1,13 @@
 package io.tutti.internal.worker.operation;
 
+import static java.util.Objects.requireNonNull;
+
+import io.tutti.DType;
 import io.tutti.internal.worker.group.Members;
 import io.tutti.internal.worker.group.Peer;
+import io.tutti.internal.worker.kernel.Fold;
+import io.tutti.internal.worker.kernel.Reducer;
+import io.tutti.internal.worker.memory.Raw;
 import io.tutti.internal.worker.schedule.Schedule;
 import io.tutti.internal.worker.schedule.Schedule.From;
 import io.tutti.internal.worker.schedule.Schedule.Offer;
@@ -14,7 +20,7 @@ import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One move of the short path: a small schedule, laid out flat with its peers looked up.
+ * One move of the short path: a small call, laid out flat with its peers and memory looked up.
  *
  * <p>A round offers, awaits all its messages, and only then uses any. So giving up undoes nothing.
  */
@@ -27,93 +33,113 @@ final class InlineStep {
   /** Waits for the peer's message, and leaves it in place. */
   static final int AWAIT = 1;
 
-  /** Writes the range, from the one source. */
-  static final int COPY = 2;
-
-  /** Writes the range, from all sources. */
-  static final int FOLD = 3;
+  /** Writes the range, with a copy of one source or a fold of all. */
+  static final int WRITE = 2;
 
   /** Drops the peer's message. */
-  static final int CONSUME = 4;
+  static final int CONSUME = 3;
 
-  /** Only names a range, as the source of another step. */
-  private static final int READ = 5;
-
-  private static final InlineStep[] NONE = {};
+  /** Where a message lies until it has come. No tensor does. */
+  private static final long NOT_YET = -1;
 
   final int action;
   final @Nullable Peer peer;
+
+  /** The segment in which the address is an offset, if the range lies on the Java heap. */
+  final @Nullable MemorySegment base;
+
+  final long address;
   final int bytes;
-  final InlineStep[] sources;
 
   /** Where the general path goes on, if this step cannot be done now. */
   final int round;
 
   final int offersMade;
 
-  /** Where an awaited message's payload lies. */
-  long payload;
+  /** Where the sources of a take lie. Its steps share it. */
+  private long[] sources = {};
 
-  private final boolean inInput;
-  private final long offset;
+  /** Which of those an awaited message is. */
+  private int source;
+
+  private @Nullable MemorySegment copiedBase;
+  private @Nullable Fold fold;
 
   private InlineStep(
-      int action,
-      @Nullable Peer peer,
-      Range range,
-      InlineStep[] sources,
-      int round,
-      int offersMade) {
+      int action, @Nullable Peer peer, BoundCall call, Range range, int round, int offersMade) {
     this.action = action;
     this.peer = peer;
-    this.sources = sources;
     this.round = round;
     this.offersMade = offersMade;
+    base = base(call, range);
+    address = address(call, range);
     bytes = (int) range.bytes();
-    inInput = range.space() == Space.IN;
-    offset = range.offset();
   }
 
-  static InlineStep[] of(List<Schedule.Round> rounds, Members members) {
+  static InlineStep[] of(
+      BoundCall call, List<Schedule.Round> rounds, Members members, Reducer reducer) {
     List<InlineStep> steps = new ArrayList<>();
     for (int round = 0; round < rounds.size(); round++) {
       int offers = 0;
       for (Offer offer : rounds.get(round).offers()) {
-        steps.add(
-            new InlineStep(
-                OFFER, members.peer(offer.peer()), offer.range(), NONE, round, offers++));
+        Peer peer = members.peer(offer.peer());
+        steps.add(new InlineStep(OFFER, peer, call, offer.range(), round, offers++));
       }
       List<InlineStep> uses = new ArrayList<>();
       for (Schedule.Take take : rounds.get(round).takes()) {
-        InlineStep[] sources = new InlineStep[take.sources().size()];
-        uses.add(
-            new InlineStep(
-                take.folds() ? FOLD : COPY, null, take.target(), sources, round, offers));
-        for (int index = 0; index < sources.length; index++) {
-          Source source = take.sources().get(index);
-          if (source instanceof From(int rank)) {
-            sources[index] =
-                new InlineStep(AWAIT, members.peer(rank), take.target(), NONE, round, offers);
-            steps.add(sources[index]);
-            uses.add(
-                new InlineStep(CONSUME, members.peer(rank), take.target(), NONE, round, offers));
-          } else {
-            sources[index] = new InlineStep(READ, null, (Range) source, NONE, round, offers);
+        InlineStep write = new InlineStep(WRITE, null, call, take.target(), round, offers);
+        write.findSources(call, take, reducer);
+        uses.add(write);
+        for (int index = 0; index < take.sources().size(); index++) {
+          if (take.sources().get(index) instanceof From(int rank)) {
+            Peer peer = members.peer(rank);
+            InlineStep await = new InlineStep(AWAIT, peer, call, take.target(), round, offers);
+            await.sources = write.sources;
+            await.source = index;
+            steps.add(await);
+            uses.add(new InlineStep(CONSUME, peer, call, take.target(), round, offers));
           }
         }
       }
       steps.addAll(uses);
     }
-    return steps.toArray(NONE);
+    return steps.toArray(InlineStep[]::new);
   }
 
-  /** Returns where its bytes lie, given where its call's tensors do. */
-  long address(long in, long out) {
-    return action == AWAIT ? payload : (inInput ? in : out) + offset;
+  private void findSources(BoundCall call, Schedule.Take take, Reducer reducer) {
+    sources = new long[take.sources().size()];
+    @Nullable MemorySegment[] bases = new MemorySegment[sources.length];
+    for (int index = 0; index < sources.length; index++) {
+      Source from = take.sources().get(index);
+      bases[index] = from instanceof Range range ? base(call, range) : null;
+      sources[index] = from instanceof Range range ? address(call, range) : NOT_YET;
+    }
+    copiedBase = bases[0];
+    if (take.folds()) {
+      DType type = requireNonNull(call.call.out()).type();
+      var op = requireNonNull(call.call.reduction());
+      fold = reducer.prepare(type, op, base, address, bases, sources, bytes / type.bytes());
+    }
   }
 
-  /** Returns the segment in which that is an offset, if its bytes lie on the Java heap. */
-  @Nullable MemorySegment base(@Nullable MemorySegment in, @Nullable MemorySegment out) {
-    return action == AWAIT ? null : inInput ? in : out;
+  private static @Nullable MemorySegment base(BoundCall call, Range range) {
+    return range.space() == Space.IN ? call.inBase : call.outBase;
+  }
+
+  private static long address(BoundCall call, Range range) {
+    return (range.space() == Space.IN ? call.in : call.out) + range.offset();
+  }
+
+  /** Notes where an awaited message's payload lies. */
+  void arrivedAt(long payload) {
+    sources[source] = payload;
+  }
+
+  void write() {
+    if (fold != null) {
+      fold.run(sources);
+    } else {
+      Raw.copy(copiedBase, sources[0], base, address, bytes);
+    }
   }
 }

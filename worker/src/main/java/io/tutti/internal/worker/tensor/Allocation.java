@@ -39,6 +39,9 @@ public final class Allocation implements Buffer {
   private final AtomicInteger references = new AtomicInteger(1);
   private volatile boolean closed;
 
+  /** Whether a daemon's client may have mapped it. */
+  private volatile boolean located;
+
   Allocation(
       Storage storage, long bytes, Executor executor, Set<Allocation> siblings, Set<Object> inUse) {
     this.storage = storage;
@@ -73,8 +76,12 @@ public final class Allocation implements Buffer {
     }
   }
 
-  boolean isOpen() {
-    return !closed;
+  boolean isUsable() {
+    return !closed && !isDisowned();
+  }
+
+  boolean isDisowned() {
+    return located && block.region().isDisowned();
   }
 
   /** Closes it under the lock. */
@@ -110,6 +117,7 @@ public final class Allocation implements Buffer {
   @Override
   public Optional<Location> location() {
     Path file = block.memory() == null ? block.region().file() : null;
+    located = file != null;
     return file == null ? Optional.empty() : Optional.of(new Location(file, block.offset()));
   }
 

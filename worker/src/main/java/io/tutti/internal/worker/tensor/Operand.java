@@ -4,7 +4,6 @@ import static java.util.Objects.requireNonNull;
 
 import io.tutti.TuttiException;
 import io.tutti.internal.worker.memory.Block;
-import io.tutti.internal.worker.memory.Region;
 import io.tutti.internal.worker.memory.Storage;
 import java.lang.foreign.MemorySegment;
 import java.util.IdentityHashMap;
@@ -31,13 +30,11 @@ public final class Operand {
   /** The rank's memories that unfinished calls use, by identity. */
   private final IdentityHashMap<Object, Claims> inUse;
 
-  /** Its region, if a daemon's client may have mapped that. */
-  private final @Nullable Region shared;
-
-  private @Nullable Claims spareClaims;
+  /** Its buffer's, while it is held. They are reused once the buffer has none. */
+  private @Nullable Claims claims;
 
   /** The lifetime of a direct buffer's memory, which the program may end. */
-  private MemorySegment.@Nullable Scope scope;
+  private final MemorySegment.@Nullable Scope scope;
 
   Operand(
       Block block,
@@ -45,6 +42,7 @@ public final class Operand {
       long bytes,
       Storage storage,
       Object identity,
+      MemorySegment.@Nullable Scope scope,
       IdentityHashMap<Object, Claims> inUse) {
     this.block = block;
     this.offset = offset;
@@ -53,12 +51,7 @@ public final class Operand {
     this.identity = identity;
     this.inUse = inUse;
     allocation = identity instanceof Allocation owned ? owned : null;
-    shared = block.isShared() ? block.region() : null;
-  }
-
-  Operand within(MemorySegment.Scope lifetime) {
-    scope = lifetime;
-    return this;
+    this.scope = scope;
   }
 
   /** Returns its address, which is valid only while its buffer is open or held. */
@@ -80,26 +73,22 @@ public final class Operand {
 
   /** Returns whether its buffer is open, and no unfinished call uses that. */
   public boolean isFree() {
-    return (allocation == null ? isAlive() : allocation.isOpen() && !isDisowned())
+    return (allocation == null ? isAlive() : allocation.isUsable())
         && (inUse.isEmpty() || !inUse.containsKey(identity));
   }
 
   /** Throws if its memory has failed, or its client has given this worker up. It must be held. */
   public void checkMemory() {
-    if (isDisowned()) {
+    if (allocation != null && allocation.isDisowned()) {
       throw new TuttiException("the tensor's client has given this worker up, and may be writing");
     } else if (!block.isDirect()) {
       requireNonNull(block.memory()).check();
     }
   }
 
-  private boolean isDisowned() {
-    return shared != null && shared.isDisowned();
-  }
-
   /** Returns the claims on its buffer, which must be held. */
   public Claims claims() {
-    return requireNonNull(inUse.get(identity));
+    return requireNonNull(claims);
   }
 
   public Claims.Claim claim(Claims.Access access) {
@@ -108,19 +97,19 @@ public final class Operand {
 
   /** Returns an unfinished call's access that one of its claims would race with, if any. */
   public Claims.@Nullable Access findRival(Claims.Claim claim) {
-    Claims claims = inUse.get(identity);
-    return claims == null ? null : claims.findRival(claim);
+    Claims others = inUse.isEmpty() ? null : inUse.get(identity);
+    return others == null ? null : others.findRival(claim);
   }
 
   /** Keeps the memory and claims the range, once none of the holder's claims has a rival. */
   public void hold(Object holder, Claims.Claim claim) {
-    Claims claims = inUse.get(identity);
-    if (claims == null) {
-      spareClaims = spareClaims != null ? spareClaims : new Claims();
-      claims = spareClaims;
-      inUse.put(identity, claims);
+    Claims shared = inUse.isEmpty() ? null : inUse.get(identity);
+    if (shared == null) {
+      shared = claims != null ? claims : new Claims();
+      inUse.put(identity, shared);
     }
-    claims.add(holder, claim);
+    claims = shared;
+    shared.add(holder, claim);
   }
 
   public void drop(Object holder, Claims.Claim claim) {

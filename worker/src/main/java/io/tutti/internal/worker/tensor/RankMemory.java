@@ -85,9 +85,9 @@ public final class RankMemory {
   public Operand locate(Span span) {
     return switch (span.buffer()) {
       case Allocation own when own.isAmong(buffers) ->
-          new Operand(own.block(), span.offset(), span.bytes(), own.storage(), own, inUse);
+          new Operand(own.block(), span.offset(), span.bytes(), own.storage(), own, null, inUse);
       case CallerMemory caller -> locate(caller.base(), span);
-      case NativeBuffer buffer -> atAddress(buffer.address(), span);
+      case NativeBuffer buffer -> atAddress(buffer.address(), span, null);
       case ForeignBuffer foreign ->
           operand(new Block(foreign.memory(), 0, foreign.bytes()), foreign, span);
       default ->
@@ -104,18 +104,18 @@ public final class RankMemory {
             ? MemorySegment.ofBuffer(buffer.duplicate().clear())
             : Segments.ofArray(base);
     return whole.isNative()
-        ? atAddress(whole.address(), span).within(whole.scope())
+        ? atAddress(whole.address(), span, whole.scope())
         : operand(new Block(new ArrayMemory(whole, pool), whole), base, span);
   }
 
   /** All such memory is one buffer, so that races show however it was wrapped. */
-  private Operand atAddress(long address, Span span) {
+  private Operand atAddress(long address, Span span, MemorySegment.@Nullable Scope scope) {
     return new Operand(
-        Block.NATIVE, address + span.offset(), span.bytes(), host, Block.NATIVE, inUse);
+        Block.NATIVE, address + span.offset(), span.bytes(), host, Block.NATIVE, scope, inUse);
   }
 
   private Operand operand(Block block, Object identity, Span span) {
-    return new Operand(block, span.offset(), span.bytes(), host, identity, inUse);
+    return new Operand(block, span.offset(), span.bytes(), host, identity, null, inUse);
   }
 
   /** The largest piece on the device used last is kept from call to call. Needs the lock. */
