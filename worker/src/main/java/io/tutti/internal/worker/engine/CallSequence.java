@@ -74,6 +74,7 @@ final class CallSequence extends PendingCall {
       Operations operations,
       Executor executor,
       Meters meters) {
+    super(mailbox.turns);
     this.mailbox = mailbox;
     this.inline = inline;
     this.detector = detector;

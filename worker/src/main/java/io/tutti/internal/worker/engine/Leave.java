@@ -23,6 +23,7 @@ final class Leave extends Task {
   private long failedNanos;
 
   Leave(Mailbox mailbox, Executor executor) {
+    super(mailbox.turns);
     this.mailbox = mailbox;
     this.executor = executor;
     untold.addAll(mailbox.members.neighbours());

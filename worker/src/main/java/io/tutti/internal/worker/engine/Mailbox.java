@@ -6,6 +6,7 @@ import com.google.common.base.Ascii;
 import io.tutti.internal.proto.Failure;
 import io.tutti.internal.spi.Failures;
 import io.tutti.internal.worker.executor.Executor;
+import io.tutti.internal.worker.executor.JobTurns;
 import io.tutti.internal.worker.group.History;
 import io.tutti.internal.worker.group.Inbox;
 import io.tutti.internal.worker.group.Members;
@@ -41,6 +42,7 @@ final class Mailbox {
   final Matcher matcher = new Matcher();
   final ScheduleRunner runner;
   final CallList calls;
+  final JobTurns turns;
   final CompletableFuture<Failure> failed = new CompletableFuture<>();
 
   private final Executor executor;
@@ -57,6 +59,7 @@ final class Mailbox {
     inbox = new Inbox(members);
     runner = operations.newRunner(members, history, inbox, memory);
     calls = new CallList(executor);
+    turns = executor.turnsOf(members.job());
   }
 
   /** Throws unless a call may start. */

@@ -1,6 +1,7 @@
 package io.tutti.internal.worker.engine;
 
 import io.tutti.internal.proto.Failure;
+import io.tutti.internal.worker.executor.JobTurns;
 import io.tutti.internal.worker.executor.Task;
 import io.tutti.internal.worker.executor.Waker;
 import io.tutti.internal.worker.operation.BoundCall;
@@ -12,6 +13,10 @@ abstract class PendingCall extends Task implements Waker {
   // Its neighbours in its group's CallList.
   @Nullable PendingCall earlier;
   @Nullable PendingCall later;
+
+  PendingCall(JobTurns job) {
+    super(job);
+  }
 
   /** Returns the call that it has reached. */
   abstract BoundCall call();

@@ -1,5 +1,8 @@
 package io.tutti.internal.worker.executor;
 
+import com.google.common.cache.CacheBuilder;
+import com.google.common.cache.CacheLoader;
+import com.google.common.cache.LoadingCache;
 import io.tutti.internal.worker.link.Links;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
@@ -55,6 +58,8 @@ public final class Executor {
   private final LongSupplier clock;
   private final TaskQueue tasks = new TaskQueue();
   private final Alarms alarms = new Alarms();
+  private final LoadingCache<String, JobTurns> jobs =
+      CacheBuilder.newBuilder().weakValues().build(CacheLoader.from(JobTurns::new));
 
   /** Callers that are polling. Written under the lock only. */
   private final AtomicInteger drivers = new AtomicInteger();
@@ -81,6 +86,11 @@ public final class Executor {
     this.links = links;
     this.clock = clock;
     tickNanos = clock.getAsLong();
+  }
+
+  /** Returns what a job's tasks share. The worker's own tasks are those of the job "". */
+  public JobTurns turnsOf(String job) {
+    return jobs.getUnchecked(job);
   }
 
   public long now() {
@@ -379,7 +389,10 @@ public final class Executor {
   private boolean takeTurn(Task task) {
     int passes = links.usesSockets() ? 1 : 1 + task.spins(SPINNING_PASSES);
     for (int pass = 0; pass < passes && !task.isDone() && !lock.hasWaiters(); pass++) {
-      pass(false);
+      if (!pass(false)) {
+        // The core's other thread may be the peer.
+        Thread.onSpinWait();
+      }
     }
     return task.isDone();
   }
@@ -424,7 +437,7 @@ public final class Executor {
     spentBytes = 0;
     boolean moved = links.poll(thorough);
     spentBytes = 0;
-    for (int turns = tasks.length(); turns > 0; turns--) {
+    for (int turns = tasks.length(); turns > 0 && tasks.length() > 0; turns--) {
       Task task = tasks.next();
       if (task != null) {
         noteStirring(task);

@@ -17,10 +17,15 @@ public abstract class Task {
   @Nullable Thread parkedCaller;
 
   // The places that TaskQueue and Alarms keep for it.
+  final JobTurns job;
   boolean awake;
   boolean queued;
   int alarmIndex;
   long alarmNanos;
+
+  protected Task(JobTurns job) {
+    this.job = job;
+  }
 
   /** Does a bounded amount of whatever can be done now. */
   protected abstract void advance();

@@ -4,14 +4,16 @@ import java.util.ArrayDeque;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The tasks that are awake, which take turns. One that waits for an event is in no queue, so
- * thousands of those cost a pass nothing. Every change takes constant time.
+ * The tasks that are awake. Jobs take turns, and so do the tasks of each, so that a job of many
+ * ranks delays another by one turn. A task that waits for an event is in no queue, so thousands of
+ * those cost a pass nothing. Every change takes constant time.
  */
 final class TaskQueue {
-  /** A task that goes to rest stays here until its turn, and is dropped then. */
-  private final ArrayDeque<Task> turns = new ArrayDeque<>();
+  /** The jobs that have tasks queued. */
+  private final ArrayDeque<JobTurns> jobs = new ArrayDeque<>();
 
   private int awake;
+  private int length;
 
   void wake(Task task) {
     if (!task.awake) {
@@ -20,10 +22,15 @@ final class TaskQueue {
     }
     if (!task.queued) {
       task.queued = true;
-      turns.add(task);
+      length++;
+      if (task.job.tasks.isEmpty()) {
+        jobs.add(task.job);
+      }
+      task.job.tasks.add(task);
     }
   }
 
+  /** A task that goes to rest stays queued until its turn, and is dropped then. */
   void rest(Task task) {
     if (task.awake) {
       task.awake = false;
@@ -35,22 +42,27 @@ final class TaskQueue {
     return awake;
   }
 
-  /** Returns how many calls of {@link #next} give every task a turn. */
+  /** Returns how many tasks are queued. */
   int length() {
-    return turns.size();
+    return length;
   }
 
   /** Returns the task whose turn it is, which goes to the back, or null if that one rests. */
   @Nullable Task next() {
-    Task task = turns.remove();
-    task.queued = task.awake && turns.add(task);
+    JobTurns job = jobs.remove();
+    Task task = job.tasks.remove();
+    task.queued = task.awake && job.tasks.add(task);
+    length -= task.queued ? 0 : 1;
+    if (!job.tasks.isEmpty()) {
+      jobs.add(job);
+    }
     return task.awake ? task : null;
   }
 
   /** Has another task go first next time, for they may compete for room in a link. */
   void rotate() {
-    if (turns.size() > 1) {
-      turns.add(turns.remove());
+    if (length > 1) {
+      next();
     }
   }
 }

@@ -53,6 +53,10 @@ public final class Members {
     spinMask = maySpin ? -1 : 0;
   }
 
+  public String job() {
+    return job;
+  }
+
   public boolean isBound() {
     return peers.length > 0;
   }

@@ -169,6 +169,11 @@ public final class Link {
     return !backlog.isEmpty();
   }
 
+  /** Returns whether so much is unread that a large group should leave the room to others. */
+  public boolean isCrowded() {
+    return hasBacklog() || (shared != null && shared.isCrowded());
+  }
+
   /** Returns whether the peer may still be reading, in place, an offer that was withdrawn. */
   boolean hasAbortsUnderWay() {
     return shared != null && shared.abortsSeenByPeer() != abortsSent;

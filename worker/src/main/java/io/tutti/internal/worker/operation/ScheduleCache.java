@@ -23,6 +23,11 @@ public final class ScheduleCache {
   private static final Logger log = LoggerFactory.getLogger(ScheduleCache.class);
   private static final int INDEX_BITS = 8;
 
+  /** Beyond this, ranks that all built at once would leave the executor's threads no CPU. */
+  private static final int FEW_RANKS = 64;
+
+  private static final Object CROWD = new Object();
+
   private record Key(Fingerprint call, @Nullable Blocks inBlocks, @Nullable Blocks outBlocks) {}
 
   private record Entry(Key key, CompiledSchedule schedule) {}
@@ -51,10 +56,19 @@ public final class ScheduleCache {
         || entry.key.call.extent() != print.extent()
         || !Objects.equals(entry.key.inBlocks, call.inBlocks())
         || !Objects.equals(entry.key.outBlocks, call.outBlocks())) {
-      entry = new Entry(new Key(print, call.inBlocks(), call.outBlocks()), build(call, print));
+      entry = new Entry(new Key(print, call.inBlocks(), call.outBlocks()), buildInTurn(call, print));
       entries[index] = entry;
     }
     return entry.schedule;
+  }
+
+  private CompiledSchedule buildInTurn(Call call, Fingerprint print) {
+    if (size <= FEW_RANKS) {
+      return build(call, print);
+    }
+    synchronized (CROWD) {
+      return build(call, print);
+    }
   }
 
   private CompiledSchedule build(Call call, Fingerprint print) {

@@ -212,6 +212,9 @@ public final class ScheduleRunner implements Operation {
         return false;
       }
       Parcel parcel = pack(current.offers[offersMade], current.rewritten[offersMade]);
+      if (!members.isSmall() && parcel.peer().link().isCrowded()) {
+        return false;
+      }
       Route.Outcome outcome = route.send(parcel);
       if (outcome != Route.Outcome.SENT) {
         awaitsCredit = outcome == Route.Outcome.AWAITS_CREDIT;

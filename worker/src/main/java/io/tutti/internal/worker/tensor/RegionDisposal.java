@@ -18,6 +18,7 @@ public final class RegionDisposal extends Task {
   private final Executor executor;
 
   private RegionDisposal(Region region, Links links, Executor executor) {
+    super(executor.turnsOf(""));
     this.region = region;
     this.links = links;
     this.executor = executor;

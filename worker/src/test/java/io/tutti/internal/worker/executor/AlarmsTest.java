@@ -9,16 +9,6 @@ import java.util.Random;
 import org.junit.jupiter.api.Test;
 
 class AlarmsTest {
-  private static final class Idle extends Task {
-    @Override
-    protected void advance() {}
-
-    @Override
-    protected long tick(long nowNanos) {
-      return nowNanos;
-    }
-  }
-
   @Test
   void theEarliestComesFirstAlsoWhereTheClockWraps() {
     Random random = new Random(1);
@@ -28,7 +18,7 @@ class AlarmsTest {
     for (int step = 0; step < 20_000; step++) {
       long time = origin + random.nextInt(1000);
       if (random.nextInt(100) >= tasks.size()) {
-        tasks.add(new Idle());
+        tasks.add(new IdleTask(new JobTurns()));
         alarms.add(tasks.getLast(), time);
       } else if (random.nextBoolean()) {
         alarms.set(tasks.get(random.nextInt(tasks.size())), time);

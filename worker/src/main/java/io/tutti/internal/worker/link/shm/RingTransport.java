@@ -223,6 +223,12 @@ public final class RingTransport implements SharedTransport {
     return slotsWritten < slotsLimit;
   }
 
+  @Override
+  public boolean isCrowded() {
+    return slotsWritten - Raw.getLongAcquire(peer + SLOTS_READ) > SLOTS / 4
+        || payloadWritten - Raw.getLongAcquire(peer + PAYLOAD_READ) > PAYLOAD_BYTES / 2;
+  }
+
   private boolean hasRoomTo(long payloadEnd) {
     if (payloadEnd > payloadLimit) {
       payloadLimit = Raw.getLongAcquire(peer + PAYLOAD_READ) + PAYLOAD_BYTES;

@@ -17,6 +17,9 @@ public interface SharedTransport extends Transport {
   /** Returns whether frames have lately gone one way only, towards this side. */
   boolean isStreamingIn();
 
+  /** Returns whether a good part of the room for frames is taken. */
+  boolean isCrowded();
+
   /** Returns whether the next payload, if this long, will go on a tray. */
   boolean reserveTray(long bytes);
 

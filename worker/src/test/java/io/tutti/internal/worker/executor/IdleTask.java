@@ -1,0 +1,15 @@
+package io.tutti.internal.worker.executor;
+
+final class IdleTask extends Task {
+  IdleTask(JobTurns job) {
+    super(job);
+  }
+
+  @Override
+  protected void advance() {}
+
+  @Override
+  protected long tick(long nowNanos) {
+    return nowNanos;
+  }
+}
