@@ -51,7 +51,7 @@ final class SimulatedWorker implements AutoCloseable {
   /** Adds a task that never rests, so that the short path spends no real time waiting for peers. */
   void keepBusy() {
     Task endless =
-        new Task() {
+        new Task(engine.executor().turnsOf("")) {
           @Override
           protected void advance() {}
 
