@@ -61,7 +61,10 @@ final class TaskQueue {
 
   /** Has another task go first next time, for they may compete for room in a link. */
   void rotate() {
-    if (length > 1) {
+    if (jobs.size() > 1) {
+      // Not a task: it may have had no turn yet, and could be the one to lose it every time.
+      jobs.add(jobs.remove());
+    } else if (length > 1) {
       next();
     }
   }
