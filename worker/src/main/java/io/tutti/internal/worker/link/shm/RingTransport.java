@@ -60,6 +60,9 @@ public final class RingTransport implements SharedTransport {
   /** More frames in a row than this, with none coming back, are a stream. */
   private static final int STREAM_FRAMES = 4;
 
+  /** Or others, who may keep a ring crowded for good, would shut large groups out. */
+  private static final int MOST_OVERTAKING_FRAMES = 16;
+
   public static final int FILE_BYTES = PAYLOAD_START + PAYLOAD_BYTES;
 
   private final LinkFiles files;
@@ -78,6 +81,7 @@ public final class RingTransport implements SharedTransport {
   private long slotsRead;
   private long slotsReadAtWrite;
   private long slotsWrittenAtRead;
+  private long slotsWrittenAtTurn;
   private long payloadRead;
   private long payloadPublished;
 
@@ -225,8 +229,17 @@ public final class RingTransport implements SharedTransport {
 
   @Override
   public boolean isCrowded() {
-    return slotsWritten - Raw.getLongAcquire(peer + SLOTS_READ) > SLOTS / 4
-        || payloadWritten - Raw.getLongAcquire(peer + PAYLOAD_READ) > PAYLOAD_BYTES / 2;
+    // The reader publishes its positions at every eighth, so a ring that it has emptied passes.
+    boolean roomy =
+        slotsWritten - Raw.getLongAcquire(peer + SLOTS_READ) <= SLOTS / 4
+            && payloadWritten - Raw.getLongAcquire(peer + PAYLOAD_READ) <= PAYLOAD_BYTES / 2;
+    if (roomy || slotsWritten - slotsWrittenAtTurn > MOST_OVERTAKING_FRAMES) {
+      slotsWrittenAtTurn = slotsWritten;
+      return false;
+    }
+    // The asker now waits for room, so an idle reader must be woken.
+    full = true;
+    return true;
   }
 
   private boolean hasRoomTo(long payloadEnd) {

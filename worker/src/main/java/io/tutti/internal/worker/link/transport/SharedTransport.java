@@ -17,7 +17,7 @@ public interface SharedTransport extends Transport {
   /** Returns whether frames have lately gone one way only, towards this side. */
   boolean isStreamingIn();
 
-  /** Returns whether a good part of the room for frames is taken. */
+  /** Returns whether a large group should wait: much room is taken, and it is not its turn. */
   boolean isCrowded();
 
   /** Returns whether the next payload, if this long, will go on a tray. */

@@ -7,6 +7,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import io.tutti.internal.rpc.Protocol;
 import io.tutti.internal.worker.link.frame.Frame;
 import io.tutti.internal.worker.link.frame.FrameType;
+import io.tutti.internal.worker.link.transport.ByteStream;
 import io.tutti.internal.worker.link.transport.Medium;
 import io.tutti.internal.worker.link.transport.Tray;
 import io.tutti.internal.worker.memory.Mapping;
@@ -15,6 +16,8 @@ import io.tutti.internal.worker.memory.SharedFolder;
 import java.io.IOException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
+import java.nio.ByteBuffer;
+import java.nio.channels.SocketChannel;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayDeque;
@@ -22,6 +25,7 @@ import java.util.Arrays;
 import java.util.List;
 import java.util.SplittableRandom;
 import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -37,6 +41,35 @@ class RingTransportTest {
   private final Arena arena = Arena.ofShared();
   private final End first = new End();
   private final End second = new End();
+  private final Bell bell = new Bell();
+
+  /** Counts how often the first end wakes the second. */
+  private static final class Bell implements ByteStream {
+    int rung;
+
+    @Override
+    public int read(ByteBuffer target) {
+      return 0;
+    }
+
+    @Override
+    public void write(ByteBuffer source) {
+      rung++;
+    }
+
+    @Override
+    public void write(ByteBuffer[] sources) {
+      rung++;
+    }
+
+    @Override
+    public @Nullable SocketChannel socket() {
+      return null;
+    }
+
+    @Override
+    public void close() {}
+  }
 
   private final class End {
     final long id = Protocol.randomId();
@@ -75,7 +108,7 @@ class RingTransportTest {
     boolean mappedBySecond = second.files.mapPeer(first.id, first.files.ring().id(), first.id);
     assertThat(first.files.agree(mappedBySecond)).isTrue();
     assertThat(second.files.agree(mappedByFirst)).isTrue();
-    first.ring = new RingTransport(first.files, null);
+    first.ring = new RingTransport(first.files, bell);
     second.ring = new RingTransport(second.files, null);
   }
 
@@ -112,6 +145,47 @@ class RingTransportTest {
         }
       }
     }
+  }
+
+  private void crowd(int bytes) {
+    while (!first.ring.isCrowded()) {
+      assertThat(first.send(bytes)).isTrue();
+    }
+  }
+
+  @ParameterizedTest
+  @ValueSource(ints = {0, 100, 5000, 60_000})
+  void aRingThatWasEmptiedIsNotCrowded(int bytes) {
+    connect();
+    for (int round = 0; round < 10; round++) {
+      crowd(bytes);
+      while (!first.underWay.isEmpty()) {
+        second.receive(first);
+      }
+      assertThat(first.ring.isCrowded()).isFalse();
+    }
+  }
+
+  @Test
+  void aWriterThatSleepsOnACrowdedRingWakesAnIdleReader() {
+    connect();
+    second.ring.announceSleep(false);
+    crowd(0);
+    assertThat(bell.rung).isZero();
+    first.ring.announceSleep(true);
+    assertThat(bell.rung).isOne();
+  }
+
+  @Test
+  void othersWhoKeepARingCrowdedLeaveLargeGroupsSomeTurns() {
+    connect();
+    crowd(0);
+    int turns = 0;
+    for (int frame = 0; frame < 170; frame++) {
+      first.send(0);
+      turns += first.ring.isCrowded() ? 0 : 1;
+    }
+    assertThat(turns).isEqualTo(10);
   }
 
   @Test
