@@ -59,16 +59,19 @@ final class Stage {
 
   /**
    * Returns whether a call may be staged while others of its group are unfinished. Receives that
-   * share memory land in an order that only the worker knows, and a buffer may share it unseen.
+   * share memory land in an order that only the worker knows. And sharing may be unseen: a buffer
+   * with another or with a tensor, and a byte array with a read-only buffer, which a later call
+   * could read before this one's result is copied back.
    */
   static boolean mayQueue(Call call) {
-    return call.kind() != Kind.RECV && !isByteBuffer(call.in()) && !isByteBuffer(call.out());
+    Object out = baseOf(call.out());
+    return call.kind() != Kind.RECV
+        && !(baseOf(call.in()) instanceof ByteBuffer)
+        && !(out instanceof ByteBuffer || out instanceof byte[]);
   }
 
-  private static boolean isByteBuffer(@Nullable Span span) {
-    return span != null
-        && span.buffer() instanceof CallerMemory callers
-        && callers.base() instanceof ByteBuffer;
+  private static @Nullable Object baseOf(@Nullable Span span) {
+    return span != null && span.buffer() instanceof CallerMemory callers ? callers.base() : null;
   }
 
   /** Returns whether {@link #take} would succeed now. The first time, that asks the worker. */

@@ -118,6 +118,78 @@ final class QueuedArraysTest extends OnBothClusters {
   }
 
   @Test
+  void callsOnOneMemoryFollowEachOtherHoweverItIsWrapped() {
+    run(
+        2,
+        world -> {
+          Random shared = new Random(14);
+          for (int round = 0; round < 60; round++) {
+            List<Tensor> aliases = aliases(world, round % 3);
+            aliases.getFirst().fill(1);
+            byte value = 1;
+            List<CompletableFuture<?>> pending = new ArrayList<>();
+            byte[][] seen = new byte[6][2];
+            byte[][] expected = new byte[6][2];
+            for (int call = 0; call < seen.length; call++) {
+              Op<Void> op;
+              if (shared.nextBoolean()) {
+                op = Op.allReduce(aliases.get(shared.nextInt(2)), SUM);
+                value *= 2;
+              } else {
+                Tensor in = aliases.get(Math.min(2, shared.nextInt(4)));
+                op = Op.allGather(in, world.wrap(ArrayRange.of(seen[call])));
+                Arrays.fill(expected[call], value);
+              }
+              try (Plan plan = world.plan(op)) {
+                switch (shared.nextInt(6)) {
+                  case 0 -> world.run(op);
+                  case 1 -> plan.run(1);
+                  case 2 -> pending.add(plan.submit(1));
+                  default -> pending.add(world.submit(op));
+                }
+              }
+            }
+            pending.forEach(CompletableFuture::join);
+            assertThat(seen).as("round %s", round).isDeepEqualTo(expected);
+            assertThat(aliases.getLast().asByteBuffer().get(0)).isEqualTo(value);
+          }
+        });
+  }
+
+  /** Returns three tensors of one byte: of an array, a direct buffer or an allocated tensor. */
+  private static List<Tensor> aliases(Group world, int kind) {
+    Tensor first =
+        switch (kind) {
+          case 0 -> world.wrap(ArrayRange.of(new byte[1]));
+          case 1 -> world.wrap(ByteBuffer.allocateDirect(1), DType.INT8);
+          default -> world.allocate(DType.INT8, 1);
+        };
+    return List.of(
+        first,
+        world.wrap(first.asByteBuffer(), DType.INT8),
+        world.wrap(first.asByteBuffer().asReadOnlyBuffer(), DType.INT8));
+  }
+
+  @Test
+  void aReadOnlyBufferShowsWhatAQueuedCallWroteToItsArray() {
+    run(
+        2,
+        world -> {
+          byte[] values = new byte[1];
+          byte[] seen = new byte[2];
+          Tensor readOnly = world.wrap(ByteBuffer.wrap(values).asReadOnlyBuffer(), DType.INT8);
+          // Often, since a late copy shows only if the second call is quick.
+          for (int round = 0; round < 300; round++) {
+            values[0] = 1;
+            CompletableFuture<Void> sum = world.submit(sum(world, ArrayRange.of(values)));
+            world.allGather(readOnly, world.wrap(ArrayRange.of(seen)));
+            sum.join();
+            assertThat(seen).containsExactly(2, 2);
+          }
+        });
+  }
+
+  @Test
   void aFailureEndsEveryQueuedCallAndLeavesItsArrayAlone() {
     try (Job job = job(2)) {
       int[][] arrays = {{1}, {2}, {3}};
