@@ -56,7 +56,8 @@ public final class ScheduleCache {
         || entry.key.call.extent() != print.extent()
         || !Objects.equals(entry.key.inBlocks, call.inBlocks())
         || !Objects.equals(entry.key.outBlocks, call.outBlocks())) {
-      entry = new Entry(new Key(print, call.inBlocks(), call.outBlocks()), buildInTurn(call, print));
+      entry =
+          new Entry(new Key(print, call.inBlocks(), call.outBlocks()), buildInTurn(call, print));
       entries[index] = entry;
     }
     return entry.schedule;
