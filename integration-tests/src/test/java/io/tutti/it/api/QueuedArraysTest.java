@@ -134,7 +134,7 @@ final class QueuedArraysTest extends OnBothClusters {
               Op<Void> op;
               if (shared.nextBoolean()) {
                 op = Op.allReduce(aliases.get(shared.nextInt(2)), SUM);
-                value *= 2;
+                value = (byte) (value * 2);
               } else {
                 Tensor in = aliases.get(Math.min(2, shared.nextInt(4)));
                 op = Op.allGather(in, world.wrap(ArrayRange.of(seen[call])));
