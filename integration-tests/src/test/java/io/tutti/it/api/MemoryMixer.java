@@ -1,5 +1,6 @@
 package io.tutti.it.api;
 
+import java.util.concurrent.CompletionException;
 import static io.tutti.ReduceOp.SUM;
 import static java.util.concurrent.TimeUnit.MICROSECONDS;
 import static org.assertj.core.api.Assertions.assertThat;
@@ -180,7 +181,7 @@ final class MemoryMixer {
     long delayMicros = shared.nextInt(3000);
     try (Plan plan = group.plan(op)) {
       if (rank != 0 || mismatch) {
-        assertThat(catchThrowable(() -> plan.run(Long.MAX_VALUE)))
+        assertThat(catchThrowable(() -> repeatForEver(op, plan)))
             .as(what)
             .isInstanceOf(TuttiException.class);
       } else {
@@ -201,6 +202,21 @@ final class MemoryMixer {
     world.barrier();
     world.barrier();
     check();
+  }
+
+  private void repeatForEver(Op<Void> op, Plan plan) throws Throwable {
+    for (int way = own.nextInt(3); ; ) {
+      switch (way) {
+        case 0 -> group.run(op);
+        case 1 -> plan.run(Long.MAX_VALUE);
+        default -> {
+          Throwable failure = group.submit(op).handle((_, thrown) -> thrown).join();
+          if (failure != null) {
+            throw failure instanceof CompletionException ? failure.getCause() : failure;
+          }
+        }
+      }
+    }
   }
 
   private void move(int[] from, int fromBlock, int[] to, int toBlock) {
