@@ -82,11 +82,28 @@ public final class Raw {
       long bytes) {
     if (fromBase == null && toBase == null) {
       copy(from, to, bytes);
-    } else if (fromBase == null) {
-      MemorySegment.copy(ALL, from, toBase, to, bytes);
-    } else {
-      MemorySegment.copy(fromBase, from, toBase == null ? ALL : toBase, to, bytes);
+    } else if (!copyFew(fromBase, from, toBase, to, bytes)) {
+      copyAny(fromBase == null ? ALL : fromBase, from, toBase == null ? ALL : toBase, to, bytes);
     }
+  }
+
+  private static boolean copyFew(
+      @Nullable MemorySegment fromBase,
+      long from,
+      @Nullable MemorySegment toBase,
+      long to,
+      long bytes) {
+    if (bytes < 0 || bytes > FEW_BYTES) {
+      return false;
+    }
+    return fromBase == null
+        ? toBase != null && FewElements.fromNative(from, toBase, to, bytes)
+        : toBase == null && FewElements.toNative(fromBase, from, to, bytes);
+  }
+
+  private static void copyAny(
+      MemorySegment fromBase, long from, MemorySegment toBase, long to, long bytes) {
+    MemorySegment.copy(fromBase, from, toBase, to, bytes);
   }
 
   private static void copyAny(long from, long to, long bytes) {

@@ -35,16 +35,20 @@ final class MatchQueue<T> {
 
   private long lastSerial;
 
+  /** Asking the collections would cost the short path four more loads. */
+  private int size;
+
   MatchQueue(Function<T, long[]> keysOf) {
     this.keysOf = keysOf;
   }
 
   void add(T item) {
     recent.add(item);
+    size++;
   }
 
   boolean isEmpty() {
-    return recent.isEmpty() && serials.isEmpty();
+    return size == 0;
   }
 
   /** Removes the earliest item that matches, which is to say shares a key with the query. */
@@ -56,6 +60,7 @@ final class MatchQueue<T> {
     }
     for (T item = recent.poll(); item != null; item = recent.poll()) {
       if (matches.test(item, query)) {
+        size--;
         return item;
       }
       serials.put(item, ++lastSerial);
@@ -77,9 +82,10 @@ final class MatchQueue<T> {
 
   void remove(T item) {
     if (serials.remove(item) == null) {
-      recent.remove(item);
+      size -= recent.remove(item) ? 1 : 0;
       return;
     }
+    size--;
     for (long key : keysOf.apply(item)) {
       filed.computeIfPresent(
           key, (_, items) -> items.remove(item) && items.isEmpty() ? null : items);
@@ -92,6 +98,7 @@ final class MatchQueue<T> {
     recent.clear();
     serials.clear();
     filed.clear();
+    size = 0;
     return all;
   }
 }

@@ -71,14 +71,21 @@ final class Parcel {
     return block;
   }
 
-  /** Sends the header with the range's bytes, if the host has them by now and the link has room. */
+  /** Returns whether the host has the range's bytes by now, and fetches them if not. */
+  boolean isAtHand() {
+    return needsNoCopy()
+        || hostCopy.take(requireNonNull(block.memory()), block.address() + offset, bytes);
+  }
+
+  /** Sends the header with the range's bytes, if they are at hand and the link has room. */
   boolean trySend() {
-    long address = block.address() + offset;
-    if (block.isDirect() || bytes == 0) {
-      return trySend(block.base(), address);
-    }
-    return hostCopy.take(requireNonNull(block.memory()), address, bytes)
-        && trySend(null, hostCopy.address());
+    return needsNoCopy()
+        ? trySend(block.base(), block.address() + offset)
+        : isAtHand() && trySend(null, hostCopy.address());
+  }
+
+  private boolean needsNoCopy() {
+    return block.isDirect() || bytes == 0;
   }
 
   /** The same, with the bytes or a copy of them at this place. */
