@@ -62,6 +62,11 @@ public final class Gpu implements Memory, Storage {
   }
 
   @Override
+  public boolean hasMover() {
+    return true;
+  }
+
+  @Override
   public Mover newMover() {
     return new Pipeline();
   }

@@ -20,7 +20,12 @@ public interface Memory {
     throw new UnsupportedOperationException();
   }
 
-  /** Returns a mover, if this kind copies and folds by itself. Otherwise the host does that. */
+  /** Returns whether this kind copies and folds by itself. Otherwise the host does that. */
+  default boolean hasMover() {
+    return false;
+  }
+
+  /** Returns null unless it {@link #hasMover}. */
   default @Nullable Mover newMover() {
     return null;
   }

@@ -226,7 +226,7 @@ final class Transfer {
       Message message = messages[source];
       if (message != null) {
         messages[source] = null;
-        if (answers && direct) {
+        if (answers && mover == null) {
           message.keepAnswer();
         }
         message.finish();
@@ -304,7 +304,7 @@ final class Transfer {
             ? STREAMED_CHUNK_BYTES
             : Math.clamp(share, SHORTEST_CHUNK_BYTES, Executor.BUDGET_BYTES);
     long length = Math.min(ready, elements(most, type));
-    if (reduction != null && answers && direct) {
+    if (reduction != null && answers && mover == null) {
       foldAndAnswer(reduction, base, to, length);
     } else if (reduction != null) {
       reducer.fold(type, reduction, base, to, bases, cursors, added, length);

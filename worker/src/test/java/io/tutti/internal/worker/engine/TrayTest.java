@@ -7,9 +7,12 @@ import static io.tutti.internal.worker.engine.Ensemble.distinct;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.tutti.DType;
+import io.tutti.ReduceOp;
 import io.tutti.internal.proto.Membership;
+import io.tutti.internal.spi.Call;
 import io.tutti.internal.spi.CallerMemory;
 import io.tutti.internal.spi.Failures;
+import io.tutti.internal.spi.Kind;
 import io.tutti.internal.spi.RankBackend;
 import io.tutti.internal.spi.Span;
 import io.tutti.internal.worker.engine.Ensemble.Member;
@@ -92,6 +95,30 @@ class TrayTest {
                   .isNegative();
             }
             chatter.join();
+          });
+    }
+  }
+
+  @Test
+  void memoryThatIsReachedInPiecesLeavesNoAnswerForTheNextCall() throws IOException {
+    try (Ensemble two = new Ensemble(2, Medium.SHARED_MEMORY)) {
+      two.each(
+          member -> {
+            for (int count : COUNTS) {
+              boolean[] flags = new boolean[count];
+              boolean[] either = new boolean[count];
+              for (int index = 0; index < count; index++) {
+                flags[index] = index % 3 == member.rank();
+                either[index] = index % 3 < 2;
+              }
+              Span span = new Span(CallerMemory.ofArray(flags), DType.BOOL, 0, count);
+              member.run(new Call(Kind.ALL_REDUCE, null, span, ReduceOp.MAX, 0, 0));
+              assertThat(Arrays.mismatch(flags, either)).as("of %d", count).isNegative();
+
+              Span next = member.ints(100_000, member.rank() + 1);
+              member.run(allReduce(next));
+              assertThat(distinct(next)).containsExactly(3);
+            }
           });
     }
   }
