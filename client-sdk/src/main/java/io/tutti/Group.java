@@ -283,6 +283,10 @@ public final class Group implements AutoCloseable {
     if (barrierName != null) {
       return session().submitBarrier(barrierName, timeout());
     }
+    Call only = op.call();
+    if (only != null) {
+      return call(exchange -> exchange.<R>submit(only));
+    }
     return call(exchange -> start(List.of(op), batch -> batch.<R>submit(exchange)));
   }
 

@@ -316,6 +316,15 @@ public final class Guard {
       sent = true;
     }
 
+    /** Checks and starts one step, whose result is a receipt or null. */
+    public <R> CompletableFuture<R> submit(Call call) {
+      PreparedCall prepared = recentCalls.get(call);
+      begin(call.kind().collective());
+      CompletableFuture<?> started = prepared.submit(timeoutNanos);
+      sent = true;
+      return UserFuture.of(started, true, Guard.this, () -> {});
+    }
+
     CompletableFuture<?> submit(List<Call> calls) {
       begin(isOrdered(calls));
       CompletableFuture<?> started =
