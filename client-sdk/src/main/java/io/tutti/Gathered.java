@@ -3,7 +3,9 @@ package io.tutti;
 import io.tutti.internal.spi.Blocks;
 import io.tutti.internal.spi.CallChecks;
 
-/** What an {@link Uneven} gather collected from ranks that each knew only their own length. */
+/**
+ * What an {@link Uneven} gather or all-to-all collected, where only the senders knew the counts.
+ */
 public final class Gathered implements AutoCloseable {
   private final Tensor tensor;
   private final Blocks blocks;

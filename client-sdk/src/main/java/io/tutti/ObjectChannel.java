@@ -2,6 +2,8 @@ package io.tutti;
 
 import static io.tutti.Arguments.given;
 
+import io.tutti.ObjectAgreement.Collective;
+import io.tutti.ObjectAgreement.Encoded;
 import io.tutti.internal.client.session.CallBatch;
 import io.tutti.internal.client.session.Guard.Exchange;
 import io.tutti.internal.client.session.ObjectMessages;
@@ -9,11 +11,12 @@ import io.tutti.internal.spi.Blocks;
 import io.tutti.internal.spi.Call;
 import io.tutti.internal.spi.CallChecks;
 import io.tutti.internal.spi.Kind;
-import io.tutti.internal.spi.Shapes;
 import io.tutti.internal.spi.Span;
 import java.io.IOException;
-import java.util.Arrays;
+import java.util.ArrayList;
 import java.util.List;
+import java.util.function.BinaryOperator;
+import java.util.function.Supplier;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
@@ -29,7 +32,8 @@ import org.jspecify.annotations.Nullable;
  * and the group stays usable. A decoder's failure reaches its own rank only, once the bytes have
  * moved. Any other failure, such as a receiver's full heap, fails the group.
  *
- * <p>Each collective here is two of the group's: one for the lengths, and one for the bytes.
+ * <p>Each collective here is at least two of the group's: one for the lengths, and one for the
+ * bytes.
  */
 public final class ObjectChannel<T> {
   /**
@@ -90,24 +94,28 @@ public final class ObjectChannel<T> {
   public T broadcast(@Nullable T value, int root) {
     boolean isRoot = isRoot("broadcast", root);
     List<T> own = isRoot ? List.of(given(value, "the root's object")) : List.of();
-    byte[] bytes = group.call(exchange -> broadcastBytes(exchange, own, root));
+    byte[] bytes =
+        group.call(
+            exchange ->
+                broadcastBytes(exchange, agree(exchange, Collective.BROADCAST, own, root), root));
     return isRoot ? own.get(0) : decode(bytes);
   }
 
   /** Returns all ranks' objects in rank order on the root, and an empty list elsewhere. */
   public List<T> gather(T value, int root) {
     CallChecks.checkRank("gather", "root", root, group.size());
-    return decodeAll(group.call(exchange -> gatherBytes(exchange, Kind.GATHER, value, root)));
+    return decodeAll(group.call(exchange -> gatherBytes(exchange, Collective.GATHER, value, root)));
   }
 
   /** Returns all ranks' objects, in rank order. */
   public List<T> allGather(T value) {
-    return decodeAll(group.call(exchange -> gatherBytes(exchange, Kind.ALL_GATHER, value, 0)));
+    return decodeAll(
+        group.call(exchange -> gatherBytes(exchange, Collective.ALL_GATHER, value, 0)));
   }
 
   /** As {@link #allGather(Object)}, as a step of a longer call. */
   List<T> allGather(Exchange exchange, T value) {
-    return decodeAll(gatherBytes(exchange, Kind.ALL_GATHER, value, 0));
+    return decodeAll(gatherBytes(exchange, Collective.ALL_GATHER, value, 0));
   }
 
   /**
@@ -117,68 +125,113 @@ public final class ObjectChannel<T> {
    */
   public T scatter(@Nullable List<? extends T> values, int root) {
     boolean isRoot = isRoot("scatter", root);
-    List<T> own = isRoot ? Arguments.allGiven(values, "the root's objects") : List.of();
-    if (isRoot && own.size() != group.size()) {
-      throw new IllegalArgumentException(
-          "scatter: there are " + own.size() + " objects for " + group.size() + " ranks");
-    }
+    List<T> own = isRoot ? oneForEachRank("scatter", values, "the root's objects") : List.of();
     byte[] bytes = group.call(exchange -> scatterBytes(exchange, own, root));
     return decode(bytes);
   }
 
-  /** This rank's encoded objects, and the length of the object from or for each rank. */
-  private record Encoded(List<byte[]> own, Blocks blocks) {}
+  /**
+   * Sends the j-th object to rank j, and returns what each rank sent to this one, in rank order.
+   */
+  public List<T> allToAll(List<? extends T> values) {
+    List<T> own = oneForEachRank("allToAll", values, "the objects");
+    return decodeAll(group.call(exchange -> allToAllBytes(exchange, own)));
+  }
 
   /**
-   * Encodes this rank's objects, and has all ranks agree on the lengths, or on a refusal. One
-   * allreduce by MAX carries a slot for each length, then one for a failed rank, then the negated
-   * limit, so that the strictest rank's limit decides.
+   * Returns the left fold of all ranks' objects, in rank order, on every rank. Rank 0 alone folds,
+   * and all decode its result, so they get equal objects whatever the function does.
+   *
+   * <p>The function gets decoded copies, and may change them. If it or a decoder throws while
+   * folding, or it returns null, every rank gets a {@link TuttiException} and the group stays
+   * usable.
    */
-  private Encoded agree(Exchange exchange, String operation, List<T> values, int firstSlot) {
-    int size = group.size();
-    long[] slots = new long[size + 2];
-    slots[size + 1] = -group.session().owner().maxObjectBytes();
-    List<byte[]> own;
-    try {
-      own = values.stream().map(this::encode).toList();
-    } catch (RuntimeException | Error e) {
-      slots[size] = 1L + group.rank();
-      takeGreatest(exchange, slots);
-      exchange.agreed(e);
-      throw e;
+  public T allReduce(T value, BinaryOperator<T> fold) {
+    given(fold, "the fold");
+    Collective call = Collective.ALL_REDUCE;
+    return decode(
+        group.call(
+            exchange -> {
+              List<byte[]> all = gatherBytes(exchange, call, value, 0);
+              Encoded result = agreeOnFold(exchange, call, () -> encodeAll(fold(all, fold)));
+              return broadcastBytes(exchange, result, 0);
+            }));
+  }
+
+  /**
+   * As {@link #allReduce}, but the root folds, and keeps the result.
+   *
+   * @return null except on the root
+   */
+  public @Nullable T reduce(T value, BinaryOperator<T> fold, int root) {
+    CallChecks.checkRank("reduce", "root", root, group.size());
+    given(fold, "the fold");
+    List<T> result = new ArrayList<>();
+    group.perform(
+        exchange -> {
+          List<byte[]> all = gatherBytes(exchange, Collective.REDUCE, value, root);
+          agreeOnFold(
+              exchange,
+              Collective.REDUCE,
+              () -> {
+                result.addAll(fold(all, fold));
+                return List.of();
+              });
+        });
+    return result.isEmpty() ? null : result.get(0);
+  }
+
+  /** Returns the one result, or none on a rank that has no objects. */
+  private List<T> fold(List<byte[]> objects, BinaryOperator<T> fold) {
+    if (objects.isEmpty()) {
+      return List.of();
     }
-    for (int index = 0; index < own.size(); index++) {
-      slots[firstSlot + index] = own.get(index).length;
-    }
-    takeGreatest(exchange, slots);
-    if (slots[size] != 0) {
-      throw exchange.agreed(notEncoded(operation, (int) slots[size] - 1));
-    }
-    for (int rank = 0; rank < size; rank++) {
-      if (slots[rank] > -slots[size + 1]) {
-        throw exchange.agreed(ObjectMessages.tooLarge(rank, slots[rank], -slots[size + 1]));
+    T total = decode(objects.get(0));
+    for (int rank = 1; rank < objects.size(); rank++) {
+      T next = decode(objects.get(rank));
+      try {
+        total = given(fold.apply(total, next), "its result");
+      } catch (Exception e) {
+        throw new TuttiException(
+            "%s: the fold failed at rank %s's object: %s".formatted(group, rank, e), e);
       }
     }
-    return new Encoded(own, new Blocks(Arrays.copyOf(slots, size)));
+    return List.of(total);
   }
 
-  /** An allreduce that no call on a tensor or an array can be mistaken for. */
-  private void takeGreatest(Exchange exchange, long[] slots) {
-    Span span = ArrayRange.of(slots).span().withShape(Shapes.OBJECT);
-    exchange.run(new Call(Kind.ALL_REDUCE, null, span, ReduceOp.MAX, 0, 0));
+  private Encoded agreeOnFold(Exchange exchange, Collective call, Supplier<List<byte[]>> folder) {
+    return ObjectAgreement.reach(
+        group,
+        exchange,
+        call,
+        folder,
+        0,
+        rank ->
+            new TuttiException(
+                "%s: %s: rank %s could not fold the objects; its own error says why"
+                    .formatted(group, call.method, rank)));
   }
 
-  private byte[] broadcastBytes(Exchange exchange, List<T> values, int root) {
-    Encoded encoded = agree(exchange, "broadcast", values, root);
+  private Encoded agree(Exchange exchange, Collective call, List<T> values, int firstSlot) {
+    return ObjectAgreement.reach(
+        group,
+        exchange,
+        call,
+        () -> encodeAll(values),
+        firstSlot,
+        rank -> notEncoded(call.method, rank));
+  }
+
+  private byte[] broadcastBytes(Exchange exchange, Encoded encoded, int root) {
     byte[] bytes =
         group.rank() == root ? encoded.own().get(0) : new byte[(int) encoded.blocks().total()];
     exchange.run(new Call(Kind.BROADCAST, null, ArrayRange.of(bytes).span(), null, root, 0));
     return bytes;
   }
 
-  private List<byte[]> gatherBytes(Exchange exchange, Kind kind, T value, int root) {
-    Encoded encoded =
-        agree(exchange, kind.method(), List.of(given(value, "the object")), group.rank());
+  private List<byte[]> gatherBytes(Exchange exchange, Collective call, T value, int root) {
+    Encoded encoded = agree(exchange, call, List.of(given(value, "the object")), group.rank());
+    Kind kind = call == Collective.ALL_GATHER ? Kind.ALL_GATHER : Kind.GATHER;
     boolean receiving = kind == Kind.ALL_GATHER || group.rank() == root;
     Blocks blocks = encoded.blocks();
     try (CallBatch staging = new CallBatch(group.session())) {
@@ -186,29 +239,49 @@ public final class ObjectChannel<T> {
       Span own = ownBlock(staging, all, blocks);
       ArrayRange.of(encoded.own().get(0)).copyTo(own);
       exchange.run(new Call(kind, own, all, null, root, 0, null, blocks));
-      return all == null
-          ? List.of()
-          : IntStream.range(0, blocks.size())
-              .mapToObj(rank -> read(block(all, blocks, rank)))
-              .toList();
+      return all == null ? List.of() : readAll(all, blocks);
     }
   }
 
   private byte[] scatterBytes(Exchange exchange, List<T> values, int root) {
-    Encoded encoded = agree(exchange, "scatter", values, 0);
+    Encoded encoded = agree(exchange, Collective.SCATTER, values, 0);
     Blocks blocks = encoded.blocks();
     try (CallBatch staging = new CallBatch(group.session())) {
       Span all = null;
       if (group.rank() == root) {
         all = staging.scratch(Device.cpu(), DType.UINT8, blocks.total());
-        for (int rank = 0; rank < blocks.size(); rank++) {
-          ArrayRange.of(encoded.own().get(rank)).copyTo(block(all, blocks, rank));
-        }
+        writeAll(encoded.own(), all, blocks);
       }
       Span own = ownBlock(staging, all, blocks);
       exchange.run(new Call(Kind.SCATTER, all, own, null, root, 0, blocks, null));
       return read(own);
     }
+  }
+
+  private List<byte[]> allToAllBytes(Exchange exchange, List<T> values) {
+    List<byte[]> own = agree(exchange, Collective.ALL_TO_ALL, values, 0).own();
+    Blocks sent = new Blocks(own.stream().mapToLong(bytes -> bytes.length).toArray());
+    Blocks received = Uneven.exchangeCounts(group, exchange, Kind.ALL_TO_ALL, sent.counts());
+    try (CallBatch staging = new CallBatch(group.session())) {
+      Span both = staging.scratch(Device.cpu(), DType.UINT8, sent.total() + received.total());
+      Span in = Spans.slice(both, 0, sent.total());
+      Span out = Spans.slice(both, sent.total(), received.total());
+      writeAll(own, in, sent);
+      exchange.run(new Call(Kind.ALL_TO_ALL, in, out, null, 0, 0, sent, received));
+      return readAll(out, received);
+    }
+  }
+
+  private static void writeAll(List<byte[]> objects, Span all, Blocks blocks) {
+    for (int rank = 0; rank < blocks.size(); rank++) {
+      ArrayRange.of(objects.get(rank)).copyTo(block(all, blocks, rank));
+    }
+  }
+
+  private static List<byte[]> readAll(Span all, Blocks blocks) {
+    return IntStream.range(0, blocks.size())
+        .mapToObj(rank -> read(block(all, blocks, rank)))
+        .toList();
   }
 
   private Span ownBlock(CallBatch staging, @Nullable Span all, Blocks blocks) {
@@ -230,6 +303,20 @@ public final class ObjectChannel<T> {
   private boolean isRoot(String operation, int root) {
     CallChecks.checkRank(operation, "root", root, group.size());
     return group.rank() == root;
+  }
+
+  private List<T> oneForEachRank(
+      String operation, @Nullable List<? extends T> values, String name) {
+    List<T> objects = Arguments.allGiven(values, name);
+    if (objects.size() != group.size()) {
+      throw new IllegalArgumentException(
+          operation + ": there are " + objects.size() + " objects for " + group.size() + " ranks");
+    }
+    return objects;
+  }
+
+  private List<byte[]> encodeAll(List<T> values) {
+    return values.stream().map(this::encode).toList();
   }
 
   private byte[] encode(T value) {

@@ -38,12 +38,7 @@ final class Packing {
       Span shaped = packed.withShape(Shapes.digest(in));
       batch.add(new Call(kind, null, shaped, op, Math.max(root, 0), layout));
       if (!out.isEmpty()) {
-        long offset = 0;
-        for (int tensor : tensors) {
-          Span target = out.get(tensor);
-          batch.copy(Spans.slice(packed, offset, target.count()), target);
-          offset += target.count();
-        }
+        unpack(batch, packed, tensors.stream().map(out::get).toList());
       }
     }
   }
@@ -84,13 +79,26 @@ final class Packing {
     Span first = in.get(tensors.get(0));
     long total = tensors.stream().mapToLong(tensor -> in.get(tensor).count()).sum();
     Span packed = batch.scratch(first.buffer().device(), first.type(), total);
+    pack(batch, tensors.stream().map(in::get).toList(), packed);
+    return packed;
+  }
+
+  /** Copies tensors end to end. */
+  static void pack(CallBatch batch, List<Span> sources, Span packed) {
     long offset = 0;
-    for (int tensor : tensors) {
-      Span source = in.get(tensor);
+    for (Span source : sources) {
       batch.copy(source, Spans.slice(packed, offset, source.count()));
       offset += source.count();
     }
-    return packed;
+  }
+
+  /** Copies out tensors that lie end to end. */
+  static void unpack(CallBatch batch, Span packed, List<Span> targets) {
+    long offset = 0;
+    for (Span target : targets) {
+      batch.copy(Spans.slice(packed, offset, target.count()), target);
+      offset += target.count();
+    }
   }
 
   /** Tells apart lists whose tensors differ, though they pack to the same lengths. */

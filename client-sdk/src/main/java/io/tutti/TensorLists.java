@@ -1,5 +1,7 @@
 package io.tutti;
 
+import static io.tutti.Arguments.given;
+
 import io.tutti.internal.client.session.CallBatch;
 import io.tutti.internal.spi.Call;
 import io.tutti.internal.spi.CallChecks;
@@ -7,16 +9,67 @@ import io.tutti.internal.spi.Kind;
 import io.tutti.internal.spi.Span;
 import java.util.List;
 import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
 
 /**
- * Operations on several tensors of each rank, which must not overlap. Like any {@link Op}, they can
- * be run, submitted or planned.
+ * Operations on several tensors of each rank. Like any {@link Op}, they can be run, submitted or
+ * planned. Tensors that are written must not overlap.
+ *
+ * <p>{@link #gather}, {@link #scatter}, {@link #allGather}, {@link #reduceScatter} and {@link
+ * #allToAll} take lists with a tensor for each rank. Those have one type, and may differ in shape,
+ * length and device. Each must agree with the tensor that it meets on the other rank, or else every
+ * rank gets a {@link MismatchException}. A rank's own input may be its own output.
  *
  * <p><i>Replicas</i> are tensors of one type and count, on any of the rank's devices: for example,
  * a copy of a model's weights on each GPU.
  */
 public final class TensorLists {
   private TensorLists() {}
+
+  /**
+   * Copies rank i's input into the root's i-th output.
+   *
+   * @param out ignored except on the root
+   */
+  public static Op<Void> gather(Tensor in, @Nullable List<Tensor> out, int root) {
+    Span own = given(in, "the input").span();
+    List<Span> all = out == null ? null : spans(out, "the list of outputs");
+    return new Op<>(batch -> new ListCollective(batch, Kind.GATHER).gather(own, all, root));
+  }
+
+  /**
+   * Copies the root's i-th input into rank i's output.
+   *
+   * @param in ignored except on the root
+   */
+  public static Op<Void> scatter(@Nullable List<Tensor> in, Tensor out, int root) {
+    List<Span> all = in == null ? null : spans(in, "the list of inputs");
+    Span own = given(out, "the output").span();
+    return new Op<>(batch -> new ListCollective(batch, Kind.SCATTER).scatter(all, own, root));
+  }
+
+  /** Copies rank i's input into every rank's i-th output. */
+  public static Op<Void> allGather(Tensor in, List<Tensor> out) {
+    Span own = given(in, "the input").span();
+    List<Span> all = spans(out, "the list of outputs");
+    return new Op<>(batch -> new ListCollective(batch, Kind.ALL_GATHER).allGather(own, all));
+  }
+
+  /** Reduces all ranks' i-th inputs, in rank order, into rank i's output. */
+  public static Op<Void> reduceScatter(List<Tensor> in, Tensor out, ReduceOp op) {
+    List<Span> all = spans(in, "the list of inputs");
+    Span own = given(out, "the output").span();
+    CallChecks.checkReduction("reduceScatter", own.type(), op);
+    return new Op<>(
+        batch -> new ListCollective(batch, Kind.REDUCE_SCATTER).reduceScatter(all, own, op));
+  }
+
+  /** Copies rank i's j-th input into rank j's i-th output. */
+  public static Op<Void> allToAll(List<Tensor> in, List<Tensor> out) {
+    List<Span> sent = spans(in, "the list of inputs");
+    List<Span> received = spans(out, "the list of outputs");
+    return new Op<>(batch -> new ListCollective(batch, Kind.ALL_TO_ALL).allToAll(sent, received));
+  }
 
   /** Copies the root's first replica into every replica of every rank. */
   public static Op<Void> broadcastReplicas(List<Tensor> replicas, int root) {
@@ -190,9 +243,12 @@ public final class TensorLists {
   }
 
   private static List<Span> disjointSpans(String operation, List<Tensor> tensors) {
-    List<Span> spans =
-        Arguments.allGiven(tensors, "the list of tensors").stream().map(Tensor::span).toList();
+    List<Span> spans = spans(tensors, "the list of tensors");
     Spans.checkDisjoint(operation, spans);
     return spans;
+  }
+
+  private static List<Span> spans(List<Tensor> tensors, String name) {
+    return Arguments.allGiven(tensors, name).stream().map(Tensor::span).toList();
   }
 }

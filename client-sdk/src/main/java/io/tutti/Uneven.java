@@ -8,6 +8,9 @@ import io.tutti.internal.spi.Blocks;
 import io.tutti.internal.spi.Call;
 import io.tutti.internal.spi.CallChecks;
 import io.tutti.internal.spi.Kind;
+import io.tutti.internal.spi.Shapes;
+import io.tutti.internal.spi.Span;
+import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -18,8 +21,8 @@ import org.jspecify.annotations.Nullable;
  * world.run(Uneven.allGather(mine, all, new long[] {2, 0, 3}));
  * }</pre>
  *
- * <p>Counts are in elements, one for each rank. Except in {@link #allToAll}, every rank gives the
- * same counts, whether or not it is the root.
+ * <p>Counts are in elements, one for each rank. Except in an all-to-all, every rank gives the same
+ * counts, whether or not it is the root.
  */
 public final class Uneven {
   private Uneven() {}
@@ -87,19 +90,57 @@ public final class Uneven {
             blocks(outCounts)));
   }
 
+  /**
+   * Sends {@code counts[j]} elements to rank j, where no rank knows how many it will receive. It
+   * takes two collectives.
+   *
+   * @return a new tensor on the input's device, with what each rank sent to this one
+   */
+  public static Gathered allToAll(Group group, Tensor in, long[] counts) {
+    Blocks sent = blocks(counts);
+    given(in, "the input").checkBelongsTo(given(group, "the group"));
+    if (sent.size() != group.size() || sent.total() != in.count()) {
+      throw new IllegalArgumentException(
+          "%s: allToAll: the counts are %s, but must be one for each of %s ranks, and add up to %s"
+              .formatted(group, sent, group.size(), in.count()));
+    }
+    return group.call(
+        exchange -> {
+          Blocks received = exchangeCounts(group, exchange, Kind.ALL_TO_ALL, sent.counts());
+          return receive(
+              group,
+              in,
+              received,
+              out ->
+                  exchange.run(
+                      new Call(
+                          Kind.ALL_TO_ALL, in.span(), out.span(), null, 0, 0, sent, received)));
+        });
+  }
+
   private static Blocks exchangeCounts(Group group, Exchange exchange, Tensor in) {
     given(in, "the input").checkBelongsTo(group);
-    long[] own = {in.count()};
+    return exchangeCounts(group, exchange, Kind.ALL_GATHER, new long[] {in.count()});
+  }
+
+  /** The counts are marked, so that another rank's call on INT64 tensors cannot take them. */
+  static Blocks exchangeCounts(Group group, Exchange exchange, Kind kind, long[] own) {
     long[] counts = new long[group.size()];
-    exchange.run(ArrayRange.of(own).allGatherInto(ArrayRange.of(counts)));
-    return blocks(counts);
+    Span sent = ArrayRange.of(own).span().withShape(Shapes.OBJECT);
+    Span received = ArrayRange.of(counts).span().withShape(Shapes.OBJECT);
+    exchange.run(new Call(kind, sent, received, null, 0, 0));
+    return new Blocks(counts);
   }
 
   private static Gathered collect(Group group, Exchange exchange, Kind kind, Tensor in, int root) {
     Blocks blocks = exchangeCounts(group, exchange, in);
+    return receive(group, in, blocks, out -> exchange.run(gathering(kind, in, out, blocks, root)));
+  }
+
+  private static Gathered receive(Group group, Tensor in, Blocks blocks, Consumer<Tensor> fill) {
     Tensor out = group.allocate(in.device(), in.dtype(), blocks.total());
     try {
-      exchange.run(gathering(kind, in, out, blocks, root));
+      fill.accept(out);
       return new Gathered(out, blocks);
     } catch (Throwable thrown) {
       out.close();

@@ -6,6 +6,7 @@ import static io.tutti.ReduceOp.AVG;
 import static io.tutti.ReduceOp.SUM;
 import static java.util.Map.entry;
 
+import com.google.common.primitives.Bytes;
 import io.tutti.ArrayRange;
 import io.tutti.Codec;
 import io.tutti.Group;
@@ -144,6 +145,15 @@ final class EveryCall {
         entry(
             "ObjectChannel.scatter(List, int)",
             it -> it.objects.scatter(Collections.nCopies(2, bytes()), 0)),
+        entry(
+            "ObjectChannel.allToAll(List)",
+            it -> it.objects.allToAll(Collections.nCopies(2, bytes()))),
+        entry(
+            "ObjectChannel.allReduce(Object, BinaryOperator)",
+            it -> it.objects.allReduce(bytes(), Bytes::concat)),
+        entry(
+            "ObjectChannel.reduce(Object, BinaryOperator, int)",
+            it -> it.objects.reduce(bytes(), Bytes::concat, 0)),
         entry("Nested.allReduce(Group, ReduceOp)", it -> it.nested.allReduce(it.group, SUM)),
         entry("Nested.reduce(Group, ReduceOp, int)", it -> it.nested.reduce(it.group, SUM, 0)),
         entry("Nested.stack(Group)", it -> it.nested.stack(it.group)),
@@ -151,6 +161,9 @@ final class EveryCall {
         entry("Nested.cat(Group)", it -> it.nested.cat(it.group)),
         entry("Nested.cat(Group, int)", it -> it.nested.cat(it.group, 0)),
         entry("Uneven.gather(Group, Tensor, int)", it -> Uneven.gather(it.group, it.one, 0)),
+        entry(
+            "Uneven.allToAll(Group, Tensor, long[])",
+            it -> Uneven.allToAll(it.group, it.two, COUNTS)),
         entry("Uneven.allGather(Group, Tensor)", it -> Uneven.allGather(it.group, it.one)));
   }
 
@@ -191,6 +204,21 @@ final class EveryCall {
             "Uneven.allToAll(Tensor, long[], Tensor, long[])",
             it -> Uneven.allToAll(it.two, COUNTS, it.otherTwo, COUNTS)),
         entry(
+            "TensorLists.gather(Tensor, List, int)",
+            it -> TensorLists.gather(it.one, ones(it.two), 0)),
+        entry(
+            "TensorLists.scatter(List, Tensor, int)",
+            it -> TensorLists.scatter(ones(it.two), it.one, 0)),
+        entry(
+            "TensorLists.allGather(Tensor, List)",
+            it -> TensorLists.allGather(it.one, ones(it.two))),
+        entry(
+            "TensorLists.reduceScatter(List, Tensor, ReduceOp)",
+            it -> TensorLists.reduceScatter(ones(it.two), it.one, SUM)),
+        entry(
+            "TensorLists.allToAll(List, List)",
+            it -> TensorLists.allToAll(ones(it.two), ones(it.otherTwo))),
+        entry(
             "TensorLists.broadcastReplicas(List, int)",
             it -> TensorLists.broadcastReplicas(it.halves, 0)),
         entry(
@@ -229,6 +257,10 @@ final class EveryCall {
             derived.run(firstCall);
           }
         };
+  }
+
+  private static List<Tensor> ones(Tensor two) {
+    return List.of(two.slice(0, 1), two.slice(1, 1));
   }
 
   private static ArrayRange ints(int count) {

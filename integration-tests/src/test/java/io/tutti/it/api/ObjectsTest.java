@@ -19,9 +19,12 @@ import java.io.IOException;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
+import java.util.Map;
 import java.util.Random;
+import java.util.TreeMap;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executors;
+import java.util.function.BinaryOperator;
 import org.assertj.core.api.ThrowableAssert.ThrowingCallable;
 import org.junit.jupiter.api.Test;
 
@@ -45,6 +48,8 @@ final class ObjectsTest extends OnBothClusters {
           ObjectChannel<String> strings = world.objects(Codec.strings());
           String own = texts.get(world.rank());
           assertThat(strings.allGather(own)).isEqualTo(texts);
+          assertThat(strings.allToAll(texts.stream().map(text -> world.rank() + text).toList()))
+              .isEqualTo(List.of(0 + own, 1 + own, 2 + own));
           for (int root = 0; root < 3; root++) {
             boolean isRoot = world.rank() == root;
             assertThat(strings.broadcast(isRoot ? own : null, root)).isEqualTo(texts.get(root));
@@ -70,6 +75,9 @@ final class ObjectsTest extends OnBothClusters {
               List.of(
                   () -> picky.allGather(own),
                   () -> picky.gather(own, 0),
+                  () -> picky.allToAll(List.of(own, "good")),
+                  () -> picky.allReduce(own, String::concat),
+                  () -> picky.reduce(own, String::concat, 0),
                   () -> picky.broadcast(own, 1),
                   () -> picky.scatter(List.of("good", own), 1),
                   world.rank() == 1 ? () -> picky.send(own, 0, 4) : () -> picky.recv(1, 4));
@@ -79,6 +87,69 @@ final class ObjectsTest extends OnBothClusters {
                 .hasMessageContaining(world.rank() == 1 ? "refused" : "rank 1 could not encode");
           }
           assertThat(picky.allGather("good")).containsExactly("good", "good");
+        });
+  }
+
+  @Test
+  void aFoldGoesFromTheLeftAndIsEqualOnEveryRank() {
+    run(
+        3,
+        world -> {
+          ObjectChannel<String> strings = world.objects(Codec.strings());
+          String own = "abc".substring(world.rank(), world.rank() + 1);
+          BinaryOperator<String> bracket = (left, right) -> "(" + left + right + ")";
+          assertThat(strings.allReduce(own, bracket)).isEqualTo("((ab)c)");
+          assertThat(strings.reduce(own, bracket, 1))
+              .isEqualTo(world.rank() == 1 ? "((ab)c)" : null);
+          assertThat(strings.allReduce(own, (left, right) -> left + world.rank())).isEqualTo("a00");
+          assertThat(world.subgroup(world.rank()).objects(PICKY).allReduce(own, bracket))
+              .isEqualTo(own);
+
+          byte[] mine = {(byte) (world.rank() + 1)};
+          BinaryOperator<byte[]> addInPlace =
+              (left, right) -> {
+                left[0] += right[0];
+                return left;
+              };
+          assertThat(world.objects(Codec.bytes()).allReduce(mine, addInPlace)).containsExactly(6);
+          assertThat(mine).containsExactly(world.rank() + 1);
+        });
+  }
+
+  @Test
+  void aFailingFoldReachesEveryRankAndTheGroupGoesOn() {
+    Map<String, BinaryOperator<String>> folds =
+        new TreeMap<>(
+            Map.of(
+                "NumberFormatException", (left, right) -> "" + Integer.parseInt(right),
+                "result is null", (left, right) -> null,
+                "unsound",
+                    (left, right) -> {
+                      throw new AssertionError("unsound");
+                    }));
+    run(
+        3,
+        world -> {
+          ObjectChannel<String> picky = world.objects(PICKY);
+          folds.forEach(
+              (cause, fold) -> {
+                assertThatThrownBy(() -> picky.allReduce("x", fold))
+                    .hasMessageContaining(world.rank() == 0 ? cause : "rank 0 could not fold");
+                assertThatThrownBy(() -> picky.reduce("x", fold, 2))
+                    .hasMessageContaining(world.rank() == 2 ? cause : "rank 2 could not fold");
+              });
+          assertThatThrownBy(() -> picky.allReduce("x", (left, right) -> "bad"))
+              .isExactlyInstanceOf(TuttiException.class)
+              .hasMessageContaining(world.rank() == 0 ? "refused" : "rank 0 could not fold");
+          assertThat(picky.allReduce("x", String::concat)).isEqualTo("xxx");
+
+          ThrowingCallable call =
+              world.rank() == 1
+                  ? () -> picky.gather("x", 0)
+                  : () -> picky.allReduce("x", String::concat);
+          assertThatExceptionOfType(MismatchException.class)
+              .isThrownBy(call)
+              .withMessageContaining("called gather on objects, but another called allReduce");
         });
   }
 

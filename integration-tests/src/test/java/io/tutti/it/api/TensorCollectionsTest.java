@@ -22,6 +22,7 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.stream.IntStream;
+import org.assertj.core.api.ThrowableAssert.ThrowingCallable;
 import org.junit.jupiter.api.Test;
 
 /** Uneven blocks, lists and nested containers of tensors, and Java arrays. */
@@ -42,6 +43,47 @@ final class TensorCollectionsTest extends OnBothClusters {
             assertThat(rooted == null ? null : rooted.block(2).toIntArray())
                 .isEqualTo(world.rank() == 1 ? BLOCKS[2] : null);
           }
+        });
+  }
+
+  @Test
+  void onlySendersKnowTheCountsOfAnAllToAll() {
+    int[][] sent = {{1, 2, 3}, {}, {4, 5, 6, 7}};
+    long[][] counts = {{1, 0, 2}, {0, 0, 0}, {3, 0, 1}};
+    int[][] received = {{1, 4, 5, 6}, {}, {2, 3, 7}};
+    run(
+        3,
+        world -> {
+          int rank = world.rank();
+          Tensor in = ints(world, sent[rank]);
+          for (long[] bad : new long[][] {{in.count()}, {in.count(), 1, 0}, {in.count(), 1, -1}}) {
+            assertThatIllegalArgumentException()
+                .isThrownBy(() -> Uneven.allToAll(world, in, bad))
+                .withMessageContaining("count");
+          }
+          try (Gathered own = Uneven.allToAll(world, in, counts[rank])) {
+            assertThat(own.tensor().toIntArray()).isEqualTo(received[rank]);
+            assertThat(own.counts()).containsExactly(counts[0][rank], 0, counts[2][rank]);
+          }
+        });
+  }
+
+  @Test
+  void countsAreNotTakenForAnotherRanksTensor() {
+    run(
+        2,
+        world -> {
+          Tensor in = world.allocate(DType.INT64, 2);
+          Tensor out = world.allocate(DType.INT64, 2);
+          Group copy = world.duplicate();
+          List<ThrowingCallable> calls =
+              world.rank() == 0
+                  ? List.of(
+                      () -> world.allToAll(in, out), () -> copy.allGather(in.slice(0, 1), out))
+                  : List.of(
+                      () -> Uneven.allToAll(world, in, new long[] {1, 1}),
+                      () -> Uneven.allGather(copy, in));
+          calls.forEach(assertThatExceptionOfType(MismatchException.class)::isThrownBy);
         });
   }
 

@@ -2,6 +2,7 @@ package io.tutti.internal.client.session;
 
 import io.tutti.DType;
 import io.tutti.Device;
+import io.tutti.MismatchException;
 import io.tutti.internal.client.session.Guard.Exchange;
 import io.tutti.internal.client.session.Guard.Kept;
 import io.tutti.internal.spi.Call;
@@ -9,7 +10,9 @@ import io.tutti.internal.spi.Kind;
 import io.tutti.internal.spi.Span;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
+import java.util.function.Supplier;
 
 /**
  * Calls that a worker runs in order, with the scratch memory that they use. Each is checked as it
@@ -19,9 +22,14 @@ public final class CallBatch implements AutoCloseable {
   private final GroupSession group;
   private final List<Call> calls = new ArrayList<>();
   private final List<Span> borrowed = new ArrayList<>();
+  private final List<Supplier<Optional<String>>> comparisons = new ArrayList<>();
 
   public CallBatch(GroupSession group) {
     this.group = group;
+  }
+
+  public int rank() {
+    return group.rank();
   }
 
   public int groupSize() {
@@ -43,6 +51,14 @@ public final class CallBatch implements AutoCloseable {
     add(new Call(Kind.COPY, from, to, null, 0, 0));
   }
 
+  /**
+   * Has each run end with a look at what its calls found out about the other ranks. If that
+   * describes a difference, the run and the group fail with a mismatch.
+   */
+  public void compareAfterwards(Supplier<Optional<String>> difference) {
+    comparisons.add(difference);
+  }
+
   /** Has the worker keep the calls ready, for running repeatedly. */
   public Kept keep() {
     return group.guard().keep(calls);
@@ -56,6 +72,7 @@ public final class CallBatch implements AutoCloseable {
 
   public void run(Exchange exchange, Kept kept, long times) {
     exchange.run(kept, times);
+    compare();
   }
 
   /**
@@ -63,18 +80,34 @@ public final class CallBatch implements AutoCloseable {
    * result is a receipt or null.
    */
   public <R> CompletableFuture<R> submit(Exchange exchange) {
-    return UserFuture.of(exchange.submit(calls), true, group.guard(), this::close);
+    return UserFuture.of(exchange.submit(calls), true, group.guard(), thenCompare(this::close));
   }
 
   /** Starts runs, and calls {@code release} when they have ended, unless it throws. */
   public CompletableFuture<Void> submit(
       Exchange exchange, Kept kept, long times, Runnable release) {
-    return UserFuture.of(exchange.submit(kept, times), false, group.guard(), release);
+    return UserFuture.of(exchange.submit(kept, times), false, group.guard(), thenCompare(release));
   }
 
   @Override
   public void close() {
     borrowed.forEach(group.scratch()::giveBack);
     borrowed.clear();
+  }
+
+  private Runnable thenCompare(Runnable release) {
+    return () -> {
+      release.run();
+      compare();
+    };
+  }
+
+  private void compare() {
+    for (int index = 0; index < comparisons.size(); index++) {
+      Optional<String> difference = comparisons.get(index).get();
+      if (difference.isPresent()) {
+        throw new MismatchException(group.guard() + ": " + difference.get());
+      }
+    }
   }
 }
