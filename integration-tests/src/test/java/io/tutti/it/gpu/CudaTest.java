@@ -9,6 +9,7 @@ import io.tutti.Device;
 import io.tutti.Job;
 import io.tutti.ReduceOp;
 import io.tutti.Tensor;
+import io.tutti.TensorLists;
 import io.tutti.Tutti;
 import io.tutti.TuttiException;
 import io.tutti.it.cases.Case;
@@ -21,6 +22,7 @@ import io.tutti.it.harness.Rig;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.Collections;
 import java.util.List;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.BeforeAll;
@@ -61,6 +63,30 @@ final class CudaTest {
   void passes(Case check) throws Exception {
     try (Cluster cluster = Tutti.connect(daemons.address())) {
       check.body().run(cluster, GPU);
+    }
+  }
+
+  @Test
+  void aListMayMixDevices() {
+    List<Device> devices = List.of(GPU, Device.cpu(), Device.cuda(1));
+    try (Cluster cluster = Tutti.connect(daemons.address());
+        Job job = cluster.createJob("lists", 3)) {
+      job.run(
+          world -> {
+            List<Tensor> list =
+                devices.stream().map(it -> world.allocate(it, DType.INT32, 2)).toList();
+            List<Tensor> out =
+                devices.reversed().stream().map(it -> world.allocate(it, DType.INT32, 2)).toList();
+            Tensor own = list.get(world.rank());
+            world.run(TensorLists.gather(own.fill(1 + world.rank()), list, 2));
+            world.run(TensorLists.scatter(list, own.fill(10), 2)); // 1, 2 and 10
+            world.run(TensorLists.allGather(own, list));
+            world.run(TensorLists.reduceScatter(list, own, ReduceOp.SUM));
+            world.run(TensorLists.allToAll(Collections.nCopies(3, own), out));
+            assertThat(out)
+                .map(Tensor::toIntArray)
+                .containsExactly(new int[] {3, 3}, new int[] {6, 6}, new int[] {30, 30});
+          });
     }
   }
 
