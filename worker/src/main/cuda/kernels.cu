@@ -97,6 +97,23 @@ struct BFLOAT16 : Plain<uint16_t, float> {
   }
 };
 
+// As in Arithmetic.java: rounding this to 16 bits equals rounding the value once.
+__device__ float round_to_odd(double value) {
+  float nearest = static_cast<float>(value);
+  uint32_t bits = bits_as<uint32_t>(nearest);
+  if (value < 0 ? nearest < value : nearest > value) return bits_as<float>((bits - 1) | 1);
+  return nearest == value || value != value ? nearest : bits_as<float>(bits | 1);
+}
+
+template <class To, class Wide>
+__device__ typename To::Stored narrow_once(Wide wide) {
+  if constexpr (std::is_same_v<Wide, double> && sizeof(typename To::Stored) == 2) {
+    return To::narrow(round_to_odd(wide));
+  } else {
+    return To::narrow(wide);
+  }
+}
+
 __device__ bool has_sign(float value) { return bits_as<int32_t>(value) < 0; }
 __device__ bool has_sign(double value) { return bits_as<int64_t>(value) < 0; }
 
@@ -143,7 +160,7 @@ __device__ void fold_at(const Fold& job, uint64_t index) {
   for (int lane = 0; lane < kLanes; lane++) folded[lane] = From::widen(next.lane[lane]);
 
   // A conversion has one source.
-  uint64_t source_count = sizeof(In) == sizeof(Out) ? job.source_count : 1;
+  uint64_t source_count = std::is_same_v<From, To> ? job.source_count : 1;
 #pragma unroll 1
   for (uint64_t source = 1; source < source_count; source++) {
     next = at<In>(at<uint64_t>(job.sources + source * sizeof(uint64_t)) + offset);
@@ -162,7 +179,7 @@ __device__ void fold_at(const Fold& job, uint64_t index) {
     for (auto& value : folded) value /= static_cast<typename From::Wide>(job.divisor);
   }
   Out out;
-  for (int lane = 0; lane < kLanes; lane++) out.lane[lane] = To::narrow(folded[lane]);
+  for (int lane = 0; lane < kLanes; lane++) out.lane[lane] = narrow_once<To>(folded[lane]);
   at<Out>(job.target + index * sizeof(typename To::Stored)) = out;
 }
 
@@ -246,6 +263,8 @@ extern "C" __global__ void fill(Fill job) {
   X(INT8, INT8) X(UINT8, UINT8) X(INT16, INT16) X(INT32, INT32) X(INT64, INT64)             \
   X(BOOL, BOOL)                                                                             \
   X(FLOAT16, FLOAT32) X(FLOAT32, FLOAT16) X(BFLOAT16, FLOAT32) X(FLOAT32, BFLOAT16)         \
+  X(FLOAT16, FLOAT64) X(FLOAT64, FLOAT16) X(BFLOAT16, FLOAT64) X(FLOAT64, BFLOAT16)         \
+  X(FLOAT32, FLOAT64) X(FLOAT64, FLOAT32) X(FLOAT16, BFLOAT16) X(BFLOAT16, FLOAT16)         \
   X(INT8, INT64) X(UINT8, INT64) X(INT16, INT64) X(INT32, INT64)                            \
   X(INT64, INT8) X(INT64, UINT8) X(INT64, INT16) X(INT64, INT32)
 

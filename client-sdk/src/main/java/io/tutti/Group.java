@@ -14,6 +14,7 @@ import java.nio.ByteBuffer;
 import java.time.Duration;
 import java.util.Arrays;
 import java.util.List;
+import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.Consumer;
 import java.util.function.Function;
@@ -52,6 +53,9 @@ public final class Group implements AutoCloseable {
 
   /** As the tag of a receive: matches any tag. */
   public static final int ANY_TAG = Call.ANY;
+
+  /** As either rank of {@link #sendRecv}: that half does nothing. */
+  public static final int NO_RANK = Call.NO_RANK;
 
   private final GroupSession session;
   private final long timeoutNanos;
@@ -153,6 +157,33 @@ public final class Group implements AutoCloseable {
     return requireNonNull(make(Kind.RECV, null, tensor, null, from, tag));
   }
 
+  /**
+   * Sends one tensor while it receives another, so a ring of such calls never deadlocks. The
+   * tensors must not overlap.
+   *
+   * @param to a rank, or {@link #NO_RANK}, with which {@code in} is ignored
+   * @param from a rank, {@link #ANY_SOURCE}, or {@link #NO_RANK}, with which {@code out} is ignored
+   *     and the receipt has that source and no elements
+   */
+  public Receipt sendRecv(@Nullable Tensor in, int to, @Nullable Tensor out, int from, int tag) {
+    Call call;
+    try {
+      call = Call.sendRecv(Tensor.spanOf(in), to, Tensor.spanOf(out), from, tag);
+    } catch (Error e) {
+      session.abort(e);
+      throw e;
+    }
+    return requireNonNull(session().guard().run(call, timeoutNanos));
+  }
+
+  /**
+   * Returns at once what {@link #recv} would match now, if anything, and leaves the message for it.
+   * A message that a waiting receive has matched is not seen.
+   */
+  public Optional<Receipt> probe(int from, int tag) {
+    return Optional.ofNullable(make(Kind.PROBE, null, null, null, from, tag));
+  }
+
   /** Waits until every member has called. It runs among the workers, as a collective. */
   public void barrier() {
     run(Op.barrier());
@@ -181,9 +212,44 @@ public final class Group implements AutoCloseable {
     make(Kind.REDUCE, null, tensor, op, root, 0);
   }
 
+  /**
+   * Reduces all ranks' inputs into the root's output.
+   *
+   * @param out of the input's type and count on the root, where it may be the input; ignored
+   *     elsewhere
+   */
+  public void reduce(Tensor in, @Nullable Tensor out, ReduceOp op, int root) {
+    make(Kind.REDUCE, given(in, "the input"), out, op, root, 0);
+  }
+
   /** Reduces all ranks' tensors into each of them. Every rank gets the same bits. */
   public void allReduce(Tensor tensor, ReduceOp op) {
     make(Kind.ALL_REDUCE, null, tensor, op, 0, 0);
+  }
+
+  /** Reduces all ranks' inputs into each one's output, which may be its input. */
+  public void allReduce(Tensor in, Tensor out, ReduceOp op) {
+    make(Kind.ALL_REDUCE, given(in, "the input"), out, op, 0, 0);
+  }
+
+  /** Returns the reduction of all ranks' values, as of FLOAT64 tensors of one element. */
+  public double allReduce(double value, ReduceOp op) {
+    try {
+      return call(exchange -> session.numbers().allReduce(value, op, exchange));
+    } catch (Error e) {
+      session.abort(e);
+      throw e;
+    }
+  }
+
+  /** Returns the reduction of all ranks' values, as of INT64 tensors of one element. */
+  public long allReduce(long value, ReduceOp op) {
+    try {
+      return call(exchange -> session.numbers().allReduce(value, op, exchange));
+    } catch (Error e) {
+      session.abort(e);
+      throw e;
+    }
   }
 
   /** As {@link #allReduce(Tensor, ReduceOp)}, of what {@link #wrap(ArrayRange)} gives. */
@@ -209,6 +275,19 @@ public final class Group implements AutoCloseable {
   /** As {@link #allReduce(Tensor, ReduceOp)} of an INT64 tensor. */
   public void allReduce(long[] values, ReduceOp op) {
     allReduceWhole(values, DType.INT64, given(values, "the array").length, op);
+  }
+
+  /** Gives rank r the reduction of the tensors of ranks 0 to r. AVG is refused. */
+  public void scan(Tensor tensor, ReduceOp op) {
+    make(Kind.SCAN, null, tensor, op, 0, 0);
+  }
+
+  /**
+   * Gives rank r the reduction of the tensors of ranks 0 to r - 1. Rank 0 gets the identity, such
+   * as 0 for SUM and the type's greatest value, or infinity, for MIN. AVG is refused.
+   */
+  public void exclusiveScan(Tensor tensor, ReduceOp op) {
+    make(Kind.EXCLUSIVE_SCAN, null, tensor, op, 0, 0);
   }
 
   /**
@@ -277,6 +356,9 @@ public final class Group implements AutoCloseable {
    * block, or call Tutti. Once the future is done, the operation writes nothing more. So whatever
    * ends it early, such as {@code cancel}, {@code complete} or {@code orTimeout}, first aborts the
    * group and waits for the worker. A future that is derived from it promises nothing.
+   *
+   * <p>A receive is withdrawn instead, and the group lives. If a message has matched it already, it
+   * runs to its end, and the future gives its receipt.
    */
   public <R> CompletableFuture<R> submit(Op<R> op) {
     String barrierName = given(op, "the operation").barrierName();
@@ -318,6 +400,11 @@ public final class Group implements AutoCloseable {
   /** Returns the group of the ranks with this color, ordered by key and then rank. All call it. */
   public Group split(int color, int key) {
     return derived(session().split(color, key, timeout()));
+  }
+
+  /** Returns the group of the ranks whose workers are on one host with this one's. All call it. */
+  public Group splitByHost() {
+    return derived(session().splitByHost(timeout()));
   }
 
   /** Returns an independent group of the same ranks. All call it. */

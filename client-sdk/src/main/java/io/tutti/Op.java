@@ -5,6 +5,9 @@ import static io.tutti.Tensor.spanOf;
 import io.tutti.internal.client.session.CallBatch;
 import io.tutti.internal.spi.Call;
 import io.tutti.internal.spi.Kind;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
@@ -14,7 +17,8 @@ import org.jspecify.annotations.Nullable;
  *
  * <p>{@link Uneven} and {@link TensorLists} make further operations.
  *
- * @param <R> the result: a {@link Receipt} for a receive, otherwise {@link Void}
+ * @param <R> the result: a {@link Receipt} for a receive or a {@code sendRecv}, otherwise {@link
+ *     Void}
  */
 @SuppressWarnings("UnusedTypeParameter") // It types what Group.run and Group.submit return.
 public final class Op<R> {
@@ -51,12 +55,49 @@ public final class Op<R> {
     return of(Kind.RECV, null, tensor, null, from, tag);
   }
 
+  /** See {@link Group#sendRecv}. */
+  public static Op<Receipt> sendRecv(
+      @Nullable Tensor in, int to, @Nullable Tensor out, int from, int tag) {
+    return new Op<>(Call.sendRecv(spanOf(in), to, spanOf(out), from, tag));
+  }
+
+  /**
+   * Starts the operations in order, runs them side by side, and ends when all have. It gives no
+   * receipts. Its collectives take turns, as submitted ones do. Any other part may share only
+   * memory that no part writes. It holds at most 4,096 parts, and no named barrier.
+   */
+  public static Op<Void> all(Op<?>... ops) {
+    return all(Arrays.asList(Arguments.given(ops, "the operations")));
+  }
+
+  /** As {@link #all(Op...)}. */
+  public static Op<Void> all(List<? extends Op<?>> ops) {
+    List<List<Call>> parts = new ArrayList<>(Arguments.given(ops, "the operations").size());
+    for (Op<?> op : ops) {
+      Call only = Arguments.given(op, "one of the operations").call;
+      if (only == null) {
+        return inSteps(Arguments.allGiven(ops, "the operations"));
+      }
+      parts.add(List.of(only));
+    }
+    return new Op<>(Call.all(parts));
+  }
+
+  private static Op<Void> inSteps(List<Op<?>> ops) {
+    List<Consumer<CallBatch>> adders =
+        ops.stream().<Consumer<CallBatch>>map(op -> op::addTo).toList();
+    return new Op<>(batch -> batch.addSideBySide(adders));
+  }
+
   /** See {@link Group#barrier()}. */
   public static Op<Void> barrier() {
     return BARRIER;
   }
 
-  /** See {@link Group#barrier(String)}. A plan cannot hold it, since no worker runs it. */
+  /**
+   * See {@link Group#barrier(String)}. Neither a plan nor {@link #all} can hold it, since no worker
+   * runs it.
+   */
   public static Op<Void> barrier(String name) {
     return new Op<>(null, null, Arguments.name(name, "the barrier's name"));
   }
@@ -66,9 +107,19 @@ public final class Op<R> {
     return of(Kind.BROADCAST, null, tensor, null, root, 0);
   }
 
-  /** See {@link Group#reduce}. */
+  /** See {@link Group#reduce(Tensor, ReduceOp, int)}. */
   public static Op<Void> reduce(Tensor tensor, ReduceOp op, int root) {
     return of(Kind.REDUCE, null, tensor, op, root, 0);
+  }
+
+  /** See {@link Group#reduce(Tensor, Tensor, ReduceOp, int)}. */
+  public static Op<Void> reduce(Tensor in, @Nullable Tensor out, ReduceOp op, int root) {
+    return of(Kind.REDUCE, Arguments.given(in, "the input"), out, op, root, 0);
+  }
+
+  /** See {@link Group#allReduce(Tensor, Tensor, ReduceOp)}. */
+  public static Op<Void> allReduce(Tensor in, Tensor out, ReduceOp op) {
+    return of(Kind.ALL_REDUCE, Arguments.given(in, "the input"), out, op, 0, 0);
   }
 
   /** See {@link Group#allReduce(Tensor, ReduceOp)}. */
@@ -94,6 +145,16 @@ public final class Op<R> {
   /** See {@link Group#allReduce(long[], ReduceOp)}. */
   public static Op<Void> allReduce(long[] values, ReduceOp op) {
     return allReduce(ArrayRange.of(values), op);
+  }
+
+  /** See {@link Group#scan}. */
+  public static Op<Void> scan(Tensor tensor, ReduceOp op) {
+    return of(Kind.SCAN, null, tensor, op, 0, 0);
+  }
+
+  /** See {@link Group#exclusiveScan}. */
+  public static Op<Void> exclusiveScan(Tensor tensor, ReduceOp op) {
+    return of(Kind.EXCLUSIVE_SCAN, null, tensor, op, 0, 0);
   }
 
   /** See {@link Group#gather}. */
@@ -143,7 +204,7 @@ public final class Op<R> {
       steps.accept(batch);
     } else {
       throw new IllegalArgumentException(
-          "the coordinator holds barrier(\"%s\"), so a worker cannot repeat it: plan Op.barrier()"
+          "the coordinator holds barrier(\"%s\"), so no plan or Op.all can: use Op.barrier()"
               .formatted(barrierName));
     }
   }

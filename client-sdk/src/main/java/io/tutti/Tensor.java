@@ -4,6 +4,7 @@ import static io.tutti.Arguments.given;
 
 import io.tutti.internal.client.session.RankSession;
 import io.tutti.internal.spi.Buffer;
+import io.tutti.internal.spi.CallChecks;
 import io.tutti.internal.spi.CallerMemory;
 import io.tutti.internal.spi.Shapes;
 import io.tutti.internal.spi.Span;
@@ -164,6 +165,26 @@ public final class Tensor implements AutoCloseable {
   public Tensor copyFrom(Tensor source) {
     rank.copy(given(source, "the source").span(), span());
     return this;
+  }
+
+  /**
+   * As {@link #copyFrom(Tensor)}, from any float type to any other. Each element is rounded once,
+   * to nearest even, and one that is too large becomes an infinity. Returns this.
+   */
+  public Tensor convertFrom(Tensor source) {
+    DType from = given(source, "the source").dtype();
+    if (!CallChecks.isFloat(from) || !CallChecks.isFloat(dtype())) {
+      throw new IllegalArgumentException(
+          "convertFrom takes float types, not " + from + " to " + dtype());
+    } else if (from == dtype()) {
+      return copyFrom(source);
+    } else if (source.device().equals(device())) {
+      rank.convert(source.span(), span());
+      return this;
+    }
+    try (Tensor beside = allocate(rank, device(), from, source.shape())) {
+      return convertFrom(beside.copyFrom(source));
+    }
   }
 
   /** Fills this from part of an array, as the method for the whole array does. Returns this. */

@@ -173,7 +173,8 @@ final class DisagreementTest {
   void cancellingOrInterruptingAbortsTheGroup() {
     expectRankOneToFail(
         world ->
-            assertThat(world.submit(Op.recv(world.allocate(INT32, 1), 0, 0)).cancel(true)).isTrue(),
+            assertThat(world.submit(Op.send(world.allocate(INT32, 1 << 20), 0, 0)).cancel(true))
+                .isTrue(),
         "cancel");
     expectRankOneToFail(
         world -> {

@@ -4,6 +4,7 @@ import io.tutti.Receipt;
 import io.tutti.internal.proto.Command;
 import io.tutti.internal.proto.Reply;
 import io.tutti.internal.remote.ClientLane.Posted;
+import io.tutti.internal.remote.RankStream.Request;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Function;
@@ -22,7 +23,7 @@ final class CommandRouter {
    *
    * @param poller looks for its end, for at most so many nanoseconds, ahead of the stream
    */
-  record Submitted(CompletableFuture<Reply> reply, LongConsumer poller) {}
+  record Submitted(long id, CompletableFuture<Reply> reply, LongConsumer poller) {}
 
   private final RankStream stream;
   private final Lanes lanes;
@@ -39,8 +40,16 @@ final class CommandRouter {
 
   /** Sends a command on the stream. Does not block. */
   CompletableFuture<Reply> send(Command.Builder command) {
+    return startOnStream(command).reply();
+  }
+
+  private Submitted startOnStream(Command.Builder command) {
     onStream.incrementAndGet();
-    return stream.request(command).reply().whenComplete((any, never) -> onStream.decrementAndGet());
+    Request request = stream.request(command);
+    return new Submitted(
+        request.id(),
+        request.reply().whenComplete((any, never) -> onStream.decrementAndGet()),
+        nanos -> {});
   }
 
   /**
@@ -69,11 +78,13 @@ final class CommandRouter {
   Submitted submit(EncodedOperation encoded) {
     Posted posted = post(encoded, true);
     if (posted == null) {
-      return new Submitted(send(encoded.command()), nanos -> {});
+      return startOnStream(encoded.command());
     }
     attendant.watch(posted);
     return new Submitted(
-        posted.request.reply().whenComplete((any, never) -> posted.release()), posted::settle);
+        posted.request.id(),
+        posted.request.reply().whenComplete((any, never) -> posted.release()),
+        posted::settle);
   }
 
   /** Has everything go by the stream from now on. */

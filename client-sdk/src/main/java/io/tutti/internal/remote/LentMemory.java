@@ -30,10 +30,15 @@ final class LentMemory implements Window.Server {
   static final class Use {
     private final CallerMemory memory;
     private final long number;
+
+    /** Whether it takes turns with the group's collectives. */
+    private final boolean ordered;
+
     private final RangeSet<Long> used = TreeRangeSet.create();
     private final RangeSet<Long> written = TreeRangeSet.create();
 
-    private Use(CallerMemory memory, long number) {
+    private Use(CallerMemory memory, long number, boolean ordered) {
+      this.ordered = ordered;
       this.memory = memory;
       this.number = number;
     }
@@ -44,6 +49,13 @@ final class LentMemory implements Window.Server {
 
     private static boolean meet(RangeSet<Long> first, RangeSet<Long> second) {
       return first.asRanges().stream().anyMatch(second::intersects);
+    }
+  }
+
+  /** What keeps an operation's uses in order: those among collectives, and the others. */
+  record Orders(Object turns, Object others) {
+    private Object of(Use use) {
+      return use.ordered ? turns : others;
     }
   }
 
@@ -71,19 +83,21 @@ final class LentMemory implements Window.Server {
     return numbers.computeIfAbsent(memory.base(), base -> lastNumber.incrementAndGet());
   }
 
-  /** Returns what these calls of the given rank do with the caller's memory. */
+  /** Returns what calls of the given rank, which run in order, do with the caller's memory. */
   List<Use> usesOf(List<Call> calls, int rank) {
     Map<CallerMemory, Use> uses = new HashMap<>();
-    for (Call call : calls) {
-      add(uses, call.in(), false);
-      add(uses, call.out(), call.writes(rank));
+    boolean ordered = Call.anyOrdered(calls);
+    for (Call call : Call.leaves(calls)) {
+      add(uses, call.in(), false, ordered);
+      add(uses, call.out(), call.writes(rank), ordered);
     }
     return List.copyOf(uses.values());
   }
 
-  private void add(Map<CallerMemory, Use> uses, @Nullable Span span, boolean writes) {
+  private void add(
+      Map<CallerMemory, Use> uses, @Nullable Span span, boolean writes, boolean ordered) {
     if (span != null && span.count() > 0 && span.buffer() instanceof CallerMemory memory) {
-      Use use = uses.computeIfAbsent(memory, key -> new Use(key, numberOf(key)));
+      Use use = uses.computeIfAbsent(memory, key -> new Use(key, numberOf(key), ordered));
       Range<Long> range = Range.closedOpen(span.offset(), span.offset() + span.bytes());
       use.used.add(range);
       if (writes) {
@@ -95,16 +109,16 @@ final class LentMemory implements Window.Server {
   /**
    * Lends an operation's memory until it is taken back, unless that would be a race.
    *
-   * @param order shared by the operations that the worker itself orders or refuses
+   * @param orders each is shared by the operations that the worker itself orders or refuses
    * @param alone whether to count even those as races
    * @return null, or else the order of an operation that it would race with
    */
-  synchronized @Nullable Object tryLend(List<Use> uses, Object order, boolean alone) {
+  synchronized @Nullable Object tryLend(List<Use> uses, Orders orders, boolean alone) {
     for (Use use : uses) {
       Loan loan = loans.get(use.number);
       if (loan != null) {
         for (Map.Entry<Object, Multiset<Use>> others : loan.uses.entrySet()) {
-          if ((alone || !others.getKey().equals(order))
+          if ((alone || !others.getKey().equals(orders.of(use)))
               && others.getValue().elementSet().stream().anyMatch(use::races)) {
             return others.getKey();
           }
@@ -113,13 +127,14 @@ final class LentMemory implements Window.Server {
     }
     for (Use use : uses) {
       Loan loan = loans.computeIfAbsent(use.number, key -> new Loan(use.memory, new HashMap<>(2)));
-      loan.uses.computeIfAbsent(order, key -> HashMultiset.create(1)).add(use);
+      loan.uses.computeIfAbsent(orders.of(use), key -> HashMultiset.create(1)).add(use);
     }
     return null;
   }
 
-  synchronized void takeBack(List<Use> uses, Object order) {
+  synchronized void takeBack(List<Use> uses, Orders orders) {
     for (Use use : uses) {
+      Object order = orders.of(use);
       Map<Object, Multiset<Use>> all = requireNonNull(loans.get(use.number)).uses;
       Multiset<Use> own = requireNonNull(all.get(order));
       own.remove(use);

@@ -3,6 +3,7 @@ package io.tutti.internal.remote;
 import static java.util.concurrent.TimeUnit.NANOSECONDS;
 
 import io.tutti.Receipt;
+import io.tutti.internal.spi.Withdrawable;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.TimeUnit;
@@ -11,12 +12,19 @@ import java.util.function.LongConsumer;
 import org.jspecify.annotations.Nullable;
 
 /** A daemon's future, whose waiter first looks for the end itself, as a blocking call does. */
-final class PolledFuture extends CompletableFuture<@Nullable Receipt> {
+final class PolledFuture extends CompletableFuture<@Nullable Receipt> implements Withdrawable {
   private final LongConsumer poller;
+  private final Runnable withdrawal;
 
-  /** Takes what polls for at most so many nanoseconds. */
-  PolledFuture(LongConsumer poller) {
+  /** Takes what polls for at most so many nanoseconds, and what asks the worker to withdraw. */
+  PolledFuture(LongConsumer poller, Runnable withdrawal) {
     this.poller = poller;
+    this.withdrawal = withdrawal;
+  }
+
+  @Override
+  public void withdraw() {
+    withdrawal.run();
   }
 
   @Override

@@ -7,11 +7,13 @@ import io.tutti.internal.proto.Command;
 import io.tutti.internal.proto.Failure;
 import io.tutti.internal.proto.Membership;
 import io.tutti.internal.proto.Reply;
+import io.tutti.internal.remote.LentMemory.Orders;
 import io.tutti.internal.remote.RankStream.Request;
 import io.tutti.internal.spi.Buffer;
 import io.tutti.internal.spi.Call;
 import io.tutti.internal.spi.Failures;
 import io.tutti.internal.spi.GroupBackend;
+import io.tutti.internal.spi.Kind;
 import io.tutti.internal.spi.PlanBackend;
 import io.tutti.internal.spi.PreparedCall;
 import io.tutti.internal.spi.Span;
@@ -40,6 +42,7 @@ final class RemoteGroup implements GroupBackend {
   private final CommandRouter router;
   private final AtomicInteger unfinished = new AtomicInteger();
   private final Order turns = new Order();
+  private final Orders orders = new Orders(turns, this);
   private final CompletableFuture<Failure> failure = new CompletableFuture<>();
   private final AtomicBoolean closed = new AtomicBoolean();
   private volatile String name = "(forming)";
@@ -133,6 +136,10 @@ final class RemoteGroup implements GroupBackend {
   @Override
   public String toString() {
     return "job \"%s\", group %s".formatted(owner.job(), name);
+  }
+
+  private void withdraw(long operation) {
+    stream.send(Command.newBuilder().setWithdraw(operation).build());
   }
 
   private Prepared prepared(List<Call> calls) {
@@ -239,9 +246,7 @@ final class RemoteGroup implements GroupBackend {
       this.operation = operation;
       this.what = what;
       Set<Buffer> used = new HashSet<>();
-      boolean collective = false;
-      for (Call call : calls) {
-        collective |= call.kind().collective();
+      for (Call call : Call.leaves(calls)) {
         for (Span span : new Span[] {call.in(), call.out()}) {
           if (span != null && span.buffer() instanceof RemoteBuffer) {
             used.add(span.buffer());
@@ -249,8 +254,12 @@ final class RemoteGroup implements GroupBackend {
         }
       }
       buffers = used.toArray(Buffer[]::new);
-      uses = owner.lent().usesOf(calls, rank);
-      ordered = collective;
+      // The parts of a lone call start as if each had been submitted.
+      boolean parted = operation.getCallsCount() == 1 && calls.get(0).kind() == Kind.ALL;
+      uses =
+          (parted ? calls.get(0).flatParts() : List.of(calls))
+              .stream().flatMap(part -> owner.lent().usesOf(part, rank).stream()).toList();
+      ordered = Call.anyOrdered(calls);
       small =
           operation.getCallsCount() == 1 && Stage.roomFor(calls.get(0)) > 0 ? calls.get(0) : null;
       waiter = reply -> check(await(reply, what), what);
@@ -286,7 +295,7 @@ final class RemoteGroup implements GroupBackend {
         run.close();
         throw e;
       }
-      PolledFuture result = new PolledFuture(submitted.poller());
+      PolledFuture result = new PolledFuture(submitted.poller(), () -> withdraw(submitted.id()));
       var unused = submitted.reply().thenAccept(reply -> end(run, reply, result));
       return result;
     }
@@ -325,8 +334,8 @@ final class RemoteGroup implements GroupBackend {
       /** Whether the group had nothing unfinished. */
       private final boolean first;
 
-      /** The order under which it has lent the caller's memory, if it has. */
-      private @Nullable Object lentIn;
+      /** The orders under which it has lent the caller's memory, if it has. */
+      private @Nullable Orders lentIn;
 
       private Stage.@Nullable Place place;
 
@@ -346,7 +355,7 @@ final class RemoteGroup implements GroupBackend {
         }
         if (!uses.isEmpty()) {
           owner.window().open();
-          Object rival = tryLend(ordered ? turns : RemoteGroup.this, false);
+          Object rival = tryLend(orders, false);
           if (rival != null) {
             throw refuseRace(rival);
           }
@@ -357,7 +366,8 @@ final class RemoteGroup implements GroupBackend {
       private @Nullable Prepared tryStage(Call call) {
         // The worker cannot see which memory a staged call stands for, so it refuses no race.
         Order order = ordered ? turns : new Order();
-        if (!stage.hasRoom(Stage.roomFor(call)) || tryLend(order, true) != null) {
+        if (!stage.hasRoom(Stage.roomFor(call))
+            || tryLend(new Orders(order, order), true) != null) {
           return null;
         }
         Stage.Place taken = stage.take(call, rank, order);
@@ -374,9 +384,9 @@ final class RemoteGroup implements GroupBackend {
         return standIn.prepared;
       }
 
-      private @Nullable Object tryLend(Object order, boolean alone) {
-        Object rival = owner.lent().tryLend(uses, order, alone);
-        lentIn = rival == null ? order : null;
+      private @Nullable Object tryLend(Orders under, boolean alone) {
+        Object rival = owner.lent().tryLend(uses, under, alone);
+        lentIn = rival == null ? under : null;
         return rival;
       }
 

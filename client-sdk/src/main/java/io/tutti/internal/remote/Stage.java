@@ -66,6 +66,7 @@ final class Stage {
   static boolean mayQueue(Call call) {
     Object out = baseOf(call.out());
     return call.kind() != Kind.RECV
+        && call.kind() != Kind.SEND_RECV
         && !(baseOf(call.in()) instanceof ByteBuffer)
         && !(out instanceof ByteBuffer || out instanceof byte[]);
   }
@@ -177,15 +178,7 @@ final class Stage {
 
     /** Returns the call with this in place of the caller's memory. */
     Call standIn() {
-      return new Call(
-          call.kind(),
-          standIn(call.in(), inAt),
-          standIn(call.out(), outAt),
-          call.reduction(),
-          call.peer(),
-          call.tag(),
-          call.inBlocks(),
-          call.outBlocks());
+      return call.on(standIn(call.in(), inAt), standIn(call.out(), outAt));
     }
 
     private @Nullable Span standIn(@Nullable Span span, long offset) {
@@ -197,11 +190,7 @@ final class Stage {
     /** Copies what the call reads. */
     void load() {
       load(call.in(), inAt);
-      Kind kind = call.kind();
-      if (kind == Kind.ALL_REDUCE
-          || kind == Kind.REDUCE
-          || kind == Kind.COMBINE
-          || !call.writes(rank)) {
+      if (call.readsOutput(rank)) {
         load(call.out(), outAt);
       }
     }

@@ -20,14 +20,19 @@ public final class CallChecks {
    */
   public static void check(Call call, int rank, int size) {
     switch (call.kind()) {
-      case BARRIER -> checkBarrier(call);
-      case BROADCAST, REDUCE, ALL_REDUCE -> checkInPlace(call, size);
+      case BARRIER -> checkNoArguments(call);
+      case BROADCAST, REDUCE, ALL_REDUCE, SCAN, EXCLUSIVE_SCAN -> checkOneTensor(call, rank, size);
       case GATHER, ALL_GATHER -> checkGather(call, rank, size);
       case SCATTER, REDUCE_SCATTER -> checkScatter(call, rank, size);
       case ALL_TO_ALL -> checkAllToAll(call, rank, size);
       case SEND, RECV -> checkMessage(call, size);
       case COPY, COMBINE, CONVERT -> checkLocal(call);
+      case PROBE -> checkProbe(call, size);
+      case SEND_RECV -> checkSendRecv(call, size);
+      case ALL -> checkAll(call, rank, size);
     }
+    unused(call, call.source() != 0 && call.kind() != Kind.SEND_RECV);
+    unused(call, !call.parts().isEmpty() && call.kind() != Kind.ALL);
     Span out = call.out();
     if (out != null && out.buffer().isReadOnly() && call.writes(rank)) {
       throw bad(call, "the output wraps a read-only buffer, which serves as an input only");
@@ -73,17 +78,29 @@ public final class CallChecks {
             < Math.min(first.offset() + first.bytes(), second.offset() + second.bytes());
   }
 
-  private static void checkBarrier(Call call) {
+  private static void checkNoArguments(Call call) {
     unused(call, call.in() != null || call.out() != null || call.reduction() != null);
     unused(call, call.peer() != 0 || call.tag() != 0 || hasBlocks(call));
   }
 
-  private static void checkInPlace(Call call, int size) {
-    Span tensor = present(call, call.out(), "tensor");
-    unused(call, call.in() != null || hasBlocks(call));
-    unused(call, call.tag() != 0 && call.kind() != Kind.ALL_REDUCE);
-    checkRoot(call, call.kind() != Kind.ALL_REDUCE, size);
-    checkReduces(call, call.kind() != Kind.BROADCAST, tensor);
+  private static void checkOneTensor(Call call, int rank, int size) {
+    Kind kind = call.kind();
+    Span out = present(call, call.out(), call.in() == null ? "tensor" : "output");
+    unused(call, hasBlocks(call) || (call.tag() != 0 && kind != Kind.ALL_REDUCE));
+    checkRoot(call, kind == Kind.BROADCAST || kind == Kind.REDUCE, size);
+    checkReduces(call, kind != Kind.BROADCAST, out);
+    if (call.reduction() == ReduceOp.AVG && (kind == Kind.SCAN || kind == Kind.EXCLUSIVE_SCAN)) {
+      throw bad(call, "AVG is not defined for a scan: take the SUM, and divide it");
+    }
+    if (call.in() != null) {
+      unused(call, kind != Kind.ALL_REDUCE && (kind != Kind.REDUCE || rank != call.peer()));
+      Span in = present(call, call.in(), "input");
+      checkSameType(call, in, out);
+      checkSameShape(call, in, "input", out, "output");
+      if (overlap(in, out)) {
+        throw bad(call, "the input and output overlap, but are not the same tensor");
+      }
+    }
   }
 
   private static void checkGather(Call call, int rank, int size) {
@@ -157,27 +174,56 @@ public final class CallChecks {
     present(call, sending ? call.in() : call.out(), "tensor");
     unused(call, (sending ? call.out() : call.in()) != null);
     unused(call, call.reduction() != null || hasBlocks(call));
-    if (sending || call.peer() != Call.ANY) {
-      checkRank(call.kind().method(), sending ? "destination" : "source", call.peer(), size);
+    checkEnvelope(call, sending, call.peer(), size);
+  }
+
+  private static void checkEnvelope(Call call, boolean sending, int peer, int size) {
+    if (sending || peer != Call.ANY) {
+      checkRank(call.kind().method(), sending ? "destination" : "source", peer, size);
     }
     if (call.tag() < (sending ? 0 : Call.ANY)) {
       throw bad(call, "a tag cannot be negative: " + call.tag());
     }
   }
 
+  private static void checkProbe(Call call, int size) {
+    unused(call, call.in() != null || call.out() != null);
+    unused(call, call.reduction() != null || hasBlocks(call));
+    checkEnvelope(call, false, call.peer(), size);
+  }
+
+  private static void checkSendRecv(Call call, int size) {
+    Span in = call.in();
+    Span out = call.out();
+    unused(call, call.reduction() != null || hasBlocks(call));
+    if (call.peer() == Call.NO_RANK) {
+      unused(call, in != null);
+    } else {
+      present(call, in, "input");
+      checkEnvelope(call, true, call.peer(), size);
+    }
+    if (call.source() == Call.NO_RANK) {
+      unused(call, out != null);
+    } else {
+      present(call, out, "output");
+      checkEnvelope(call, false, call.source(), size);
+    }
+    if (in != null && out != null && overlap(in, out)) {
+      throw bad(call, "the input and output overlap");
+    }
+  }
+
+  private static void checkAll(Call call, int rank, int size) {
+    checkNoArguments(call);
+    call.parts().forEach(part -> part.forEach(step -> check(step, rank, size)));
+    PartChecks.check(call.flatParts(), rank);
+  }
+
   private static void checkLocal(Call call) {
     Span in = present(call, call.in(), "source");
     Span out = present(call, call.out(), "target");
     unused(call, call.peer() != 0 || hasBlocks(call));
-    checkSameCount(call, in, out);
-    if (!Shapes.agree(in.shape(), out.shape())) {
-      throw bad(
-          call,
-          "the source is%s, but the target%s: reshape one"
-              .formatted(
-                  Shapes.describe(in.shape(), in.count()),
-                  Shapes.describe(out.shape(), out.count())));
-    }
+    checkSameShape(call, in, "source", out, "target");
     checkReduces(call, call.kind() == Kind.COMBINE, out);
     if (call.reduction() == ReduceOp.AVG) {
       throw bad(call, "AVG is not a step of a fold");
@@ -203,15 +249,13 @@ public final class CallChecks {
     if (call.tag() < 1 || (from == DType.BOOL && call.tag() != 1)) {
       throw bad(call, "cannot divide " + from + " by " + call.tag());
     }
-    if (from != to && !widens(from, to) && !widens(to, from)) {
+    if (isFloat(from) != isFloat(to) || (from != to && !isFloat(to) && !isWidening(from, to))) {
       throw bad(call, "cannot convert " + from + " to " + to);
     }
   }
 
-  private static boolean widens(DType narrow, DType wide) {
-    return isHalf(narrow)
-        ? wide == DType.FLOAT32
-        : wide == DType.INT64 && !isFloat(narrow) && narrow != DType.BOOL;
+  private static boolean isWidening(DType from, DType to) {
+    return (from == DType.INT64 || to == DType.INT64) && from != DType.BOOL && to != DType.BOOL;
   }
 
   /** Checks the tensor with a block for each rank, against the one with this rank's block. */
@@ -280,6 +324,20 @@ public final class CallChecks {
   private static void checkSameCount(Call call, Span first, Span second) {
     if (first.count() != second.count()) {
       throw bad(call, "the tensors' counts differ: " + first.count() + " and " + second.count());
+    }
+  }
+
+  private static void checkSameShape(Call call, Span in, String inRole, Span out, String outRole) {
+    checkSameCount(call, in, out);
+    if (!Shapes.agree(in.shape(), out.shape())) {
+      throw bad(
+          call,
+          "the %s is%s, but the %s%s: reshape one"
+              .formatted(
+                  inRole,
+                  Shapes.describe(in.shape(), in.count()),
+                  outRole,
+                  Shapes.describe(out.shape(), out.count())));
     }
   }
 

@@ -12,10 +12,11 @@ import org.jspecify.annotations.Nullable;
  *
  * <p>Calls must have passed {@link CallChecks}. A list of calls runs in order, and lists that hold
  * a collective run in the order they were started. A timeout applies to each call. Where a call's
- * result is a receipt, it is that of the list's last receive, or null if there is none.
+ * result is a receipt, it is that of the list's last receive, or null if there is none. The parts
+ * of a lone {@link Kind#ALL} start as if each had been submitted.
  *
  * <p>Futures complete on a thread of the back end, which their dependents must never block.
- * Cancelling one does nothing: call {@link #abort}.
+ * Cancelling one does nothing: call {@link #abort}, or {@link Withdrawable#withdraw} for a receive.
  */
 public interface GroupBackend extends AutoCloseable {
   /** Returns the address that other members will send to. */

@@ -19,9 +19,17 @@ public enum Kind {
   COMBINE("combine", false),
   /**
    * Within a rank and device: {@code out = in / divisor}, by AVG's arithmetic. The types are equal,
-   * or a 16-bit float and FLOAT32, or an integer type and INT64, in either direction.
+   * or both floats, or an integer type and INT64, in either direction.
    */
-  CONVERT("convert", false);
+  CONVERT("convert", false),
+  SCAN("scan", true),
+  EXCLUSIVE_SCAN("exclusiveScan", true),
+  /** Gives the receipt that a receive would get now, or none. */
+  PROBE("probe", false),
+  /** Runs its parts side by side, and gives no receipt. */
+  ALL("all", false),
+  /** Runs a send and a receive as the parts of {@link #ALL}, and gives the receipt. */
+  SEND_RECV("sendRecv", false);
 
   private final String method;
   private final boolean collective;
@@ -39,5 +47,10 @@ public enum Kind {
   /** Returns whether every member of the group must make the call. */
   public boolean collective() {
     return collective;
+  }
+
+  /** Returns whether it only stands for other calls. */
+  public boolean hasParts() {
+    return this == ALL || this == SEND_RECV;
   }
 }

@@ -31,7 +31,8 @@ public final class CallCodec {
         CallSpec.newBuilder()
             .setKindValue(call.kind().ordinal())
             .setPeer(call.peer())
-            .setTag(call.tag());
+            .setTag(call.tag())
+            .setSource(call.source());
     if (call.in() != null) {
       spec.setIn(encode(call.in(), handles));
     }
@@ -46,6 +47,10 @@ public final class CallCodec {
     }
     if (call.outBlocks() != null) {
       spec.addAllOutCounts(Longs.asList(call.outBlocks().counts()));
+    }
+    for (List<Call> part : call.parts()) {
+      CallSpec.Part.Builder calls = spec.addPartsBuilder();
+      part.forEach(step -> calls.addCalls(encode(step, handles)));
     }
     return spec.build();
   }
@@ -74,7 +79,11 @@ public final class CallCodec {
         spec.getPeer(),
         spec.getTag(),
         blocks(spec.getInCountsList()),
-        blocks(spec.getOutCountsList()));
+        blocks(spec.getOutCountsList()),
+        spec.getSource(),
+        spec.getPartsList().stream()
+            .map(part -> part.getCallsList().stream().map(step -> decode(step, buffers)).toList())
+            .toList());
   }
 
   private static Span decode(

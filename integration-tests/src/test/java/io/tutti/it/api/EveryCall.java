@@ -108,6 +108,21 @@ final class EveryCall {
     return Map.ofEntries(
         entry("Group.send(Tensor, int, int)", it -> it.message(0)),
         entry("Group.recv(Tensor, int, int)", it -> it.message(1)),
+        entry(
+            "Group.sendRecv(Tensor, int, Tensor, int, int)",
+            it -> it.group.sendRecv(it.two, it.other(), it.otherTwo, it.other(), 0)),
+        entry("Group.probe(int, int)", it -> it.group.probe(it.other(), 0)),
+        entry(
+            "Group.reduce(Tensor, Tensor, ReduceOp, int)",
+            it -> it.group.reduce(it.two, it.otherTwo, SUM, 0)),
+        entry(
+            "Group.allReduce(Tensor, Tensor, ReduceOp)",
+            it -> it.group.allReduce(it.two, it.otherTwo, SUM)),
+        entry("Group.allReduce(double, ReduceOp)", it -> it.group.allReduce(1.0, SUM)),
+        entry("Group.allReduce(long, ReduceOp)", it -> it.group.allReduce(1L, SUM)),
+        entry("Group.scan(Tensor, ReduceOp)", it -> it.group.scan(it.one, SUM)),
+        entry("Group.exclusiveScan(Tensor, ReduceOp)", it -> it.group.exclusiveScan(it.one, SUM)),
+        entry("Group.splitByHost()", it -> it.keep(it.group.splitByHost(), Op.barrier())),
         entry("Group.barrier()", it -> it.group.barrier()),
         entry("Group.barrier(String)", it -> it.group.barrier("name")),
         entry("Group.broadcast(Tensor, int)", it -> it.group.broadcast(it.one, 0)),
@@ -171,6 +186,20 @@ final class EveryCall {
     return Map.ofEntries(
         entry("Op.send(Tensor, int, int)", it -> it.messageOp(0)),
         entry("Op.recv(Tensor, int, int)", it -> it.messageOp(1)),
+        entry(
+            "Op.sendRecv(Tensor, int, Tensor, int, int)",
+            it -> Op.sendRecv(it.two, it.other(), it.otherTwo, it.other(), 0)),
+        entry("Op.all(Op[])", it -> Op.all(it.messageOp(0), Op.allReduce(it.two, SUM))),
+        entry(
+            "Op.all(List)",
+            it -> Op.all(List.of(it.messageOp(1), TensorLists.allReduceReplicas(it.halves, AVG)))),
+        entry(
+            "Op.reduce(Tensor, Tensor, ReduceOp, int)",
+            it -> Op.reduce(it.two, it.otherTwo, SUM, 0)),
+        entry(
+            "Op.allReduce(Tensor, Tensor, ReduceOp)", it -> Op.allReduce(it.two, it.otherTwo, SUM)),
+        entry("Op.scan(Tensor, ReduceOp)", it -> Op.scan(it.one, SUM)),
+        entry("Op.exclusiveScan(Tensor, ReduceOp)", it -> Op.exclusiveScan(it.one, SUM)),
         entry("Op.barrier()", it -> Op.barrier()),
         entry("Op.barrier(String)", it -> Op.barrier("name")),
         entry("Op.broadcast(Tensor, int)", it -> Op.broadcast(it.one, 0)),
@@ -227,6 +256,10 @@ final class EveryCall {
         entry(
             "TensorLists.allReduceCoalesced(List, ReduceOp)",
             it -> TensorLists.allReduceCoalesced(List.of(it.one, it.halves.get(0)), SUM)));
+  }
+
+  private int other() {
+    return 1 - group.rank();
   }
 
   private void message(int sender) {

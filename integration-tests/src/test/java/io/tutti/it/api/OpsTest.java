@@ -75,11 +75,14 @@ final class OpsTest extends OnBothClusters {
       Tensor received = job.rank(0).allocate(DType.INT8, sent.count());
       CompletableFuture<?> receive = job.rank(0).submit(Op.recv(received, 1, 0));
       CompletableFuture<?> send = job.rank(1).submit(Op.send(sent, 0, 0));
-      if (!receive.cancel(true)) {
+      boolean withdrawn = receive.cancel(true);
+      received.fill(0);
+      if (withdrawn) {
+        job.rank(0).recv(job.rank(0).allocate(DType.INT8, sent.count()), 1, 0);
+      } else {
         receive.join();
       }
-      received.fill(0);
-      send.handle((result, thrown) -> true).join();
+      send.join();
       assertThat(received.toByteArray()).isEqualTo(new byte[16 << 20]);
     }
   }

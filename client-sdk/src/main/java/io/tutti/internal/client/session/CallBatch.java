@@ -12,6 +12,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
+import java.util.function.Consumer;
 import java.util.function.Supplier;
 
 /**
@@ -20,7 +21,7 @@ import java.util.function.Supplier;
  */
 public final class CallBatch implements AutoCloseable {
   private final GroupSession group;
-  private final List<Call> calls = new ArrayList<>();
+  private List<Call> calls = new ArrayList<>();
   private final List<Span> borrowed = new ArrayList<>();
   private final List<Supplier<Optional<String>>> comparisons = new ArrayList<>();
 
@@ -47,6 +48,19 @@ public final class CallBatch implements AutoCloseable {
     calls.add(group.checked(call));
   }
 
+  /** Adds one call, which runs side by side what each of these would have added. */
+  public void addSideBySide(List<Consumer<CallBatch>> adders) {
+    List<Call> whole = calls;
+    List<List<Call>> parts = new ArrayList<>();
+    for (Consumer<CallBatch> adder : adders) {
+      calls = new ArrayList<>();
+      adder.accept(this);
+      parts.add(calls);
+    }
+    calls = whole;
+    add(Call.all(parts));
+  }
+
   public void copy(Span from, Span to) {
     add(new Call(Kind.COPY, from, to, null, 0, 0));
   }
@@ -65,6 +79,10 @@ public final class CallBatch implements AutoCloseable {
   }
 
   public void run(Exchange exchange) {
+    if (calls.size() == 1) {
+      var unused = exchange.run(calls.get(0));
+      return;
+    }
     try (Kept kept = keep()) {
       run(exchange, kept, 1);
     }
@@ -77,16 +95,16 @@ public final class CallBatch implements AutoCloseable {
 
   /**
    * Starts the calls, and closes this when they end. If it throws, the caller must close it. The
-   * result is a receipt or null.
+   * result is null.
    */
   public <R> CompletableFuture<R> submit(Exchange exchange) {
-    return UserFuture.of(exchange.submit(calls), true, group.guard(), thenCompare(this::close));
+    return UserFuture.of(exchange.submit(calls), group.guard(), thenCompare(this::close));
   }
 
   /** Starts runs, and calls {@code release} when they have ended, unless it throws. */
   public CompletableFuture<Void> submit(
       Exchange exchange, Kept kept, long times, Runnable release) {
-    return UserFuture.of(exchange.submit(kept, times), false, group.guard(), thenCompare(release));
+    return UserFuture.of(exchange.submit(kept, times), group.guard(), thenCompare(release));
   }
 
   @Override

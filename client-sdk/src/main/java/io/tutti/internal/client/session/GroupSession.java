@@ -1,5 +1,6 @@
 package io.tutti.internal.client.session;
 
+import com.google.common.collect.Lists;
 import com.google.common.primitives.Ints;
 import io.tutti.RankFailedException;
 import io.tutti.internal.client.control.Cleanup;
@@ -14,7 +15,6 @@ import io.tutti.internal.proto.Membership;
 import io.tutti.internal.spi.Call;
 import io.tutti.internal.spi.CallChecks;
 import io.tutti.internal.spi.GroupBackend;
-import io.tutti.internal.spi.Kind;
 import java.time.Duration;
 import java.util.HashSet;
 import java.util.List;
@@ -37,6 +37,11 @@ public final class GroupSession {
   private final Guard guard;
   private final GroupScratch scratch;
   private final ObjectMessages objectMessages;
+  private final NumberReductions numbers = new NumberReductions();
+
+  /** The lowest rank on this one's host. */
+  private final int firstOnHost;
+
   private final AtomicBoolean closed = new AtomicBoolean();
 
   /** The members of each subgroup that is being made, or none for a split or a duplicate. */
@@ -51,6 +56,10 @@ public final class GroupSession {
         membership.getMembersList().stream().mapToInt(Membership.Member::getWorldRank).toArray();
     this.rank = Ints.indexOf(worldRanks, owner.worldRank());
     this.size = worldRanks.length;
+    List<String> hosts =
+        Lists.transform(
+            membership.getMembersList(), it -> membership.getWorkers(it.getWorker()).getHostId());
+    this.firstOnHost = hosts.indexOf(hosts.get(rank));
     this.scratch = new GroupScratch(owner);
     this.objectMessages = new ObjectMessages(rank, scratch, owner.maxObjectBytes());
     backend.bind(membership, rank);
@@ -79,6 +88,10 @@ public final class GroupSession {
 
   public ObjectMessages objectMessages() {
     return objectMessages;
+  }
+
+  public NumberReductions numbers() {
+    return numbers;
   }
 
   public boolean isClosed() {
@@ -122,6 +135,10 @@ public final class GroupSession {
     CreateGroupRequest.Builder request = CreateGroupRequest.newBuilder();
     request.getSplitBuilder().setColor(color).setKey(key);
     return derive("split", request, timeout);
+  }
+
+  public GroupSession splitByHost(Duration timeout) {
+    return split(firstOnHost, 0, timeout);
   }
 
   public GroupSession duplicate(Duration timeout) {
@@ -170,11 +187,9 @@ public final class GroupSession {
     return description + ", rank " + rank + " of " + size;
   }
 
-  /** Returns the call as this rank sends it, without a tensor that only the root uses. */
+  /** Returns the call as this rank sends it, or refuses it. */
   Call checked(Call call) {
-    Kind kind = call.kind();
-    boolean rooted = kind == Kind.GATHER || kind == Kind.SCATTER;
-    Call own = rooted && call.peer() != rank ? withoutRootTensor(call) : call;
+    Call own = OwnCalls.of(call, rank);
     try {
       CallChecks.check(own, rank, size);
     } catch (IllegalArgumentException e) {
@@ -200,22 +215,6 @@ public final class GroupSession {
     } finally {
       scratch.close();
     }
-  }
-
-  private static Call withoutRootTensor(Call call) {
-    boolean gather = call.kind() == Kind.GATHER;
-    if ((gather ? call.out() : call.in()) == null) {
-      return call;
-    }
-    return new Call(
-        call.kind(),
-        gather ? call.in() : null,
-        gather ? null : call.out(),
-        null,
-        call.peer(),
-        0,
-        call.inBlocks(),
-        call.outBlocks());
   }
 
   private Object arrive(String name, Duration timeout, PendingWaits waits) {

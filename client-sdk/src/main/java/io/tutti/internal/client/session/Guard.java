@@ -72,7 +72,7 @@ public final class Guard {
     boolean hasTurn = false;
     try {
       PreparedCall prepared = recentCalls.get(call);
-      hasTurn = call.kind().collective() && takeTurn();
+      hasTurn = call.isOrdered() && takeTurn();
       checkUsable();
       return prepared.run(timeoutNanos);
     } catch (Throwable thrown) {
@@ -130,7 +130,7 @@ public final class Guard {
   /** Has the worker keep checked calls ready. That involves no other rank. */
   Kept keep(List<Call> calls) {
     checkUsable();
-    return new Kept(backend.plan(calls), isOrdered(calls));
+    return new Kept(backend.plan(calls), Call.anyOrdered(calls));
   }
 
   /** Fails the group on every member, blaming this rank. Never throws. */
@@ -254,15 +254,6 @@ public final class Guard {
     return Failures.of(Failure.Kind.KIND_RANK_FAILED, message, List.of(rank));
   }
 
-  private static boolean isOrdered(List<Call> calls) {
-    for (Call call : calls) {
-      if (call.kind().collective()) {
-        return true;
-      }
-    }
-    return false;
-  }
-
   /** Calls that the worker keeps ready, which only an {@link Exchange} can run. */
   public static final class Kept implements AutoCloseable {
     private final PlanBackend plan;
@@ -297,6 +288,11 @@ public final class Guard {
       return timeoutNanos;
     }
 
+    /** Keeps other threads out of the group's collectives from now on. */
+    void takeTurnNow() {
+      begin(true);
+    }
+
     /** Checks and runs one blocking step. */
     public @Nullable Receipt run(Call call) {
       return run(call, timeoutNanos);
@@ -304,7 +300,7 @@ public final class Guard {
 
     @Nullable Receipt run(Call call, long nanos) {
       PreparedCall prepared = recentCalls.get(call);
-      begin(call.kind().collective());
+      begin(call.isOrdered());
       Receipt receipt = prepared.run(nanos);
       sent = true;
       return receipt;
@@ -319,14 +315,14 @@ public final class Guard {
     /** Checks and starts one step, whose result is a receipt or null. */
     public <R> CompletableFuture<R> submit(Call call) {
       PreparedCall prepared = recentCalls.get(call);
-      begin(call.kind().collective());
+      begin(call.isOrdered());
       CompletableFuture<?> started = prepared.submit(timeoutNanos);
       sent = true;
-      return UserFuture.of(started, true, Guard.this, () -> {});
+      return UserFuture.ofCall(started, call.kind(), Guard.this);
     }
 
     CompletableFuture<?> submit(List<Call> calls) {
-      begin(isOrdered(calls));
+      begin(Call.anyOrdered(calls));
       CompletableFuture<?> started =
           calls.size() == 1
               ? recentCalls.get(calls.get(0)).submit(timeoutNanos)

@@ -30,8 +30,16 @@ final class LocalCopier {
     this.worldRank = worldRank;
   }
 
+  /** Converts the elements if the types differ. */
+  void convert(Span from, Span to) {
+    run(new Call(Kind.CONVERT, from, to, null, 0, 1));
+  }
+
   void copy(Span from, Span to) {
-    Call call = new Call(Kind.COPY, from, to, null, 0, 0);
+    run(new Call(Kind.COPY, from, to, null, 0, 0));
+  }
+
+  private void run(Call call) {
     CallChecks.check(call, 0, 1);
     GroupBackend kept = idle.getAndSet(null);
     GroupBackend group = kept == null ? open() : kept;

@@ -137,6 +137,11 @@ public final class RankSession {
     Objects.requireNonNull(copier).copy(from, to);
   }
 
+  /** As {@link #copy}, between types and on one device. */
+  public void convert(Span from, Span to) {
+    Objects.requireNonNull(copier).convert(from, to);
+  }
+
   /** Returns the size of the largest encoded object that this rank sends or accepts. */
   public int maxObjectBytes() {
     return maxObjectBytes;

@@ -9,6 +9,7 @@ import io.tutti.internal.spi.PreparedCall;
 import io.tutti.internal.spi.Shapes;
 import io.tutti.internal.spi.Span;
 import java.lang.ref.WeakReference;
+import java.util.List;
 import java.util.Objects;
 import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
@@ -31,7 +32,10 @@ final class RecentCalls {
 
     Slot(Entry entry) {
       super(entry);
-      kept = isCallers(entry.call.in()) || isCallers(entry.call.out()) ? null : entry;
+      boolean callers =
+          Call.leaves(List.of(entry.call)).stream()
+              .anyMatch(it -> isCallers(it.in()) || isCallers(it.out()));
+      kept = callers ? null : entry;
     }
   }
 
@@ -43,8 +47,7 @@ final class RecentCalls {
   }
 
   PreparedCall get(Call call) {
-    int hash = 31 * (call.peer() + 31 * call.tag()) + hash(call.in()) - hash(call.out());
-    int index = index(call.kind(), call.reduction(), hash);
+    int index = index(call.kind(), call.reduction(), hash(call));
     Entry entry = entryAt(index);
     return entry != null && same(entry.call, call) ? entry.prepared : add(index, call);
   }
@@ -59,6 +62,7 @@ final class RecentCalls {
       if (call.kind() == Kind.ALL_REDUCE
           && call.reduction() == op
           && call.tag() == 0
+          && call.in() == null
           && span != null
           && span.buffer() instanceof CallerMemory memory
           && memory.base() == array
@@ -91,6 +95,20 @@ final class RecentCalls {
     return span != null && span.buffer() instanceof CallerMemory;
   }
 
+  private static int hash(Call call) {
+    int hash = 31 * (call.peer() + 31 * call.tag()) + hash(call.in()) - hash(call.out());
+    return call.kind() == Kind.ALL ? hash(call.parts()) : hash;
+  }
+
+  private static int hash(List<List<Call>> parts) {
+    int hash = 0;
+    for (int index = 0; index < parts.size(); index++) {
+      List<Call> part = parts.get(index);
+      hash = 31 * hash + (part.isEmpty() ? 0 : hash(part.get(0)));
+    }
+    return hash;
+  }
+
   private static int hash(@Nullable Span span) {
     return span == null ? 0 : span.buffer().hashCode() + (int) (span.offset() + 31 * span.count());
   }
@@ -103,7 +121,22 @@ final class RecentCalls {
         && first.peer() == second.peer()
         && first.tag() == second.tag()
         && first.inBlocks() == second.inBlocks()
-        && first.outBlocks() == second.outBlocks();
+        && first.outBlocks() == second.outBlocks()
+        && first.source() == second.source()
+        && (first.parts() == second.parts() || same(first.parts(), second.parts()));
+  }
+
+  private static boolean same(List<List<Call>> first, List<List<Call>> second) {
+    boolean same = first.size() == second.size();
+    for (int part = 0; same && part < first.size(); part++) {
+      List<Call> ones = first.get(part);
+      List<Call> others = second.get(part);
+      same = ones.size() == others.size();
+      for (int index = 0; same && index < ones.size(); index++) {
+        same = same(ones.get(index), others.get(index));
+      }
+    }
+    return same;
   }
 
   private static boolean same(@Nullable Span first, @Nullable Span second) {

@@ -4,6 +4,8 @@ import static java.util.Objects.requireNonNull;
 import static java.util.concurrent.TimeUnit.NANOSECONDS;
 
 import com.google.common.util.concurrent.ThreadFactoryBuilder;
+import io.tutti.internal.spi.Kind;
+import io.tutti.internal.spi.Withdrawable;
 import java.util.concurrent.CancellationException;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionException;
@@ -15,10 +17,12 @@ import java.util.concurrent.TimeoutException;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
 
 /**
  * An operation's future as users get it. Its callbacks may block, and once it is done nothing more
- * is written: whatever would complete it early first aborts the group, and waits for the worker.
+ * is written: whatever would complete it early first aborts the group, or withdraws a receive, and
+ * waits for the worker.
  */
 final class UserFuture<R> extends CompletableFuture<R> {
   private static final Executor CALLBACKS =
@@ -31,6 +35,10 @@ final class UserFuture<R> extends CompletableFuture<R> {
 
   private final CompletableFuture<?> operation;
   private final boolean hasResult;
+
+  /** The operation, if it is one receive. */
+  private final @Nullable Withdrawable receive;
+
   private final Guard guard;
   private final Runnable release;
 
@@ -42,27 +50,36 @@ final class UserFuture<R> extends CompletableFuture<R> {
   /** Won by the operation's end or by its user, whose abort would otherwise outrun them. */
   private final AtomicBoolean settled = new AtomicBoolean();
 
-  /** Completes once nothing more is written for the operation. */
+  /** Completes once nothing more is written for the operation, with whether it was withdrawn. */
   private final CompletableFuture<Boolean> ended = new CompletableFuture<>();
 
   private UserFuture(
-      CompletableFuture<?> operation, boolean hasResult, Guard guard, Runnable release) {
+      CompletableFuture<?> operation, @Nullable Kind kind, Guard guard, Runnable release) {
     this.operation = operation;
-    this.hasResult = hasResult;
+    this.hasResult = kind != null;
+    this.receive = kind == Kind.RECV && operation instanceof Withdrawable it ? it : null;
     this.guard = guard;
     this.release = release;
   }
 
+  /** Follows a back end's future for one call, whose result is an {@code R}. */
+  static <R> CompletableFuture<R> ofCall(CompletableFuture<?> operation, Kind kind, Guard guard) {
+    return follow(new UserFuture<>(operation, kind, guard, () -> {}));
+  }
+
   /**
-   * Follows a back end's future. Any failure fails the group, since later calls may be queued
-   * behind this one.
+   * Follows a back end's future, and gives null.
    *
-   * @param hasResult whether the operation's result is an {@code R}; if not, this one's is null
    * @param release runs once the operation has ended, however it ends
    */
   static <R> CompletableFuture<R> of(
-      CompletableFuture<?> operation, boolean hasResult, Guard guard, Runnable release) {
-    UserFuture<R> future = new UserFuture<>(operation, hasResult, guard, release);
+      CompletableFuture<?> operation, Guard guard, Runnable release) {
+    return follow(new UserFuture<>(operation, null, guard, release));
+  }
+
+  /** Any failure fails the group, since later calls may be queued behind this one. */
+  private static <R> CompletableFuture<R> follow(UserFuture<R> future) {
+    CompletableFuture<?> operation = future.operation;
     if (operation.isDone()) {
       // Nobody can have added a callback yet, so this needs no other thread.
       future.end();
@@ -80,7 +97,7 @@ final class UserFuture<R> extends CompletableFuture<R> {
 
   /** Follows a blocking call that has no result, and that the group's failure ends. */
   static <R> CompletableFuture<R> ofWait(Runnable wait, Guard guard) {
-    return of(CompletableFuture.runAsync(wait, CALLBACKS), false, guard, () -> {});
+    return of(CompletableFuture.runAsync(wait, CALLBACKS), guard, () -> {});
   }
 
   @Override
@@ -226,12 +243,20 @@ final class UserFuture<R> extends CompletableFuture<R> {
 
   /** Returns once the operation writes no more, and if it has an outcome already, that is set. */
   private void stop(String how) {
-    if (settled.compareAndSet(false, true)) {
+    if (receive == null && settled.compareAndSet(false, true)) {
       guard.abort(new CancellationException("an operation's future " + how));
       var unused = ended.join();
-    } else {
+    } else if (receive == null || !withdraw(receive)) {
       var unused = handle((result, thrown) -> true).join();
     }
+  }
+
+  /** A receive that is matched already runs to its end, or else its message would be lost. */
+  private boolean withdraw(Withdrawable waiting) {
+    if (!operation.isDone()) {
+      waiting.withdraw();
+    }
+    return ended.join();
   }
 
   // The caller of the factory vouches for the type. An operation without a result gives null.
@@ -257,8 +282,9 @@ final class UserFuture<R> extends CompletableFuture<R> {
       failure = failure == null ? late : failure;
       guard.fail(failure);
     }
-    ended.complete(true);
-    if (!settled.compareAndSet(false, true)) {
+    boolean withdrawn = receive != null && failure == null && result == null;
+    ended.complete(withdrawn);
+    if (withdrawn || !settled.compareAndSet(false, true)) {
       return;
     }
     if (failure == null) {

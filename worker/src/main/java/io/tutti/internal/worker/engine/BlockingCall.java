@@ -79,7 +79,7 @@ final class BlockingCall implements PreparedCall {
   private Script script() {
     Script made = script;
     if (made == null) {
-      script = made = starter.script(call);
+      script = made = starter.script(true, call);
     }
     return made;
   }

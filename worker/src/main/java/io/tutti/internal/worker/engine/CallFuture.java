@@ -1,6 +1,7 @@
 package io.tutti.internal.worker.engine;
 
 import io.tutti.Receipt;
+import io.tutti.internal.spi.Withdrawable;
 import io.tutti.internal.worker.executor.Executor;
 import io.tutti.internal.worker.executor.Task;
 import java.util.concurrent.CompletableFuture;
@@ -9,13 +10,13 @@ import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /** A submitted call's future. Whoever waits for it drives the executor, as a blocking call does. */
-final class CallFuture extends CompletableFuture<@Nullable Receipt> {
+final class CallFuture extends CompletableFuture<@Nullable Receipt> implements Withdrawable {
   private final Executor executor;
 
   /** Null once it has ended, so that the future retains none of the caller's memory. */
-  private volatile @Nullable Task task;
+  private volatile @Nullable PendingCall task;
 
-  CallFuture(Executor executor, Task task) {
+  CallFuture(Executor executor, PendingCall task) {
     this.executor = executor;
     this.task = task;
   }
@@ -40,6 +41,14 @@ final class CallFuture extends CompletableFuture<@Nullable Receipt> {
   public @Nullable Receipt get() throws InterruptedException, ExecutionException {
     help();
     return super.get();
+  }
+
+  @Override
+  public void withdraw() {
+    PendingCall running = task;
+    if (running != null) {
+      executor.locked(running::withdraw);
+    }
   }
 
   private void help() {

@@ -25,8 +25,7 @@ final class CallList {
 
   void add(PendingCall call, boolean ordered) {
     if (ordered) {
-      turns.add(call);
-      holderOfTurn = turns.element();
+      addTurn(call, true);
     }
     call.earlier = newest;
     call.later = null;
@@ -36,6 +35,29 @@ final class CallList {
       newest.later = call;
     }
     newest = call;
+  }
+
+  /** Adds a part of a call, as the older of the two: it stands for their wait, and fails first. */
+  void addPart(PendingCall part, PendingCall whole) {
+    PendingCall earlier = whole.earlier;
+    part.earlier = earlier;
+    part.later = whole;
+    whole.earlier = part;
+    if (earlier == null) {
+      oldest = part;
+    } else {
+      earlier.later = part;
+    }
+  }
+
+  /** Has a call take the last turn, or else the very next. */
+  void addTurn(PendingCall call, boolean last) {
+    if (last) {
+      turns.addLast(call);
+    } else {
+      turns.addFirst(call);
+    }
+    holderOfTurn = turns.element();
   }
 
   void remove(PendingCall call, boolean ordered) {

@@ -21,8 +21,8 @@ import io.tutti.internal.worker.operation.Send;
 import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
 
-/** A script being run, some number of times. Reusable. */
-final class CallSequence extends PendingCall {
+/** A script being run some number of times, or a part of one of its calls. Reusable. */
+final class CallSequence extends Fork.Part {
   /** A clock costs as much as a tenth of a smaller call, so it is read only if that waits. */
   private static final long TIMED_BYTES = 16 << 10;
 
@@ -41,7 +41,10 @@ final class CallSequence extends PendingCall {
   private final Executor executor;
   private final Meters meters;
 
+  /** Null in a part, which has what to tell of its success instead. */
   private @Nullable Script script;
+
+  private @Nullable Runnable onSuccess;
   private BoundCall[] calls = NO_CALLS;
   private boolean ordered;
   private long timesLeft;
@@ -59,6 +62,7 @@ final class CallSequence extends PendingCall {
   private @Nullable Send send;
   private @Nullable Receive receive;
   private @Nullable LocalOperation local;
+  private @Nullable Fork fork;
   private @Nullable Receipt receipt;
 
   /** When the current call began, or 0 if the clock has not been read since. */
@@ -74,7 +78,7 @@ final class CallSequence extends PendingCall {
       Operations operations,
       Executor executor,
       Meters meters) {
-    super(mailbox.turns);
+    super(mailbox);
     this.mailbox = mailbox;
     this.inline = inline;
     this.detector = detector;
@@ -115,14 +119,37 @@ final class CallSequence extends PendingCall {
     next.hold(this);
     limit.add(1);
     script = next;
-    calls = next.calls;
-    ordered = next.ordered;
+    reset(next.calls, next.ordered, times, timeout);
+    mailbox.calls.add(this, ordered);
+  }
+
+  private void reset(BoundCall[] next, boolean takesTurn, long times, long timeout) {
+    calls = next;
+    ordered = takesTurn;
     timesLeft = times;
     timeoutNanos = timeout;
     index = 0;
     receipt = null;
     startNanos = 0;
-    mailbox.calls.add(this, ordered);
+  }
+
+  @Override
+  void assign(BoundCall[] part, boolean takesTurn, long timeout, Runnable listener) {
+    reset(part, takesTurn, 1, timeout);
+    onSuccess = listener;
+    startNanos = executor.now();
+  }
+
+  @Override
+  void start() {
+    submitting = true;
+    advance();
+    submitting = false;
+  }
+
+  @Override
+  @Nullable Receipt receipt() {
+    return receipt;
   }
 
   /** Other ranks may not have met this race, and would pair their call with this rank's next. */
@@ -190,22 +217,28 @@ final class CallSequence extends PendingCall {
         && call.inlinable
         && !handedOver
         && inline.run(call, !submitting && executor.hasOnly(1))) {
-      if (timesLeft == 1 && call.kind == Kind.RECV) {
+      if (timesLeft == 1 && (call.kind == Kind.RECV || call.kind == Kind.SEND_RECV)) {
         receipt = inline.receipt(call);
       }
       startNanos = 0;
       return true;
     }
     Operation running = operation != null ? operation : begin(call);
-    if (!running.advance()) {
+    // Of many parts that start at once, each receive is posted, but may copy later.
+    boolean postponed =
+        submitting && !executor.hasBudget() && running instanceof Receive it && it.isMatched();
+    if (postponed || !running.advance()) {
       return false;
     }
     operation = null;
-    if (timesLeft == 1 && running instanceof Receive matched) {
-      receipt = matched.receipt();
+    if (timesLeft == 1) {
+      Receipt given = running.receipt();
+      receipt = given != null ? given : receipt;
     }
-    call.totals.add(call.bytes, startNanos == 0 ? 0 : executor.now() - startNanos);
-    meters.count(DataPath.GENERAL);
+    if (!call.kind.hasParts()) {
+      call.totals.add(call.bytes, startNanos == 0 ? 0 : executor.now() - startNanos);
+      meters.count(DataPath.GENERAL);
+    }
     startNanos = 0;
     return true;
   }
@@ -243,11 +276,20 @@ final class CallSequence extends PendingCall {
           receive != null ? receive : operations.newReceive(mailbox.members, mailbox.matcher, this);
       operation = receive;
       receive.begin(call);
+    } else if (call.kind.hasParts()) {
+      operation = fork = fork != null ? fork : new Fork(this, mailbox, executor, this::newPart);
+      fork.begin(call, inline.takePartsDone(), ordered, timeoutNanos);
+    } else if (call.kind == Kind.PROBE) {
+      operation = operations.newProbe(call, mailbox.members, mailbox.matcher);
     } else {
       operation = local = local != null ? local : operations.newLocal();
       local.begin(call);
     }
     return requireNonNull(operation);
+  }
+
+  private CallSequence newPart() {
+    return new CallSequence(mailbox, inline, detector, limit, operations, executor, meters);
   }
 
   @Override
@@ -262,7 +304,19 @@ final class CallSequence extends PendingCall {
 
   @Override
   boolean isOnlyListening() {
-    return !ordered && operation instanceof Receive waiting && !waiting.isMatched();
+    return !ordered
+        && (operation instanceof Fork parts
+            ? parts.isOnlyListening()
+            : operation instanceof Receive waiting && !waiting.isMatched());
+  }
+
+  @Override
+  void withdraw() {
+    if (calls.length == 1 && operation instanceof Receive waiting && !waiting.isMatched()) {
+      waiting.cancel();
+      operation = null;
+      end();
+    }
   }
 
   @Override
@@ -283,7 +337,10 @@ final class CallSequence extends PendingCall {
   @Override
   protected long tick(long nowNanos) {
     noteTime(nowNanos);
-    if (call().mayFail()) {
+    if (operation instanceof Fork) {
+      // Its parts have the deadlines.
+      return nowNanos + timeoutNanos;
+    } else if (call().mayFail()) {
       // A memory's failure is no event, so the call looks for it.
       wake();
     }
@@ -310,13 +367,17 @@ final class CallSequence extends PendingCall {
       operation = null;
     }
     failure = cause;
-    meters.failed(cause.getKind());
+    if (script != null) {
+      meters.failed(cause.getKind());
+    }
     end();
   }
 
   private void end() {
-    requireNonNull(script).drop(this);
-    limit.add(-1);
+    if (script != null) {
+      script.drop(this);
+      limit.add(-1);
+    }
     mailbox.calls.remove(this, ordered);
     executor.finish(this);
     if (failure == null) {
@@ -327,6 +388,8 @@ final class CallSequence extends PendingCall {
     CallFuture completion = future;
     if (completion != null) {
       executor.afterUnlock(() -> completion.settle(this::result));
+    } else if (onSuccess != null && failure == null) {
+      onSuccess.run();
     }
   }
 

@@ -22,9 +22,9 @@ final class CallStarter {
     this.newSequence = newSequence;
   }
 
-  /** Needs no lock. */
-  Script script(BoundCall... calls) {
-    return new Script(calls, mailbox.members, mailbox.matcher);
+  /** Needs no lock. A plan's script is not run only once. */
+  Script script(boolean once, BoundCall... calls) {
+    return new Script(calls, once, mailbox.members, mailbox.matcher);
   }
 
   /** Runs a script on this thread. Needs the lock. */

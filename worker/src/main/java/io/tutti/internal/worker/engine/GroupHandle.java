@@ -115,13 +115,13 @@ final class GroupHandle implements GroupBackend {
     if (cache == null) {
       throw new IllegalStateException("the group has no members yet");
     }
-    return new BoundCall(call, call.kind().collective() ? cache.of(call) : null, memory, meters);
+    return new BoundCall(call, cache, memory, meters);
   }
 
-  private Script script(List<Call> calls) {
+  private Script script(List<Call> calls, boolean once) {
     BoundCall[] bound = new BoundCall[calls.size()];
     Arrays.setAll(bound, index -> bind(calls.get(index)));
-    return starter.script(bound);
+    return starter.script(once, bound);
   }
 
   @Override
@@ -131,12 +131,12 @@ final class GroupHandle implements GroupBackend {
 
   @Override
   public CompletableFuture<@Nullable Receipt> submit(List<Call> calls, long timeoutNanos) {
-    return starter.submit(script(calls), 1, timeoutNanos);
+    return starter.submit(script(calls, true), 1, timeoutNanos);
   }
 
   @Override
   public PlanBackend plan(List<Call> calls) {
-    Script script = script(calls);
+    Script script = script(calls, false);
     executor.locked(mailbox::checkUsable);
     script.checkOpen();
     return new ScriptPlan(script);

@@ -6,7 +6,7 @@ import com.google.common.base.Ascii;
 import io.tutti.internal.proto.Failure;
 import io.tutti.internal.spi.Failures;
 import io.tutti.internal.worker.executor.Executor;
-import io.tutti.internal.worker.executor.JobTurns;
+import io.tutti.internal.worker.executor.Task.JobTurns;
 import io.tutti.internal.worker.group.History;
 import io.tutti.internal.worker.group.Inbox;
 import io.tutti.internal.worker.group.Members;

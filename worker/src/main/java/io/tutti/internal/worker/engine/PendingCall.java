@@ -1,8 +1,8 @@
 package io.tutti.internal.worker.engine;
 
 import io.tutti.internal.proto.Failure;
-import io.tutti.internal.worker.executor.JobTurns;
 import io.tutti.internal.worker.executor.Task;
+import io.tutti.internal.worker.executor.Task.JobTurns;
 import io.tutti.internal.worker.executor.Waker;
 import io.tutti.internal.worker.operation.BoundCall;
 import io.tutti.internal.worker.operation.Operation;
@@ -28,6 +28,9 @@ abstract class PendingCall extends Task implements Waker {
 
   /** Returns whether it can be dropped without any other rank noticing. */
   abstract boolean isOnlyListening();
+
+  /** Ends it with no receipt, if it is one receive that no message has matched. */
+  abstract void withdraw();
 
   /** Ends it. Its group is about to withdraw its offers, or has. */
   abstract void fail(Failure cause);

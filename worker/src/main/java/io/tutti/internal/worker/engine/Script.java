@@ -18,38 +18,43 @@ final class Script {
 
   final BoundCall[] calls;
 
-  /** Whether it holds a collective, and so takes turns with the group's others that do. */
+  /** Whether it takes turns, as a whole, with the group's others that hold a collective. */
   final boolean ordered;
 
   private final List<Need> needs = new ArrayList<>(2);
 
   /**
    * The members stand for the order of the group's collectives, and the matcher for its receives'.
+   *
+   * @param once whether it runs only once at a time, so that a lone call's parts may each take
+   *     their own turn
    */
-  Script(BoundCall[] calls, Members members, Matcher matcher) {
+  Script(BoundCall[] calls, boolean once, Members members, Matcher matcher) {
     this.calls = calls;
-    boolean collective = false;
-    for (BoundCall bound : calls) {
-      collective |= bound.isCollective();
-    }
-    ordered = collective;
-    for (BoundCall bound : calls) {
-      Call call = bound.call;
-      Object order = ordered ? members : call.kind() == Kind.RECV ? matcher : null;
-      add(call, bound.input, new Claims.Access(false, members, order));
-      add(
-          call,
-          bound.output,
-          new Claims.Access(writesOutput(call, members.rank()), members, order));
-    }
+    ordered = !(once && calls.length == 1 && calls[0].kind.hasParts()) && isOrdered(calls);
+    addAll(calls, ordered, members, matcher);
   }
 
-  private static boolean writesOutput(Call call, int rank) {
-    return switch (call.kind()) {
-      case BROADCAST -> call.peer() != rank;
-      case REDUCE -> call.peer() == rank;
-      default -> true;
-    };
+  /** Returns whether any of the calls is or holds a collective. */
+  static boolean isOrdered(BoundCall[] calls) {
+    for (BoundCall bound : calls) {
+      if (bound.call.isOrdered()) {
+        return true;
+      }
+    }
+    return false;
+  }
+
+  private void addAll(BoundCall[] some, boolean inTurn, Members members, Matcher matcher) {
+    for (BoundCall bound : some) {
+      Call call = bound.call;
+      Object order = inTurn ? members : call.kind() == Kind.RECV ? matcher : null;
+      add(call, bound.input, new Claims.Access(false, members, order));
+      add(call, bound.output, new Claims.Access(call.writes(members.rank()), members, order));
+      for (BoundCall[] part : bound.parts) {
+        addAll(part, inTurn || isOrdered(part), members, matcher);
+      }
+    }
   }
 
   private void add(Call call, @Nullable Operand operand, Claims.Access access) {

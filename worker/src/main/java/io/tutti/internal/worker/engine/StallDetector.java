@@ -215,7 +215,8 @@ final class StallDetector {
             Stream.ofNullable(mailbox.calls.holderOfTurn()),
             mailbox.calls.stream().limit(MOST_STALLS))
         .distinct()
-        .filter(call -> call.operation() != null && call.waitedNanos(now) >= leastNanos)
+        .filter(call -> call.operation() != null && !call.call().kind.hasParts())
+        .filter(call -> call.waitedNanos(now) >= leastNanos)
         .map(call -> stall(call, call.waitedNanos(now)))
         .toList();
   }

@@ -3,6 +3,7 @@ package io.tutti.internal.worker.executor;
 import com.google.common.cache.CacheBuilder;
 import com.google.common.cache.CacheLoader;
 import com.google.common.cache.LoadingCache;
+import io.tutti.internal.worker.executor.Task.JobTurns;
 import io.tutti.internal.worker.link.Links;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
@@ -246,11 +247,22 @@ public final class Executor {
     return tasks.awake() == count && drivers.getPlain() <= count && !links.hasUnsent();
   }
 
-  private void start(Task task) {
+  /** Adds a task that another one waits for, and advances first. Nobody else waits for it. */
+  public void addPart(Task part, Task whole) {
+    part.whole = whole.whole;
+    part.attended = true;
+    add(part);
+  }
+
+  private void add(Task task) {
     task.setDone(false);
     alarms.add(task, tickNanos);
     wake(task);
     steps++;
+  }
+
+  private void start(Task task) {
+    add(task);
     spentBytes = 0;
     task.advance();
   }
@@ -302,7 +314,7 @@ public final class Executor {
   }
 
   private void noteStirring(Task task) {
-    stirrings += task.attended || task.expectsCaller ? 0 : 1;
+    stirrings += task.whole.attended || task.whole.expectsCaller ? 0 : 1;
   }
 
   /** Leaves further frames where they are for now, since the next call can use them in place. */
@@ -335,6 +347,11 @@ public final class Executor {
   /** Returns a number that grows while operations move. */
   public long movement() {
     return steps + links.traffic();
+  }
+
+  /** Returns a number that grows while operations' frames come or go. */
+  public long traffic() {
+    return links.traffic();
   }
 
   /** Returns a number that grows unless all tasks with no caller rest. */

@@ -1,10 +1,18 @@
 package io.tutti.internal.worker.executor;
 
+import java.util.ArrayDeque;
 import java.util.concurrent.atomic.AtomicBoolean;
 import org.jspecify.annotations.Nullable;
 
 /** Something that the executor advances until it is done. */
 public abstract class Task {
+  /** One job's part of the queue of tasks that are awake, which all its tasks share. */
+  public static final class JobTurns {
+    final ArrayDeque<Task> tasks = new ArrayDeque<>();
+
+    JobTurns() {}
+  }
+
   private final AtomicBoolean done = new AtomicBoolean();
 
   /** Whether its caller waits and polls, so that the progress thread need not. */
@@ -15,6 +23,9 @@ public abstract class Task {
 
   long submittedNanos;
   @Nullable Thread parkedCaller;
+
+  /** The task whose caller, or lack of one, is also this one's. */
+  Task whole = this;
 
   // The places that TaskQueue and Alarms keep for it.
   final JobTurns job;

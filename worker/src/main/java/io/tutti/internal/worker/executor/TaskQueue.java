@@ -1,5 +1,6 @@
 package io.tutti.internal.worker.executor;
 
+import io.tutti.internal.worker.executor.Task.JobTurns;
 import java.util.ArrayDeque;
 import org.jspecify.annotations.Nullable;
 

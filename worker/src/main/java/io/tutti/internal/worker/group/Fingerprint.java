@@ -1,5 +1,7 @@
 package io.tutti.internal.worker.group;
 
+import static java.util.stream.Collectors.joining;
+
 import io.tutti.DType;
 import io.tutti.ReduceOp;
 import io.tutti.internal.spi.Blocks;
@@ -28,6 +30,7 @@ import org.jspecify.annotations.Nullable;
 public record Fingerprint(long signature, long extent) {
   public static final Fingerprint UNKNOWN = new Fingerprint(0, 0);
 
+  private static final int MOST_DESCRIBED_PARTS = 4;
   private static final int TYPE_SHIFT = 5;
   private static final int REDUCTION_SHIFT = 9;
   private static final int ALGORITHM_SHIFT = 13;
@@ -95,8 +98,20 @@ public record Fingerprint(long signature, long extent) {
     return switch (call.kind()) {
       case SEND -> "send(%s, to %s, %s)".formatted(tensor, peer, tag);
       case RECV -> "recv(%s, from %s, %s)".formatted(tensor, peer, tag);
+      case PROBE -> "probe(from %s, %s)".formatted(peer, tag);
+      case ALL, SEND_RECV -> describeParts(call);
       default -> call.kind().method() + "(" + tensor + ")";
     };
+  }
+
+  private static String describeParts(Call call) {
+    List<Call> leaves = Call.leaves(List.of(call));
+    int more = leaves.size() - MOST_DESCRIBED_PARTS;
+    return leaves.stream()
+        .limit(MOST_DESCRIBED_PARTS)
+        .map(Fingerprint::describe)
+        .collect(
+            joining(", ", call.kind().method() + "(", more > 0 ? ", and " + more + " more)" : ")"));
   }
 
   @Override

@@ -63,4 +63,17 @@ final class Arithmetic {
     int nan = (0x7f80_0000 - (bits & 0x7fff_ffff)) >> 31;
     return ((bits + 0x7fff + (bits >>> 16 & 1)) & ~nan) | (0x7fc0_0000 & nan);
   }
+
+  /**
+   * Of the two floats round an inexact value, returns the odd one. That is never a tie in a
+   * narrower type, so rounding it again equals rounding the value once.
+   */
+  static float roundToOdd(double value) {
+    float nearest = (float) value;
+    int bits = Float.floatToRawIntBits(nearest);
+    if (Math.abs(nearest) > Math.abs(value)) {
+      return Float.intBitsToFloat((bits - 1) | 1);
+    }
+    return Math.abs(nearest) < Math.abs(value) ? Float.intBitsToFloat(bits | 1) : nearest;
+  }
 }

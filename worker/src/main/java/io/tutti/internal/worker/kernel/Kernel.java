@@ -112,7 +112,9 @@ final class Kernel {
   }
 
   private Class<? extends Loop> blockTemplate() {
-    if (recipe.onHalves()) {
+    if (recipe.crossesFloats()) {
+      return ScalarLoop.class;
+    } else if (recipe.onHalves()) {
       return HalfLoop.class;
     } else if (recipe.onFloats()) {
       return FloatLoop.class;

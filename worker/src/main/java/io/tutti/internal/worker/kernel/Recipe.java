@@ -15,6 +15,7 @@ record Recipe(DType target, DType left, DType right, @Nullable ReduceOp op, bool
   static Recipe conversion(DType from, DType to, boolean divides) {
     boolean allowed =
         from == to
+            || (isFloat(from) && isFloat(to))
             || accumulator(from, ReduceOp.AVG) == to
             || accumulator(to, ReduceOp.AVG) == from;
     if (!allowed || (divides && from == DType.BOOL)) {
@@ -81,6 +82,11 @@ record Recipe(DType target, DType left, DType right, @Nullable ReduceOp op, bool
 
   boolean onHalves() {
     return touches(DType.FLOAT16) || touches(DType.BFLOAT16);
+  }
+
+  /** Returns whether it converts between floats of which neither is the other's accumulator. */
+  boolean crossesFloats() {
+    return !hasOneType() && (touches(DType.FLOAT64) || (onHalves() && !touches(DType.FLOAT32)));
   }
 
   boolean hasOneType() {

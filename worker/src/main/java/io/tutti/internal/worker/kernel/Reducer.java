@@ -122,9 +122,9 @@ public final class Reducer {
   }
 
   /**
-   * Writes {@code source / divisor}, by AVG's arithmetic. The types are equal, or a 16-bit float
-   * and FLOAT32, or an integer type and INT64, in either direction. If they are equal, the target
-   * may be exactly the source.
+   * Writes {@code source / divisor}, by AVG's arithmetic. The types are equal, or both floats, or
+   * an integer type and INT64, in either direction. If they are equal, the target may be exactly
+   * the source.
    */
   public void convert(
       DType from,

@@ -50,9 +50,13 @@ final class ScalarLoop extends Loop {
         to != end;
         to += TARGET_BYTES, a += LEFT_BYTES, b += RIGHT_BYTES) {
       if (TARGET == DType.FLOAT64) {
-        double value = x.get(JAVA_DOUBLE_UNALIGNED, a);
+        double value = LEFT == TARGET ? x.get(JAVA_DOUBLE_UNALIGNED, a) : loadFloat(LEFT, x, a);
         value = OP == null ? value : combine(OP, value, y.get(JAVA_DOUBLE_UNALIGNED, b));
         out.set(JAVA_DOUBLE_UNALIGNED, to, RECIPE.divides() ? value / divisor : value);
+      } else if (LEFT == DType.FLOAT64) {
+        double value = x.get(JAVA_DOUBLE_UNALIGNED, a);
+        value = RECIPE.divides() ? value / divisor : value;
+        storeFloat(out, to, TARGET == DType.FLOAT32 ? (float) value : Arithmetic.roundToOdd(value));
       } else if (ON_FLOATS) {
         float value = loadFloat(LEFT, x, a);
         value = OP == null ? value : combine(OP, value, loadFloat(RIGHT, y, b));

@@ -89,6 +89,10 @@ public final class Meters {
   public WorkerMetrics.Builder snapshot(long loans) {
     WorkerMetrics.Builder metrics = WorkerMetrics.newBuilder().putAllErrors(errors);
     for (Kind kind : Kind.values()) {
+      if (kind.hasParts()) {
+        // Its parts are counted.
+        continue;
+      }
       Totals totals = of(kind);
       long[] histogram = totals.histogram();
       metrics.addOperations(

@@ -2,6 +2,7 @@ package io.tutti.internal.worker.operation;
 
 import static java.util.Objects.requireNonNull;
 
+import io.tutti.Receipt;
 import io.tutti.internal.spi.Call;
 import io.tutti.internal.spi.Kind;
 import io.tutti.internal.worker.group.Members;
@@ -13,10 +14,18 @@ import io.tutti.internal.worker.schedule.Schedule.Space;
 import io.tutti.internal.worker.tensor.Operand;
 import io.tutti.internal.worker.tensor.RankMemory;
 import java.lang.foreign.MemorySegment;
+import java.util.Arrays;
+import java.util.Comparator;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** A call, with all about it that stays the same from run to run. */
 public final class BoundCall {
+  private static final BoundCall[][] NO_PARTS = {};
+
+  /** The short path holds the lock throughout. */
+  private static final int MOST_SHORT_PARTS = 64;
+
   public final Call call;
   public final Kind kind;
   public final @Nullable Operand input;
@@ -29,6 +38,9 @@ public final class BoundCall {
   public final boolean inlinable;
 
   public final Meters.Totals totals;
+
+  /** What runs side by side for a call that {@link Kind#hasParts}, each part's calls in order. */
+  public final BoundCall[][] parts;
 
   /** Null unless it is a collective. */
   final @Nullable CompiledSchedule schedule;
@@ -44,25 +56,52 @@ public final class BoundCall {
 
   private @Nullable Peer peer;
 
-  /** Takes the schedule if it is a collective. Throws unless its buffers are the rank's to use. */
-  public BoundCall(
-      Call call, @Nullable CompiledSchedule schedule, RankMemory memory, Meters meters) {
+  /** Throws unless its buffers are the rank's to use. */
+  public BoundCall(Call call, ScheduleCache schedules, RankMemory memory, Meters meters) {
     this.call = call;
-    this.schedule = schedule;
     kind = call.kind();
+    schedule = kind.collective() ? schedules.of(call) : null;
     bytes = call.bytes();
     totals = meters.of(kind);
-    input = call.in() == null ? null : memory.locate(call.in());
-    output = call.out() == null ? null : memory.locate(call.out());
+    boolean parted = kind.hasParts();
+    input = parted || call.in() == null ? null : memory.locate(call.in());
+    output = parted || call.out() == null ? null : memory.locate(call.out());
     inBase = input == null ? null : input.block.base();
     outBase = output == null ? null : output.block.base();
     in = input == null ? 0 : input.address();
     out = output == null ? 0 : output.address();
+    parts = parted ? bindParts(call, schedules, memory, meters) : NO_PARTS;
     boolean small =
         schedule != null
             ? schedule.small
             : kind == Kind.RECV || (kind == Kind.SEND && bytes <= Schedule.BUFFERED_SEND_BYTES);
-    inlinable = small && isDirect(input) && isDirect(output);
+    inlinable =
+        parted
+            ? parts.length <= MOST_SHORT_PARTS
+                && Stream.of(parts).allMatch(part -> isMessage(part) && part[0].inlinable)
+            : small && isDirect(input) && isDirect(output);
+  }
+
+  /** Lone messages keep their order among sends and among receives, which is all that shows. */
+  private static BoundCall[][] bindParts(
+      Call call, ScheduleCache schedules, RankMemory memory, Meters meters) {
+    BoundCall[][] parts =
+        call.flatParts().stream()
+            .map(
+                part ->
+                    part.stream()
+                        .map(step -> new BoundCall(step, schedules, memory, meters))
+                        .toArray(BoundCall[]::new))
+            .toArray(BoundCall[][]::new);
+    if (Stream.of(parts).allMatch(BoundCall::isMessage)) {
+      // The short path then waits for no message before it has sent all of its own.
+      Arrays.sort(parts, Comparator.comparing(part -> part[0].kind == Kind.RECV));
+    }
+    return parts;
+  }
+
+  private static boolean isMessage(BoundCall[] part) {
+    return part.length == 1 && (part[0].kind == Kind.SEND || part[0].kind == Kind.RECV);
   }
 
   public boolean isCollective() {
@@ -84,7 +123,28 @@ public final class BoundCall {
 
   /** Returns whether its buffers are open, and no unfinished call uses them. Needs the lock. */
   public boolean isFree() {
-    return (input == null || input.isFree()) && (output == null || output.isFree());
+    return (input == null || input.isFree())
+        && (output == null || output.isFree())
+        && (parts.length == 0 || arePartsFree());
+  }
+
+  private boolean arePartsFree() {
+    for (BoundCall[] part : parts) {
+      for (BoundCall step : part) {
+        if (!step.isFree()) {
+          return false;
+        }
+      }
+    }
+    return true;
+  }
+
+  /** Returns the result of a call with parts, given that of its last part. */
+  public @Nullable Receipt receiptAfter(@Nullable Receipt last) {
+    if (kind != Kind.SEND_RECV) {
+      return null;
+    }
+    return last != null ? last : new Receipt(Call.NO_RANK, call.tag(), 0);
   }
 
   /** Throws if a tensor's memory has failed. */

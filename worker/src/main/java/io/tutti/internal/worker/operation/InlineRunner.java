@@ -53,8 +53,12 @@ public final class InlineRunner {
   /** Whether no message was queued when the current collective began. */
   private boolean quiet;
 
+  private int receivedSource;
   private int receivedTag;
   private long receivedCount;
+
+  /** How many parts it had completed of the call that it last gave up. */
+  private int partsDone;
 
   InlineRunner(
       Members members,
@@ -84,6 +88,8 @@ public final class InlineRunner {
   public boolean run(BoundCall bound, boolean alone) {
     if (!members.isIntact()) {
       return false;
+    } else if (bound.kind.hasParts()) {
+      return runParts(bound.parts, alone);
     }
     startNanos = 0;
     mayWait = alone;
@@ -100,11 +106,29 @@ public final class InlineRunner {
     return done;
   }
 
-  /** Returns what the last call matched, if it was a receive. */
+  private boolean runParts(BoundCall[][] parts, boolean alone) {
+    for (int done = 0; done < parts.length; done++) {
+      if (!run(parts[done][0], alone)) {
+        partsDone = done;
+        return false;
+      }
+    }
+    return true;
+  }
+
+  /** Returns with which part the general path goes on, in a call that has parts. */
+  public int takePartsDone() {
+    int done = partsDone;
+    partsDone = 0;
+    return done;
+  }
+
+  /** Returns the result of the call that it has just completed. */
   public @Nullable Receipt receipt(BoundCall bound) {
-    return bound.kind == Kind.RECV
-        ? new Receipt(bound.call.peer(), receivedTag, receivedCount)
-        : null;
+    if (bound.kind == Kind.RECV || (bound.kind == Kind.SEND_RECV && bound.call.out() != null)) {
+      return new Receipt(receivedSource, receivedTag, receivedCount);
+    }
+    return bound.receiptAfter(null);
   }
 
   private boolean collective(BoundCall bound, CompiledSchedule schedule) {
@@ -114,7 +138,9 @@ public final class InlineRunner {
     }
     InlineStep[] steps = bound.steps;
     if (steps == null) {
-      steps = bound.steps = InlineStep.of(bound, schedule.planned, members, reducer);
+      var placed =
+          new InlineStep.Placed(bound.call, bound.inBase, bound.in, bound.outBase, bound.out);
+      steps = bound.steps = InlineStep.of(placed, schedule.planned, members, reducer);
     }
     for (InlineStep step : steps) {
       if (!take(step, schedule)) {
@@ -204,6 +230,7 @@ public final class InlineRunner {
         || !Receive.fits(span, frame.signature, frame.count, frame.payloadBytes)) {
       return false;
     }
+    receivedSource = peer.rank;
     receivedTag = (int) frame.sequence;
     receivedCount = Extent.count(frame.count);
     Raw.copy(null, frame.payload, bound.outBase, bound.out, frame.payloadBytes);

@@ -3,6 +3,8 @@ package io.tutti.internal.worker.operation;
 import static java.util.Objects.requireNonNull;
 
 import io.tutti.DType;
+import io.tutti.ReduceOp;
+import io.tutti.internal.spi.Call;
 import io.tutti.internal.worker.group.Members;
 import io.tutti.internal.worker.group.Peer;
 import io.tutti.internal.worker.kernel.Fold;
@@ -25,6 +27,14 @@ import org.jspecify.annotations.Nullable;
  * <p>A round offers, awaits all its messages, and only then uses any. So giving up undoes nothing.
  */
 final class InlineStep {
+  /** A call, and where its tensors lie. */
+  record Placed(
+      Call call,
+      @Nullable MemorySegment inBase,
+      long in,
+      @Nullable MemorySegment outBase,
+      long out) {}
+
   // Not an enum, whose comparisons would each load a reference.
 
   /** Sends the range to the peer. */
@@ -66,7 +76,7 @@ final class InlineStep {
   private @Nullable Fold fold;
 
   private InlineStep(
-      int action, @Nullable Peer peer, BoundCall call, Range range, int round, int offersMade) {
+      int action, @Nullable Peer peer, Placed call, Range range, int round, int offersMade) {
     this.action = action;
     this.peer = peer;
     this.round = round;
@@ -77,7 +87,7 @@ final class InlineStep {
   }
 
   static InlineStep[] of(
-      BoundCall call, List<Schedule.Round> rounds, Members members, Reducer reducer) {
+      Placed call, List<Schedule.Round> rounds, Members members, Reducer reducer) {
     List<InlineStep> steps = new ArrayList<>();
     for (int round = 0; round < rounds.size(); round++) {
       int offers = 0;
@@ -106,27 +116,40 @@ final class InlineStep {
     return steps.toArray(InlineStep[]::new);
   }
 
-  private void findSources(BoundCall call, Schedule.Take take, Reducer reducer) {
+  private void findSources(Placed call, Schedule.Take take, Reducer reducer) {
     sources = new long[take.sources().size()];
     @Nullable MemorySegment[] bases = new MemorySegment[sources.length];
     for (int index = 0; index < sources.length; index++) {
       Source from = take.sources().get(index);
       bases[index] = from instanceof Range range ? base(call, range) : null;
-      sources[index] = from instanceof Range range ? address(call, range) : NOT_YET;
+      sources[index] =
+          switch (from) {
+            case Range range -> address(call, range);
+            case From _ -> NOT_YET;
+            case Schedule.Identity _ -> Identities.addressOf(type(call), reduction(call));
+          };
     }
     copiedBase = bases[0];
     if (take.folds()) {
-      DType type = requireNonNull(call.call.out()).type();
-      var op = requireNonNull(call.call.reduction());
-      fold = reducer.prepare(type, op, base, address, bases, sources, bytes / type.bytes());
+      DType type = type(call);
+      int count = bytes / type.bytes();
+      fold = reducer.prepare(type, reduction(call), base, address, bases, sources, count);
     }
   }
 
-  private static @Nullable MemorySegment base(BoundCall call, Range range) {
+  private static DType type(Placed call) {
+    return requireNonNull(call.call().out()).type();
+  }
+
+  private static ReduceOp reduction(Placed call) {
+    return requireNonNull(call.call().reduction());
+  }
+
+  private static @Nullable MemorySegment base(Placed call, Range range) {
     return range.space() == Space.IN ? call.inBase : call.outBase;
   }
 
-  private static long address(BoundCall call, Range range) {
+  private static long address(Placed call, Range range) {
     return (range.space() == Space.IN ? call.in : call.out) + range.offset();
   }
 

@@ -51,18 +51,29 @@ final class MatchQueue<T> {
     return size == 0;
   }
 
-  /** Removes the earliest item that matches, which is to say shares a key with the query. */
+  /** Removes what {@link #first} would return. */
   <Q> @Nullable T removeFirst(Q query, Function<Q, long[]> queryKeys, BiPredicate<T, Q> matches) {
+    T found = first(query, queryKeys, matches);
+    if (found != null && found.equals(recent.peek())) {
+      recent.remove();
+      size--;
+    } else if (found != null) {
+      remove(found);
+    }
+    return found;
+  }
+
+  /** Returns the earliest item that matches, which is to say shares a key with the query. */
+  <Q> @Nullable T first(Q query, Function<Q, long[]> queryKeys, BiPredicate<T, Q> matches) {
     T found = serials.isEmpty() ? null : firstFiled(queryKeys.apply(query));
     if (found != null) {
-      remove(found);
       return found;
     }
-    for (T item = recent.poll(); item != null; item = recent.poll()) {
+    for (T item = recent.peek(); item != null; item = recent.peek()) {
       if (matches.test(item, query)) {
-        size--;
         return item;
       }
+      recent.remove();
       serials.put(item, ++lastSerial);
       for (long key : keysOf.apply(item)) {
         filed.computeIfAbsent(key, _ -> new LinkedHashSet<>(2)).add(item);

@@ -2,15 +2,19 @@ package io.tutti.internal.worker.operation;
 
 import io.tutti.internal.spi.Call;
 import io.tutti.internal.worker.group.Message;
+import org.jspecify.annotations.Nullable;
 
 /** Pairs a group's receives with its messages, each in the order that it came. */
 public final class Matcher {
-  /** A receive. Its source and tag, either of which may be any, stay as they are while it waits. */
-  interface Taker {
+  /** Which messages are wanted. The source and the tag may each be any. */
+  interface Filter {
     int source();
 
     int tag();
+  }
 
+  /** A receive, whose filter stays as it is while it waits. */
+  interface Taker extends Filter {
     /** Takes a message that it accepts, which may still lie in its link. */
     void take(Message message, boolean justArrived);
   }
@@ -27,6 +31,11 @@ public final class Matcher {
       message.from().unmatchedSends--;
       receive.take(message, false);
     }
+  }
+
+  /** Returns the message that a receive would take now, and leaves it. */
+  @Nullable Message peek(Filter filter) {
+    return unexpected.first(filter, Matcher::keys, (found, wanted) -> accepts(wanted, found));
   }
 
   void withdraw(Taker receive) {
@@ -51,12 +60,12 @@ public final class Matcher {
     unexpected.removeAll().forEach(Message::discard);
   }
 
-  private static boolean accepts(Taker receive, Message message) {
+  private static boolean accepts(Filter receive, Message message) {
     return (receive.source() == Call.ANY || receive.source() == message.from().rank)
         && (receive.tag() == Call.ANY || receive.tag() == (int) message.sequence);
   }
 
-  private static long[] keys(Taker receive) {
+  private static long[] keys(Filter receive) {
     return new long[] {key(receive.source(), receive.tag())};
   }
 

@@ -1,6 +1,8 @@
 package io.tutti.internal.worker.operation;
 
+import io.tutti.Receipt;
 import java.util.List;
+import org.jspecify.annotations.Nullable;
 
 /** One call in progress. Implementations are reused from call to call. */
 public interface Operation {
@@ -14,6 +16,11 @@ public interface Operation {
   /** Returns whether nothing can happen until an event wakes its task. */
   default boolean awaitsEvent() {
     return false;
+  }
+
+  /** Returns the result of the call that it has completed. */
+  default @Nullable Receipt receipt() {
+    return null;
   }
 
   /** Lets go of all memory and offers, because the call has failed. */

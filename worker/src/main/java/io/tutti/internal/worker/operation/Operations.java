@@ -52,6 +52,10 @@ public final class Operations {
     return new Receive(members, matcher, waker, executor, newTransfer());
   }
 
+  public Operation newProbe(BoundCall call, Members members, Matcher matcher) {
+    return new Probe(call, members, matcher, executor);
+  }
+
   public LocalOperation newLocal() {
     return new LocalOperation(newTransfer());
   }

@@ -59,6 +59,11 @@ final class Parcel {
     return requireNonNull(peer);
   }
 
+  /** Returns whether sending it now would leave other groups little room. */
+  boolean isWayCrowded() {
+    return peer().link().isCrowded();
+  }
+
   boolean isSend() {
     return isSend;
   }

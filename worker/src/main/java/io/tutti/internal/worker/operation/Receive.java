@@ -152,6 +152,7 @@ public final class Receive implements Operation, Matcher.Taker {
     return !matched || held != null;
   }
 
+  @Override
   public Receipt receipt() {
     return new Receipt(source, tag, count);
   }

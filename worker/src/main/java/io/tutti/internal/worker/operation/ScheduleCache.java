@@ -28,7 +28,11 @@ public final class ScheduleCache {
 
   private static final Object CROWD = new Object();
 
-  private record Key(Fingerprint call, @Nullable Blocks inBlocks, @Nullable Blocks outBlocks) {}
+  private record Key(
+      Fingerprint call,
+      @Nullable Blocks inBlocks,
+      @Nullable Blocks outBlocks,
+      boolean outOfPlace) {}
 
   private record Entry(Key key, CompiledSchedule schedule) {}
 
@@ -46,7 +50,7 @@ public final class ScheduleCache {
   }
 
   /** Returns a collective's schedule. */
-  public CompiledSchedule of(Call call) {
+  CompiledSchedule of(Call call) {
     Fingerprint print = Fingerprint.of(call);
     long hash = (print.signature() + Long.rotateLeft(print.extent(), 24)) * 0x9e3779b97f4a7c15L;
     int index = (int) (hash >>> (Long.SIZE - INDEX_BITS));
@@ -54,13 +58,20 @@ public final class ScheduleCache {
     if (entry == null
         || entry.key.call.signature() != print.signature()
         || entry.key.call.extent() != print.extent()
+        || entry.key.outOfPlace != isOutOfPlace(call)
         || !Objects.equals(entry.key.inBlocks, call.inBlocks())
         || !Objects.equals(entry.key.outBlocks, call.outBlocks())) {
       entry =
-          new Entry(new Key(print, call.inBlocks(), call.outBlocks()), buildInTurn(call, print));
+          new Entry(
+              new Key(print, call.inBlocks(), call.outBlocks(), isOutOfPlace(call)),
+              buildInTurn(call, print));
       entries[index] = entry;
     }
     return entry.schedule;
+  }
+
+  private static boolean isOutOfPlace(Call call) {
+    return call.in() != null && (call.kind() == Kind.REDUCE || call.kind() == Kind.ALL_REDUCE);
   }
 
   private CompiledSchedule buildInTurn(Call call, Fingerprint print) {
@@ -84,7 +95,8 @@ public final class ScheduleCache {
             span == null ? 1 : span.type().bytes(),
             Fingerprint.blocks(call) == null ? count : 0,
             call.inBlocks(),
-            call.outBlocks());
+            call.outBlocks(),
+            isOutOfPlace(call));
     Algorithm algorithm = selection.choose(problem, placement);
     log.debug("{} among {} uses {}", print, size, algorithm.label());
     return new CompiledSchedule(print.by(algorithm), algorithm.schedule(problem, placement), size);

@@ -212,7 +212,7 @@ public final class ScheduleRunner implements Operation {
         return false;
       }
       Parcel parcel = pack(current.offers[offersMade], current.rewritten[offersMade]);
-      if (!members.isSmall() && parcel.peer().link().isCrowded()) {
+      if (!members.isSmall() && parcel.isWayCrowded()) {
         return false;
       }
       Route.Outcome outcome = route.send(parcel);
@@ -267,9 +267,10 @@ public final class ScheduleRunner implements Operation {
           return;
         }
         transfer(index, take).add(inbox.remove(rank));
-      } else {
-        Range range = (Range) take.sources[source];
+      } else if (take.sources[source] instanceof Range range) {
         transfer(index, take).add(block(range), offset(range));
+      } else {
+        transfer(index, take).add(Identities.reader(type, requireNonNull(call().call.reduction())));
       }
     }
     moving.push(index);

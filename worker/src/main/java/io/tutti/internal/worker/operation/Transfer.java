@@ -160,6 +160,12 @@ final class Transfer {
     }
   }
 
+  /** Adds a source that the host reads piece by piece, and then closes. */
+  void add(Memory.Reader reader) {
+    readers[added++] = reader;
+    direct = false;
+  }
+
   void add(Message message) {
     int source = added++;
     messages[source] = message;

@@ -30,7 +30,11 @@ public enum Algorithm {
   ALL_GATHER_DIRECT(Kind.ALL_GATHER, "direct", AllGatherDirect::write),
   ALL_GATHER_BRUCK(Kind.ALL_GATHER, "bruck", AllGatherBruck::write),
   REDUCE_SCATTER_DIRECT(Kind.REDUCE_SCATTER, "direct", ReduceScatterDirect::write),
-  ALL_TO_ALL_DIRECT(Kind.ALL_TO_ALL, "direct", AllToAllDirect::write);
+  ALL_TO_ALL_DIRECT(Kind.ALL_TO_ALL, "direct", AllToAllDirect::write),
+  SCAN_DIRECT(Kind.SCAN, "direct", ScanDirect::write),
+  SCAN_CHAIN(Kind.SCAN, "chain", ScanChain::write),
+  EXCLUSIVE_SCAN_DIRECT(Kind.EXCLUSIVE_SCAN, "direct", ScanDirect::write),
+  EXCLUSIVE_SCAN_CHAIN(Kind.EXCLUSIVE_SCAN, "chain", ScanChain::write);
 
   /** The most scratch that an algorithm may need, even if it is forced. */
   private static final long MAX_SCRATCH_BYTES = 256 << 20;
@@ -65,6 +69,7 @@ public enum Algorithm {
               problem.isEven() && problem.bytes() <= MAX_SCRATCH_BYTES / problem.size();
           case ALL_REDUCE_EXCHANGE -> problem.bytes() <= MAX_SCRATCH_BYTES || problem.size() == 1;
           case REDUCE_SHARED -> problem.size() > 1;
+          case SCAN_CHAIN, EXCLUSIVE_SCAN_CHAIN -> problem.elementBytes() != Short.BYTES;
           default -> true;
         };
   }

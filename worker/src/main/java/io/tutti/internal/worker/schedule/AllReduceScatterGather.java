@@ -25,8 +25,8 @@ final class AllReduceScatterGather {
       long first = segment * size;
       IntFunction<Range> pieceOf = rank -> pieces.get(first + rank);
       Range own = pieceOf.apply(builder.rank());
-      builder.offerToAll(pieceOf);
-      builder.foldOffers(own, own);
+      builder.offerToAll(peer -> builder.input(pieceOf.apply(peer)));
+      builder.foldOffers(own, builder.input(own));
       builder.endRound();
       builder.offerToAll(peer -> own);
       builder.receiveFromAll(pieceOf);

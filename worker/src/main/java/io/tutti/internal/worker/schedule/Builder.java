@@ -58,9 +58,18 @@ final class Builder {
     return rank < root() ? rank : rank - 1;
   }
 
-  /** Returns the one tensor of an operation that works in place. */
+  /** Returns the one tensor of an operation that works in place, or else its output. */
   Range tensor() {
     return new Range(Space.OUT, 0, problem.bytes());
+  }
+
+  /** Returns where this rank's own values lie at first, for a range of the {@link #tensor}. */
+  Range input(Range range) {
+    return problem.outOfPlace() ? new Range(Space.IN, range.offset(), range.bytes()) : range;
+  }
+
+  Problem problem() {
+    return problem;
   }
 
   /** Returns the tensor cut into nearly equal pieces. */
@@ -131,6 +140,15 @@ final class Builder {
     Source[] sources = new Source[size()];
     Arrays.setAll(sources, sourceFor);
     take(target, List.of(sources), true);
+  }
+
+  /** Folds the sources in order. Of none, that gives the reduction's identity. */
+  void fold(Range target, List<? extends Source> sources) {
+    if (sources.isEmpty()) {
+      copy(target, new Schedule.Identity());
+    } else {
+      take(target, List.copyOf(sources), true);
+    }
   }
 
   /** Folds every peer's offer, with {@code own} in this rank's place. */

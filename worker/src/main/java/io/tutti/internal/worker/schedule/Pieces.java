@@ -11,6 +11,9 @@ record Pieces(long bytes, int elementBytes, long count) {
   /** What a rank folds at a time on one host: its peers then copy it from cache, not memory. */
   static final long CACHED_BYTES = 256 << 10;
 
+  /** Across hosts, a piece is as long as the bound on scratch comfortably allows. */
+  static final long STREAMED_BYTES = 8 << 20;
+
   private static final int LINE_BYTES = 64;
 
   /** Returns how many segments keep each of the ranks' pieces to about {@code pieceBytes}. */

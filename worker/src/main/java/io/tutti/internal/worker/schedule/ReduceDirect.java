@@ -10,7 +10,7 @@ final class ReduceDirect {
 
   static void write(Builder builder) {
     if (builder.isRoot()) {
-      builder.foldOffers(builder.tensor(), builder.tensor());
+      builder.foldOffers(builder.tensor(), builder.input(builder.tensor()));
     } else {
       builder.offer(builder.root(), builder.tensor());
     }

@@ -12,9 +12,6 @@ import io.tutti.internal.worker.schedule.Schedule.Space;
  * and receives S bytes, and the others about as much.
  */
 final class ReduceShared {
-  /** Across hosts, a piece is as long as the bound on scratch comfortably allows. */
-  private static final long STREAMED_BYTES = 8 << 20;
-
   private final Builder builder;
   private final int folders;
   private final long segments;
@@ -23,7 +20,7 @@ final class ReduceShared {
   private ReduceShared(Builder builder) {
     this.builder = builder;
     folders = builder.size() - 1;
-    long pieceBytes = builder.oneHost() ? Pieces.CACHED_BYTES : STREAMED_BYTES;
+    long pieceBytes = builder.oneHost() ? Pieces.CACHED_BYTES : Pieces.STREAMED_BYTES;
     segments = Pieces.segments(builder.tensor().bytes(), folders, pieceBytes);
     pieces = builder.cutTensor(segments * folders);
   }
@@ -45,7 +42,7 @@ final class ReduceShared {
     for (int distance = 1; distance < builder.size(); distance++) {
       int peer = builder.ahead(distance);
       if (peer != builder.root()) {
-        builder.offer(peer, piece(segment, peer));
+        builder.offer(peer, builder.input(piece(segment, peer)));
       }
     }
     if (!builder.isRoot()) {

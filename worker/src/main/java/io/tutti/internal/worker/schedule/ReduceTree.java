@@ -12,7 +12,7 @@ final class ReduceTree {
   private ReduceTree() {}
 
   static void write(Builder builder) {
-    new Tree(builder).gather(builder.tensor(), Space.SCRATCH);
+    new Tree(builder).gather(builder.input(builder.tensor()), Space.SCRATCH);
     if (builder.isRoot()) {
       builder.fold(builder.tensor(), rank -> builder.blocks(Space.SCRATCH, rank, 1));
       builder.endRound();

@@ -37,6 +37,9 @@ public record Schedule(List<Round> rounds, long scratchBytes) {
   /** A peer's next offer to this rank. */
   public record From(int peer) implements Source {}
 
+  /** The identity of the call's reduction, in every element. */
+  public record Identity() implements Source {}
+
   /** Lets a peer read a range, which may be empty. */
   public record Offer(int peer, Range range) {}
 

@@ -99,6 +99,14 @@ public final class Selection {
       case ALL_GATHER -> manySmall ? Algorithm.ALL_GATHER_BRUCK : Algorithm.ALL_GATHER_DIRECT;
       case REDUCE_SCATTER -> Algorithm.REDUCE_SCATTER_DIRECT;
       case ALL_TO_ALL -> Algorithm.ALL_TO_ALL_DIRECT;
+      case SCAN, EXCLUSIVE_SCAN -> {
+        boolean inclusive = problem.kind() == Kind.SCAN;
+        Algorithm chain = inclusive ? Algorithm.SCAN_CHAIN : Algorithm.EXCLUSIVE_SCAN_CHAIN;
+        if (size > 2 && !(small && size <= 64) && chain.supports(problem)) {
+          yield chain;
+        }
+        yield inclusive ? Algorithm.SCAN_DIRECT : Algorithm.EXCLUSIVE_SCAN_DIRECT;
+      }
       default ->
           throw new IllegalArgumentException(problem.kind().method() + " is not a collective");
     };

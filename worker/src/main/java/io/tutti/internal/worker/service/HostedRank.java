@@ -16,6 +16,7 @@ import io.tutti.internal.spi.GroupBackend;
 import io.tutti.internal.spi.PlanBackend;
 import io.tutti.internal.spi.PreparedCall;
 import io.tutti.internal.spi.RankBackend;
+import io.tutti.internal.spi.Withdrawable;
 import io.tutti.internal.wire.CallCodec;
 import io.tutti.internal.wire.Lane;
 import io.tutti.internal.wire.Window;
@@ -23,6 +24,7 @@ import java.io.IOException;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.Executor;
 import java.util.function.BooleanSupplier;
 import org.jspecify.annotations.Nullable;
@@ -60,6 +62,10 @@ final class HostedRank {
   private final Handles<Plan> plans = new Handles<>("plan", MOST_PLANS, Plan::close);
   private final Handles<LaneServer> lanes =
       new Handles<>("lane", Lane.MOST_PER_RANK, LaneServer::discard);
+
+  /** The unfinished submitted receives, by their commands' ids. */
+  private final Map<Long, Withdrawable> receives = new ConcurrentHashMap<>();
+
   private volatile boolean ended;
 
   HostedRank(RankBackend backend, String job, Outbox outbox, Executor executor, int maxOperations) {
@@ -100,6 +106,7 @@ final class HostedRank {
       case OPEN_LANE -> chores.run(id, () -> openLane(id));
       case OPEN_WINDOW -> chores.run(id, this::openWindow);
       case SERVED -> courier.served(command.getServed());
+      case WITHDRAW -> withdraw(command.getWithdraw());
       default -> throw new IllegalArgumentException("this worker does not know that command");
     }
   }
@@ -107,10 +114,17 @@ final class HostedRank {
   private void start(long id, Command.Operation request) {
     Operation operation = operation(request);
     try {
-      operations.start(id, () -> operation.submit().thenApply(HostedRank::result));
+      operations.start(id, () -> operation.submit(id).thenApply(HostedRank::result));
     } catch (RuntimeException | Error e) {
       operation.group.abort(e);
       outbox.refuse(id, e);
+    }
+  }
+
+  private void withdraw(long id) {
+    Withdrawable receive = receives.get(id);
+    if (receive != null) {
+      receive.withdraw();
     }
   }
 
@@ -156,15 +170,22 @@ final class HostedRank {
      * The client may have sent further operations already. So a refusal fails the group before the
      * next command is read, or that one would take this one's place among the other ranks' calls.
      */
-    CompletableFuture<?> submit() {
+    CompletableFuture<?> submit(long id) {
       try {
         long timeoutNanos = checkedTimeout(request);
         if (request.getPlan() != 0) {
           return plan(request).submit(request.getTimes(), timeoutNanos);
         }
-        return request.getCallsCount() == 1
-            ? call().submit(timeoutNanos)
-            : group.bound().submit(decode(group, request.getCallsList()), timeoutNanos);
+        if (request.getCallsCount() != 1) {
+          return group.bound().submit(decode(group, request.getCallsList()), timeoutNanos);
+        }
+        CompletableFuture<?> started = call().submit(timeoutNanos);
+        if (request.getCalls(0).getKind() == CallSpec.Kind.KIND_RECV
+            && started instanceof Withdrawable receive) {
+          receives.put(id, receive);
+          var _ = started.whenComplete((_, _) -> receives.remove(id));
+        }
+        return started;
       } catch (RuntimeException | Error e) {
         group.abort(e);
         throw e;

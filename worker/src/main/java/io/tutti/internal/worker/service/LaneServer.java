@@ -163,7 +163,7 @@ final class LaneServer {
   private synchronized void start(Post post) {
     next++;
     try {
-      CompletableFuture<?> started = operation(post).submit();
+      CompletableFuture<?> started = operation(post).submit(post.id());
       unfinished.incrementAndGet();
       var _ = started.whenComplete((result, thrown) -> end(post, result, thrown));
     } catch (InvalidProtocolBufferException | RuntimeException | Error e) {

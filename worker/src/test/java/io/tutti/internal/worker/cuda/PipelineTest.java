@@ -99,26 +99,34 @@ final class PipelineTest {
   void convertsAsTheCpuDoes(DType type) {
     DType wide = type == DType.FLOAT64 ? type : FLOATS.contains(type) ? DType.FLOAT32 : DType.INT64;
     for (int trial = 0; trial < 16; trial++) {
-      int count = 1 + random.nextInt(3000);
-      int divisor = trial < 8 ? 1 : 3;
-      Operand source = new Operand(gpu, trial % 2 == 0 ? type : wide, count, random.nextInt(2));
-      Operand target = new Operand(gpu, trial % 2 == 0 ? wide : type, count, random.nextInt(2));
-
-      folder.convert(source.type, target.type, target.twin, source.twin, count, divisor);
-      finish(
-          count,
-          done ->
-              pipeline.convert(
-                  source.type,
-                  target.type,
-                  gpu,
-                  target.at(done),
-                  source.at(done),
-                  count - done,
-                  divisor));
-
-      target.assertEqualsTwin("from " + source.type + " by " + divisor);
+      convert(trial % 2 == 0 ? type : wide, trial % 2 == 0 ? wide : type, trial < 8 ? 1 : 3);
     }
+  }
+
+  @Test
+  void convertsBetweenFloatsAsTheCpuDoes() {
+    FLOATS.forEach(from -> FLOATS.forEach(to -> convert(from, to, 1)));
+  }
+
+  private void convert(DType from, DType to, int divisor) {
+    int count = 1 + random.nextInt(3000);
+    Operand source = new Operand(gpu, from, count, random.nextInt(2));
+    Operand target = new Operand(gpu, to, count, random.nextInt(2));
+
+    folder.convert(source.type, target.type, target.twin, source.twin, count, divisor);
+    finish(
+        count,
+        done ->
+            pipeline.convert(
+                source.type,
+                target.type,
+                gpu,
+                target.at(done),
+                source.at(done),
+                count - done,
+                divisor));
+
+    target.assertEqualsTwin("from " + source.type + " to " + to + " by " + divisor);
   }
 
   @Test

@@ -10,7 +10,6 @@ import io.tutti.internal.worker.kernel.Pattern;
 import io.tutti.internal.worker.schedule.Problem;
 import java.util.ArrayList;
 import java.util.Arrays;
-import java.util.Collections;
 import java.util.List;
 import java.util.function.IntToLongFunction;
 import java.util.random.RandomGenerator;
@@ -32,6 +31,9 @@ final class CollectiveRoutine implements Exercise.Routine {
   /** Whether one tensor is the rank's own block of the other, where that is allowed. */
   private final boolean inPlace;
 
+  /** Each such rank reduces out of place, where that is allowed; none if 0. */
+  private final int apartEvery;
+
   private final List<Pattern> inputs = new ArrayList<>();
   private final Pattern blank;
   private Pattern firstFold;
@@ -44,11 +46,16 @@ final class CollectiveRoutine implements Exercise.Routine {
     this.type = type;
     this.count = count;
     this.root = isAny(Kind.BROADCAST, Kind.REDUCE, Kind.GATHER, Kind.SCATTER) ? root : 0;
-    reduction = isAny(Kind.REDUCE, Kind.ALL_REDUCE, Kind.REDUCE_SCATTER) ? op : null;
+    reduction =
+        isScan()
+            ? (op == ReduceOp.AVG ? ReduceOp.SUM : op)
+            : isAny(Kind.REDUCE, Kind.ALL_REDUCE, Kind.REDUCE_SCATTER) ? op : null;
     dividesIn = isAny(Kind.SCATTER, Kind.REDUCE_SCATTER, Kind.ALL_TO_ALL);
     dividesOut = isAny(Kind.GATHER, Kind.ALL_GATHER, Kind.ALL_TO_ALL);
     unevenness = (dividesIn || dividesOut) && random.nextInt(3) == 0 ? random.nextInt(1, 6) : 0;
     inPlace = dividesIn != dividesOut && random.nextInt(3) == 0;
+    apartEvery =
+        isAny(Kind.REDUCE, Kind.ALL_REDUCE) && random.nextInt(3) == 0 ? random.nextInt(1, 3) : 0;
     blank = Pattern.random(type, random);
     for (int rank = 0; rank < size; rank++) {
       inputs.add(Pattern.random(type, random));
@@ -59,17 +66,30 @@ final class CollectiveRoutine implements Exercise.Routine {
     return Arrays.asList(kinds).contains(kind);
   }
 
+  private boolean isScan() {
+    return isAny(Kind.SCAN, Kind.EXCLUSIVE_SCAN);
+  }
+
+  private boolean isApart(int rank) {
+    return apartEvery > 0 && (kind == Kind.REDUCE ? rank == root : rank % apartEvery == 0);
+  }
+
   /** Returns what an algorithm must support to run it. */
   Problem problem() {
     return unevenness == 0
-        ? new Problem(kind, 0, size, root, type.bytes(), count, null, null)
-        : new Problem(kind, 0, size, root, type.bytes(), 0, inBlocks(0), outBlocks(0));
+        ? new Problem(kind, 0, size, root, type.bytes(), count, null, null, false)
+        : new Problem(kind, 0, size, root, type.bytes(), 0, inBlocks(0), outBlocks(0), false);
   }
 
   @Override
   public void addTo(Submission submission, int rank) {
     if (dividesIn || dividesOut) {
       submission.calls.add(divided(submission, rank));
+    } else if (isApart(rank)) {
+      Span in = submission.input(type, inputs.get(rank).bytes(0, count));
+      byte[] result = folded(rank, submission.times).bytes(0, count);
+      Span out = submission.output(type, blank.bytes(0, count), result);
+      submission.calls.add(new Call(kind, in, out, reduction, root, 0));
     } else {
       Span tensor = kind == Kind.BARRIER ? null : tensor(submission, rank);
       submission.calls.add(new Call(kind, null, tensor, reduction, root, 0));
@@ -81,21 +101,42 @@ final class CollectiveRoutine implements Exercise.Routine {
     if (kind == Kind.BROADCAST ? rank == root : kind == Kind.REDUCE && rank != root) {
       return submission.input(type, own);
     }
-    Pattern result = kind == Kind.BROADCAST ? inputs.get(root) : folded(rank, submission.times);
+    Pattern result =
+        kind == Kind.BROADCAST
+            ? inputs.get(root)
+            : isScan() ? scanned(rank, submission.times) : folded(rank, submission.times);
     return submission.output(type, own, result.bytes(0, count));
   }
 
-  /** Returns a rank's result after some runs, each of which overwrites its input. */
+  /** Returns a rank's result after some runs, each of which may overwrite its input. */
   private Pattern folded(int rank, int times) {
     firstFold = firstFold != null ? firstFold : Pattern.fold(reduction, inputs);
     Pattern result = firstFold;
     for (int run = 1; run < times; run++) {
-      var next =
-          new ArrayList<>(kind == Kind.ALL_REDUCE ? Collections.nCopies(size, result) : inputs);
-      next.set(rank, result);
+      var next = new ArrayList<>(inputs);
+      for (int other = 0; other < size; other++) {
+        if ((kind == Kind.ALL_REDUCE || other == rank) && !isApart(other)) {
+          next.set(other, result);
+        }
+      }
       result = Pattern.fold(reduction, next);
     }
     return result;
+  }
+
+  private Pattern scanned(int rank, int times) {
+    List<Pattern> values = new ArrayList<>(inputs.subList(0, rank + 1));
+    for (int run = 0; run < times; run++) {
+      for (int other = rank; other >= (run == times - 1 ? rank : 0); other--) {
+        int ranks = kind == Kind.SCAN ? other + 1 : other;
+        values.set(
+            other,
+            ranks == 0
+                ? Pattern.identity(type, reduction)
+                : Pattern.fold(reduction, values.subList(0, ranks)));
+      }
+    }
+    return values.get(rank);
   }
 
   private Call divided(Submission submission, int rank) {

@@ -13,8 +13,14 @@ interface Exercise {
   /** Starts the calls that it adds to a submission, as a plan if they are to run several times. */
   record Submit(int times, Consumer<Submission> calls) implements Step {}
 
+  /** Withdraws the receive that it has just submitted. */
+  record Withdraw() implements Step {}
+
   /** Waits until no more than this many submissions are unfinished. */
   record Await(int mostUnfinished) implements Step {}
+
+  /** Waits until the latest submission has ended. */
+  record AwaitLatest() implements Step {}
 
   /** Does nothing for so long, or until the group has failed. */
   record Dawdle(Duration time) implements Step {}

@@ -60,7 +60,9 @@ class FaultSimulationTest {
   private static List<String> everything() {
     List<String> names = new ArrayList<>(List.of(FaultSimulation.LARGE_GROUP));
     Stream.of(DataPath.values()).forEach(path -> names.add(Ascii.toLowerCase(path.name())));
-    Stream.of(Kind.values()).forEach(kind -> names.add(Ascii.toLowerCase(kind.method())));
+    Stream.of(Kind.values())
+        .filter(kind -> !kind.hasParts())
+        .forEach(kind -> names.add(Ascii.toLowerCase(kind.method())));
     Stream.of(Algorithm.values()).forEach(algorithm -> names.add(algorithm.name()));
     names.remove(OUT_OF_REACH);
     return names;

@@ -43,6 +43,8 @@ class LoanTest {
   void start() throws IOException {
     two = new Ensemble(2, Medium.TCP);
     source = two.rank(0).ints(COUNT, 7);
+    // Only a client that knows where a tensor lies can disown it.
+    assertThat(source.buffer().location()).isPresent();
     target = two.rank(1).ints(COUNT, 0);
     // Shows the kernel how short a round trip is, and widens its buffers.
     for (int time = 0; time < 20; time++) {

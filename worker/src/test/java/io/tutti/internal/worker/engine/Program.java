@@ -59,6 +59,8 @@ final class Program {
     } else if (roll < 780) {
       List<Routine> routines = Stream.generate(this::routine).limit(random.nextInt(1, 4)).toList();
       return Exercise.of(random.nextInt(1, 5), routines);
+    } else if (roll < 820) {
+      return new Vigil(anyRank(), anyRank(), nextTag++, type(), count(DType.INT64, 1), random);
     } else if (roll < 980) {
       DType type = type();
       List<Integer> senders = Stream.generate(this::anyRank).limit(random.nextInt(1, 4)).toList();
@@ -106,8 +108,12 @@ final class Program {
 
   private Routine routine() {
     DType type = type();
-    int roll = random.nextInt(16);
-    if (roll == 0) {
+    int roll = random.nextInt(19);
+    if (roll == 18) {
+      return shift(type, count(type, 2));
+    } else if (roll >= 16) {
+      return sideBySide();
+    } else if (roll == 0) {
       return local(type, count(type, 1));
     } else if (roll < 3) {
       int from = anyRank();
@@ -116,7 +122,9 @@ final class Program {
       return collective(Kind.ALL_REDUCE, 0, type, count(type, 1));
     }
     Kind kind = pick(COLLECTIVES);
-    boolean whole = kind == Kind.BROADCAST || kind == Kind.REDUCE || kind == Kind.ALL_REDUCE;
+    boolean whole =
+        List.of(Kind.BROADCAST, Kind.REDUCE, Kind.ALL_REDUCE, Kind.SCAN, Kind.EXCLUSIVE_SCAN)
+            .contains(kind);
     return collective(kind, anyRank(), type, count(type, whole ? 1 : size));
   }
 
@@ -137,6 +145,48 @@ final class Program {
         Span target = submission.output(type, new byte[payload.length], payload);
         submission.calls.add(Ensemble.recv(target, from, tag));
       }
+    };
+  }
+
+  /** Has every rank send to a later one, round a ring or else along a line. */
+  private Routine shift(DType type, int count) {
+    int tag = nextTag++;
+    int distance = anyRank();
+    boolean ring = random.nextBoolean();
+    Pattern data = Pattern.random(type, random);
+    return (submission, rank) -> {
+      int to = ring || rank + distance < size ? (rank + distance) % size : Call.NO_RANK;
+      int from = ring || rank >= distance ? (rank - distance + size) % size : Call.NO_RANK;
+      Span in = to == Call.NO_RANK ? null : submission.input(type, data.bytes(rank, count));
+      Span out =
+          from == Call.NO_RANK
+              ? null
+              : submission.output(type, new byte[count * type.bytes()], data.bytes(from, count));
+      submission.calls.add(Call.sendRecv(in, to, out, from, tag));
+    };
+  }
+
+  /** Parts of one or two routines, which may have parts themselves. */
+  private Routine sideBySide() {
+    boolean messagesOnly = random.nextInt(3) == 0;
+    List<List<Routine>> parts = new ArrayList<>();
+    for (int part = random.nextInt(5); part > 0; part--) {
+      DType type = type();
+      parts.add(
+          messagesOnly
+              ? List.of(shift(type, count(type, 2)))
+              : Stream.generate(this::routine).limit(random.nextInt(1, 3)).toList());
+    }
+    return (submission, rank) -> {
+      List<List<Call>> calls = new ArrayList<>();
+      for (List<Routine> part : parts) {
+        int first = submission.calls.size();
+        part.forEach(routine -> routine.addTo(submission, rank));
+        List<Call> added = submission.calls.subList(first, submission.calls.size());
+        calls.add(List.copyOf(added));
+        added.clear();
+      }
+      submission.calls.add(Call.all(calls));
     };
   }
 

@@ -6,6 +6,7 @@ import io.tutti.internal.proto.Membership;
 import io.tutti.internal.spi.CallChecks;
 import io.tutti.internal.spi.Failures;
 import io.tutti.internal.spi.GroupBackend;
+import io.tutti.internal.spi.Withdrawable;
 import io.tutti.internal.worker.engine.Exercise.Step;
 import io.tutti.internal.worker.executor.Executor;
 import java.time.Duration;
@@ -32,6 +33,7 @@ final class SimulatedMember {
   private Membership membership;
   private int unfinished;
   private long dawdlingSinceNanos;
+  private CompletableFuture<?> latest;
   private Leave leave;
   private boolean left;
 
@@ -87,6 +89,14 @@ final class SimulatedMember {
       case Exercise.Submit submit -> start(submit);
       case Exercise.Cue(Runnable action) -> action.run();
       case Exercise.Quit() -> steps.clear();
+      case Exercise.Withdraw() -> {
+        if (latest instanceof Withdrawable receive) {
+          receive.withdraw();
+        }
+      }
+      case Exercise.AwaitLatest() -> {
+        return latest.isDone();
+      }
       case Exercise.Await(int most) -> {
         return unfinished <= most;
       }
@@ -106,8 +116,8 @@ final class SimulatedMember {
     submit.calls().accept(submission);
     submission.calls.forEach(call -> CallChecks.check(call, rank, mailbox.members.size()));
     unfinished++;
-    var _ =
-        submit(submission).whenComplete((it, thrown) -> conclude(submission, (Receipt) it, thrown));
+    latest = submit(submission);
+    var _ = latest.whenComplete((it, thrown) -> conclude(submission, (Receipt) it, thrown));
   }
 
   private CompletableFuture<?> submit(Submission submission) {

@@ -2,6 +2,7 @@ package io.tutti.internal.worker.executor;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import io.tutti.internal.worker.executor.Task.JobTurns;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;

@@ -1,5 +1,7 @@
 package io.tutti.internal.worker.executor;
 
+import io.tutti.internal.worker.executor.Task.JobTurns;
+
 final class IdleTask extends Task {
   IdleTask(JobTurns job) {
     super(job);

@@ -51,6 +51,29 @@ public final class Pattern {
         });
   }
 
+  public static Pattern identity(DType type, ReduceOp op) {
+    boolean isFloat = Reference.isFloat(type);
+    long greatest =
+        switch (type) {
+          case BOOL -> 1;
+          case INT8 -> Byte.MAX_VALUE;
+          case UINT8 -> 255;
+          case INT16 -> Short.MAX_VALUE;
+          case INT32 -> Integer.MAX_VALUE;
+          default -> isFloat ? Reference.bits(type, Double.POSITIVE_INFINITY) : Long.MAX_VALUE;
+        };
+    long least = type == DType.BOOL || type == DType.UINT8 ? 0 : -greatest - 1;
+    long element =
+        switch (op) {
+          case PRODUCT -> isFloat ? Reference.bits(type, 1) : 1;
+          case MIN -> greatest;
+          case MAX -> isFloat ? Reference.bits(type, Double.NEGATIVE_INFINITY) : least;
+          case BAND -> type == DType.BOOL ? 1 : -1;
+          default -> 0;
+        };
+    return new Pattern(type, _ -> element);
+  }
+
   public Pattern convert(DType to, int divisor) {
     return new Pattern(to, index -> Reference.convert(type, to, elements[index], divisor));
   }

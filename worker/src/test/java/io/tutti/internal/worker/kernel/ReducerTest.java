@@ -87,7 +87,9 @@ class ReducerTest {
         List.of(ReduceOp.SUM, ReduceOp.PRODUCT, ReduceOp.MIN, ReduceOp.MAX, ReduceOp.AVG)) {
       checkFold(type, op, all, Arrays.stream(all).map(bits -> bits * 40_503 + 77).toArray());
     }
-    checkConversion(type, DType.FLOAT32, all, 1);
+    for (DType to : List.of(DType.FLOAT16, DType.BFLOAT16, DType.FLOAT32, DType.FLOAT64)) {
+      checkConversion(type, to, all, 1);
+    }
   }
 
   @ParameterizedTest
@@ -104,6 +106,26 @@ class ReducerTest {
           new long[] {tie - 1, tie, tie + 1, exact + halfStep, exact + 1}, 0, floats, 5 * half, 5);
     }
     checkConversion(DType.FLOAT32, type, floats, 1);
+  }
+
+  /** By way of FLOAT32, a double just beside a tie would become the tie. */
+  @ParameterizedTest
+  @EnumSource(names = {"FLOAT16", "BFLOAT16"})
+  void roundsDoublesOnce(DType type) {
+    long[] doubles = new long[3 << 16];
+    for (int half = 0; half < 1 << 16; half++) {
+      double tie = (Reference.value(type, half) + Reference.value(type, half + 1)) / 2;
+      long bits = Double.doubleToLongBits(tie);
+      System.arraycopy(new long[] {bits - 1, bits, bits + 1}, 0, doubles, 3 * half, 3);
+    }
+    checkConversion(DType.FLOAT64, type, doubles, 1);
+    checkConversion(DType.FLOAT64, type, randomElements(DType.FLOAT64, 5000), 1);
+  }
+
+  @Test
+  void convertsBetweenFloatsAndDoubles() {
+    checkConversion(DType.FLOAT64, DType.FLOAT32, randomElements(DType.FLOAT64, 5000), 1);
+    checkConversion(DType.FLOAT32, DType.FLOAT64, randomElements(DType.FLOAT32, 5000), 1);
   }
 
   @ParameterizedTest

@@ -92,7 +92,11 @@ final class Reference {
   static long bits(DType type, double value) {
     double plain = Double.isNaN(value) ? Double.NaN : value;
     return switch (type) {
-      case FLOAT16 -> Float.floatToFloat16((float) plain) & 0xffff;
+      case FLOAT16 -> {
+        double step = Math.scalb(1.0, Math.max(Math.getExponent(plain), -14) - 10);
+        double rounded = Double.isFinite(plain) ? Math.rint(plain / step) * step : plain;
+        yield Float.floatToFloat16((float) rounded) & 0xffff;
+      }
       case BFLOAT16 -> {
         double step = Math.scalb(1.0, Math.max(Math.getExponent(plain), Float.MIN_EXPONENT) - 7);
         double rounded = Double.isFinite(plain) ? Math.rint(plain / step) * step : plain;

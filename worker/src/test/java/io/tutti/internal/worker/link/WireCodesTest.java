@@ -21,7 +21,7 @@ class WireCodesTest {
     assertThat(Arrays.toString(Kind.values()))
         .startsWith(
             "[BARRIER, BROADCAST, REDUCE, ALL_REDUCE, GATHER, SCATTER, ALL_GATHER, REDUCE_SCATTER,"
-                + " ALL_TO_ALL");
+                + " ALL_TO_ALL, SEND, RECV, COPY, COMBINE, CONVERT, SCAN, EXCLUSIVE_SCAN");
     assertThat(Arrays.toString(DType.values()))
         .startsWith("[FLOAT16, BFLOAT16, FLOAT32, FLOAT64, INT8, UINT8, INT16, INT32, INT64, BOOL");
     assertThat(Arrays.toString(ReduceOp.values()))

@@ -30,6 +30,10 @@ class AlgorithmTest {
         for (long count : new long[] {0, 1, size - 1, size + 1, 1024, 1025}) {
           Collective even = Collective.even(kind, size, root, 4, count);
           checked += check(algorithm, even, ONE_HOST);
+          if (kind == Kind.REDUCE || kind == Kind.ALL_REDUCE) {
+            checked += check(algorithm, even.apartEvery(1), ONE_HOST);
+            checked += check(algorithm, even.apartEvery(2), ONE_HOST);
+          }
           if (even.dividesIn() || even.dividesOut()) {
             checked +=
                 check(algorithm, new Collective(kind, size, root, 4, count, false, true), ONE_HOST);
@@ -52,7 +56,9 @@ class AlgorithmTest {
       for (Placement where : List.of(ONE_HOST, MANY_HOSTS)) {
         for (int width : new int[] {1, 2, 8}) {
           Collective call = Collective.even(algorithm.kind(), size, root, width, 1_000_003);
-          assertThat(check(algorithm, call, where)).isOne();
+          int supported = width == 2 && algorithm.label().equals("chain") ? 0 : 1;
+          assertThat(check(algorithm, call, where)).isEqualTo(supported);
+          assertThat(check(algorithm, call.apartEvery(2), where)).isEqualTo(supported);
         }
       }
     }
@@ -121,7 +127,7 @@ class AlgorithmTest {
           case BARRIER_DIRECT, BARRIER_DISSEMINATION -> 0;
           case REDUCE_DIRECT, GATHER_DIRECT, BROADCAST_SCATTER_ALL_GATHER ->
               bytes + (algorithm.kind() == Kind.BROADCAST ? slack : 0);
-          case REDUCE_SHARED -> bytes;
+          case REDUCE_SHARED, SCAN_CHAIN, EXCLUSIVE_SCAN_CHAIN -> bytes;
           case BROADCAST_TREE -> bytes * log;
           case REDUCE_TREE, GATHER_TREE -> bytes * ((call.size() + 1) / 2);
           case ALL_REDUCE_TREE -> bytes * (call.size() / 2 + log);
@@ -133,7 +139,7 @@ class AlgorithmTest {
           case BROADCAST -> bytes;
           default ->
               switch (algorithm) {
-                case SCATTER_DIRECT -> bytes;
+                case SCATTER_DIRECT, SCAN_CHAIN, EXCLUSIVE_SCAN_CHAIN -> bytes;
                 case REDUCE_SHARED -> bytes + slack;
                 case ALL_REDUCE_SCATTER_GATHER -> mostSent;
                 default -> bytes * peers;
@@ -152,6 +158,10 @@ class AlgorithmTest {
           case BROADCAST_SCATTER_ALL_GATHER -> 2;
           case REDUCE_SHARED, ALL_REDUCE_SCATTER_GATHER ->
               2 * (int) (1 + bytes / Pieces.CACHED_BYTES / Math.max(1, peers));
+          case SCAN_CHAIN, EXCLUSIVE_SCAN_CHAIN -> (int) peers;
+          // A later segment counts the hops of those before it.
+          case SCAN_DIRECT, EXCLUSIVE_SCAN_DIRECT ->
+              (int) Math.min(peers, 1 + bytes / Pieces.CACHED_BYTES);
           default -> 1;
         };
     assertThat(traffic)

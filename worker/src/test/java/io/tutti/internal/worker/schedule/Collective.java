@@ -13,11 +13,30 @@ import java.util.stream.IntStream;
  * One call of a collective by all ranks, and what it must produce.
  *
  * @param aliased whether one tensor is the rank's own block of the other, where that is allowed
+ * @param apartEvery each such rank reduces out of place, where that is allowed; none if 0
  */
 record Collective(
-    Kind kind, int size, int root, int elementBytes, long count, boolean uneven, boolean aliased) {
+    Kind kind,
+    int size,
+    int root,
+    int elementBytes,
+    long count,
+    boolean uneven,
+    boolean aliased,
+    int apartEvery) {
   /** As a tensor's size: the rank has none. */
   static final long ABSENT = -1;
+
+  Collective(
+      Kind kind,
+      int size,
+      int root,
+      int elementBytes,
+      long count,
+      boolean uneven,
+      boolean aliased) {
+    this(kind, size, root, elementBytes, count, uneven, aliased, 0);
+  }
 
   static Collective even(Kind kind, int size, int root, int elementBytes, long count) {
     return new Collective(kind, size, root, elementBytes, count, false, false);
@@ -27,8 +46,22 @@ record Collective(
     return Set.of(Kind.BROADCAST, Kind.REDUCE, Kind.GATHER, Kind.SCATTER).contains(kind);
   }
 
-  boolean inPlace() {
-    return kind == Kind.BROADCAST || kind == Kind.REDUCE || kind == Kind.ALL_REDUCE;
+  Collective apartEvery(int ranks) {
+    return new Collective(kind, size, root, elementBytes, count, uneven, aliased, ranks);
+  }
+
+  boolean isScan() {
+    return kind == Kind.SCAN || kind == Kind.EXCLUSIVE_SCAN;
+  }
+
+  boolean inPlace(int rank) {
+    return (kind == Kind.BROADCAST || kind == Kind.REDUCE || kind == Kind.ALL_REDUCE || isScan())
+        && !isApart(rank);
+  }
+
+  private boolean isApart(int rank) {
+    return apartEvery > 0
+        && (kind == Kind.ALL_REDUCE ? rank % apartEvery == 0 : kind == Kind.REDUCE && rank == root);
   }
 
   boolean dividesIn() {
@@ -42,11 +75,12 @@ record Collective(
   Problem problem(int rank) {
     Blocks in = uneven && dividesIn() ? blocks(peer -> count(rank, peer)) : null;
     Blocks out = uneven && dividesOut() ? blocks(peer -> count(peer, rank)) : null;
-    return new Problem(kind, rank, size, root, elementBytes, uneven ? 0 : count, in, out);
+    return new Problem(
+        kind, rank, size, root, elementBytes, uneven ? 0 : count, in, out, isApart(rank));
   }
 
   long inBytes(int rank) {
-    if (inPlace() || kind == Kind.BARRIER || (kind == Kind.SCATTER && rank != root)) {
+    if (inPlace(rank) || kind == Kind.BARRIER || (kind == Kind.SCATTER && rank != root)) {
       return ABSENT;
     }
     return dividesIn() ? inOffset(rank, size) : bytes(rank, rank);
@@ -89,6 +123,8 @@ record Collective(
           switch (kind) {
             case BROADCAST, SCATTER -> root;
             case REDUCE -> rank == root ? SymbolicMemory.FOLDED : rank;
+            case SCAN -> SymbolicMemory.prefix(rank + 1);
+            case EXCLUSIVE_SCAN -> SymbolicMemory.prefix(rank);
             default -> SymbolicMemory.FOLDED;
           };
       long offset = dividesIn() ? inOffset(root, rank) : 0;

@@ -54,7 +54,7 @@ record CostModel(double latencyMicros, double overheadMicros, double bytesPerMic
 
   static Problem allReduce(int rank, int hosts, long bytes) {
     return new Problem(
-        Kind.ALL_REDUCE, rank, hosts, 0, Float.BYTES, bytes / Float.BYTES, null, null);
+        Kind.ALL_REDUCE, rank, hosts, 0, Float.BYTES, bytes / Float.BYTES, null, null, false);
   }
 
   static Algorithm chosen(int hosts, long bytes) {

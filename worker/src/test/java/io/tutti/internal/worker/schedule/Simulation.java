@@ -127,6 +127,10 @@ final class Simulation {
             switch (source) {
               case Range range -> state.read(range);
               case From(int peer) -> receive(peer, take.target().bytes());
+              case Schedule.Identity _ ->
+                  List.of(
+                      new Run(
+                          SymbolicMemory.prefix(0), take.target().offset(), take.target().bytes()));
             });
       }
       state.write(
@@ -148,11 +152,26 @@ final class Simulation {
     /** Only the same bytes of every rank's input, in rank order and all at once, fold rightly. */
     private List<Run> fold(List<List<Run>> inputs, long bytes) {
       long offset = bytes == 0 ? 0 : inputs.getFirst().getFirst().offset();
+      if (call.isScan() && bytes > 0) {
+        return List.of(new Run(extend(inputs, offset, bytes), offset, bytes));
+      }
       boolean right = inputs.size() == call.size();
       for (int origin = 0; right && origin < inputs.size(); origin++) {
         right = inputs.get(origin).equals(List.of(new Run(origin, offset, bytes)));
       }
       return List.of(new Run(right ? SymbolicMemory.FOLDED : SymbolicMemory.JUNK, offset, bytes));
+    }
+
+    /** A scan may go on from an earlier fold, unless that was rounded to 16 bits. */
+    private int extend(List<List<Run>> inputs, long offset, long bytes) {
+      int first = inputs.getFirst().getFirst().origin();
+      int ranks = SymbolicMemory.ranksIn(first);
+      boolean right =
+          inputs.getFirst().size() == 1 && (call.elementBytes() == 2 ? ranks == 1 : ranks > 0);
+      for (List<Run> next : inputs.subList(1, inputs.size())) {
+        right &= next.equals(List.of(new Run(ranks++, offset, bytes)));
+      }
+      return right ? SymbolicMemory.prefix(ranks) : SymbolicMemory.JUNK;
     }
 
     Traffic finish() {

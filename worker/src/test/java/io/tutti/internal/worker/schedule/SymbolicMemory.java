@@ -22,6 +22,16 @@ final class SymbolicMemory {
     runs.put(0L, new Run(JUNK, 0, bytes));
   }
 
+  /** Returns the origin of the left fold of so many of the first ranks' inputs. */
+  static int prefix(int ranks) {
+    return ranks == 1 ? 0 : JUNK - 1 - ranks;
+  }
+
+  /** Returns how many ranks a {@link #prefix} folds, or -1 for any other origin. */
+  static int ranksIn(int origin) {
+    return origin == 0 ? 1 : Math.max(-1, JUNK - 1 - origin);
+  }
+
   /**
    * Adds a run to a list, joining it to the last if it continues that, so equal lists compare so.
    */

@@ -40,7 +40,7 @@ final class SymbolicRank {
       }
     }
     windows.putAll(Map.of(Space.IN, in, Space.OUT, out, Space.SCRATCH, window(scratchBytes)));
-    Window input = call.inPlace() ? out : in;
+    Window input = call.inPlace(rank) ? out : in;
     input.memory.write(input.start, List.of(new Run(rank, 0, input.bytes)));
   }
 
@@ -107,6 +107,7 @@ final class SymbolicRank {
       for (Source source : take.sources()) {
         switch (source) {
           case From(int peer) -> requireNewPeer(owners, peer, "reads twice from a peer in a round");
+          case Schedule.Identity _ -> require(!take.folds(), "folds the identity");
           case Range range -> {
             require(range.bytes() == take.target().bytes(), "has a source of another length");
             for (Take writer : writers(writes, range)) {
