@@ -30,11 +30,14 @@ final class TwoHostsTest {
     workers.forEach(Child::awaitReady);
 
     Child client =
-        on(near, rig.java25(RunCases.class, coordinator.grpc(), "cpu", "arithmetic", "programs"))
+        on(
+                near,
+                rig.java25(
+                    RunCases.class, coordinator.grpc(), "cpu", "arithmetic", "programs", "hosts"))
             .env("JAVA_TOOL_OPTIONS", "-Dorg.slf4j.simpleLogger.log.io.tutti.internal.remote=debug")
             .succeed();
 
-    assertThat(client.out()).contains("rank-order", "random-program-7");
+    assertThat(client.out()).contains("rank-order", "random-program-7", "[[0, 1], [0, 1], [2]]");
     assertThat(workers.get(0).err())
         .contains("links to w1 by shared memory", "links to w2 by TCP with TLS");
     assertThat(workers.get(2).ready("data")).startsWith(near.address());

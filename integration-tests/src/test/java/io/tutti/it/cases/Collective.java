@@ -18,16 +18,27 @@ import java.util.List;
  * @param reduction ignored where the operation has none, as is the root
  */
 record Collective(Kind kind, DType type, int count, ReduceOp reduction, int root, int size) {
+  Collective {
+    // A scan refuses AVG.
+    reduction = isScan(kind) && reduction == ReduceOp.AVG ? ReduceOp.SUM : reduction;
+  }
+
   static boolean isRooted(Kind kind) {
     return List.of(Kind.BROADCAST, Kind.REDUCE, Kind.GATHER, Kind.SCATTER).contains(kind);
   }
 
   static boolean reduces(Kind kind) {
-    return List.of(Kind.REDUCE, Kind.ALL_REDUCE, Kind.REDUCE_SCATTER).contains(kind);
+    return List.of(Kind.REDUCE, Kind.ALL_REDUCE, Kind.REDUCE_SCATTER).contains(kind)
+        || isScan(kind);
+  }
+
+  static boolean isScan(Kind kind) {
+    return kind == Kind.SCAN || kind == Kind.EXCLUSIVE_SCAN;
   }
 
   static boolean isInPlace(Kind kind) {
-    return List.of(Kind.BARRIER, Kind.BROADCAST, Kind.REDUCE, Kind.ALL_REDUCE).contains(kind);
+    return List.of(Kind.BARRIER, Kind.BROADCAST, Kind.REDUCE, Kind.ALL_REDUCE).contains(kind)
+        || isScan(kind);
   }
 
   int inCount(int rank) {
@@ -58,6 +69,8 @@ record Collective(Kind kind, DType type, int count, ReduceOp reduction, int root
       case ALL_GATHER -> Op.allGather(in, out);
       case REDUCE_SCATTER -> Op.reduceScatter(in, out, reduction);
       case ALL_TO_ALL -> Op.allToAll(in, out);
+      case SCAN -> Op.scan(out, reduction);
+      case EXCLUSIVE_SCAN -> Op.exclusiveScan(out, reduction);
       default -> throw new IllegalArgumentException(kind + " is not a collective");
     };
   }

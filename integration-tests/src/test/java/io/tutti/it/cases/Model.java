@@ -35,6 +35,9 @@ final class Model {
       case ALL_GATHER -> Collections.nCopies(size, join(inputs));
       case REDUCE_SCATTER -> each(size, rank -> fold(call, blocks(call, inputs, rank)));
       case ALL_TO_ALL -> each(size, rank -> join(blocks(call, inputs, rank)));
+      case SCAN -> each(size, rank -> fold(call, inputs.subList(0, rank + 1)));
+      case EXCLUSIVE_SCAN ->
+          each(size, rank -> rank == 0 ? identity(call) : fold(call, inputs.subList(0, rank)));
       default -> throw new IllegalArgumentException(call.kind() + " is not a collective");
     };
   }
@@ -72,6 +75,33 @@ final class Model {
   private static byte[] block(Collective call, byte[] whole, int index) {
     int bytes = call.count() * call.type().bytes();
     return Arrays.copyOfRange(whole, index * bytes, (index + 1) * bytes);
+  }
+
+  private static byte[] identity(Collective call) {
+    DType type = call.type();
+    long greatest =
+        type == DType.BOOL
+            ? 1
+            : type == DType.UINT8 ? 255 : Long.MAX_VALUE >> (64 - 8 * type.bytes());
+    long least = type == DType.BOOL || type == DType.UINT8 ? 0 : -greatest - 1;
+    boolean floats = FLOATS.contains(type);
+    Number element =
+        switch (call.reduction()) {
+          case PRODUCT -> 1;
+          case MIN -> floats ? (Number) Double.POSITIVE_INFINITY : (Number) greatest;
+          case MAX -> floats ? (Number) Double.NEGATIVE_INFINITY : (Number) least;
+          case BAND -> type == DType.BOOL ? 1 : -1;
+          default -> 0;
+        };
+    byte[] result = new byte[call.count() * type.bytes()];
+    for (ByteBuffer target = view(result); target.hasRemaining(); ) {
+      if (floats) {
+        putFloat(type, target, element.doubleValue());
+      } else {
+        putInteger(type, target, element.longValue());
+      }
+    }
+    return result;
   }
 
   private static byte[] fold(Collective call, List<byte[]> inputs) {

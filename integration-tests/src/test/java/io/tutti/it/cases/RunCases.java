@@ -1,6 +1,8 @@
 package io.tutti.it.cases;
 
 import io.tutti.Cluster;
+import io.tutti.Device;
+import io.tutti.Job;
 import io.tutti.internal.spi.Kind;
 import java.util.Arrays;
 import java.util.List;
@@ -12,7 +14,7 @@ public final class RunCases {
   /**
    * Takes a coordinator's address or {@code local:N}; {@code cpu} or {@code cuda:N}; and any of
    * {@code arithmetic}, {@code past-two-gib}, {@code send-past-two-gib}, {@code algorithms}, {@code
-   * messages} and {@code programs}.
+   * messages}, {@code programs} and {@code hosts}.
    */
   public static void main(String[] args) throws Exception {
     try (Cluster cluster = Conformance.cluster(args[0])) {
@@ -37,8 +39,16 @@ public final class RunCases {
               AlgorithmCases.SIZES,
               1);
       case "messages" -> MessageCases.all();
+      case "hosts" -> List.of(new Case("split-by-host", RunCases::printHosts));
       case "programs" -> Model.each(8, RandomProgram::of);
       default -> throw new IllegalArgumentException("there is no suite named " + name);
     };
+  }
+
+  /** Prints each rank's neighbours, which only the caller can judge. */
+  private static void printHosts(Cluster cluster, Device unused) {
+    try (Job job = Case.newJob(cluster, 3)) {
+      System.out.println(job.map(world -> Arrays.toString(world.splitByHost().worldRanks())));
+    }
   }
 }

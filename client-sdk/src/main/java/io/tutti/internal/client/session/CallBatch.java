@@ -81,6 +81,7 @@ public final class CallBatch implements AutoCloseable {
   public void run(Exchange exchange) {
     if (calls.size() == 1) {
       var unused = exchange.run(calls.get(0));
+      compare();
       return;
     }
     try (Kept kept = keep()) {
