@@ -65,13 +65,14 @@ final class ListCollectivesTest extends OnBothClusters {
           }
 
           List<Tensor> all = each(from -> blank(world, from, LENGTHS[from][2]));
-          make(world, TensorLists.allGather(in.get(2), all));
-          ranks().forEach(from -> assertThat(takeFrom(all.get(from))).isEqualTo(values(from, 2)));
-
           Tensor sum = blank(world, rank, LENGTHS[0][rank]);
+          List<Tensor> terms = each(to -> readOnly(world, values(0, to)));
           make(
               world,
-              TensorLists.reduceScatter(each(to -> readOnly(world, values(0, to))), sum, SUM));
+              Op.all(
+                  TensorLists.allGather(in.get(2), all),
+                  TensorLists.reduceScatter(terms, sum, SUM)));
+          ranks().forEach(from -> assertThat(takeFrom(all.get(from))).isEqualTo(values(from, 2)));
           assertThat(sum.toIntArray())
               .isEqualTo(IntStream.of(values(0, rank)).map(x -> 3 * x).toArray());
         });
@@ -161,14 +162,18 @@ final class ListCollectivesTest extends OnBothClusters {
             }
           }
           List<Tensor> list = each(i -> like(world, usual));
-          expectMismatch(world, TensorLists.gather(usual, list, rank / 2), "root 1");
-          expectMismatch(world, TensorLists.scatter(list, usual, rank / 2), "root 1");
+          Op<Void> transposing =
+              TensorLists.gather(rank == 0 ? usual.reshape(3, 2) : usual, list, 1);
+          expectMismatch(world, Op.all(transposing), "rank 0 differs in shape");
+          // A rank that has sent its part and gone on shows only as "another collective".
+          expectMismatch(world, TensorLists.gather(usual, list, rank / 2), "called gather(");
+          expectMismatch(world, TensorLists.scatter(list, usual, rank / 2), "called scatter(");
           expectMismatch(
               world, TensorLists.reduceScatter(list, usual, rank == 1 ? MAX : SUM), "MAX");
           expectMismatch(
               world,
               rank == 1 ? TensorLists.scatter(list, usual, 0) : TensorLists.gather(usual, list, 0),
-              "scatter");
+              "root 0");
         });
   }
 
