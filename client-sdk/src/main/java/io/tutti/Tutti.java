@@ -58,7 +58,8 @@ public final class Tutti {
 
   /**
    * Joins a job as one of its ranks, and returns the world group once all have joined. Ranks may
-   * start in any order, and several may share a JVM. Closing the group leaves the job.
+   * start in any order, and several may share a JVM. Closing the group leaves the job, and so does
+   * a normal exit of the JVM.
    *
    * <p>What the options leave open comes from the environment. The rank and size are {@code RANK}
    * and {@code WORLD_SIZE}, or else those of an MPI launcher, Flux, Slurm or a Kubernetes indexed

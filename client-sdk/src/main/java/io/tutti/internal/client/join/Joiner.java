@@ -63,6 +63,7 @@ public final class Joiner {
     try (Cleanup started = joiner.services) {
       GroupSession world = joiner.meet();
       joiner.joined = true;
+      started.add(Departure.arrange(world::close));
       world.owner().own(started.transfer());
       return new Joined(world, joiner.settings.timeout());
     }
