@@ -93,12 +93,6 @@
         <version>${guava.version}</version>
       </dependency>
       <dependency>
-        <!-- One version for all modules, since a client's class path names jars of the installation. -->
-        <groupId>com.google.errorprone</groupId>
-        <artifactId>error_prone_annotations</artifactId>
-        <version>2.50.0</version>
-      </dependency>
-      <dependency>
         <groupId>org.slf4j</groupId>
         <artifactId>slf4j-api</artifactId>
         <version>${slf4j.version}</version>
@@ -207,6 +201,103 @@
           <version>3.10.3</version>
           <configuration>
             <protocVersion>${protobuf.version}</protocVersion>
+          </configuration>
+        </plugin>
+        <plugin>
+          <!-- The SDK and the services each make a jar with private copies of their libraries. The
+               second calls into the first, so both rename alike. -->
+          <artifactId>maven-shade-plugin</artifactId>
+          <version>3.6.2</version>
+          <executions>
+            <execution>
+              <goals>
+                <goal>shade</goal>
+              </goals>
+            </execution>
+          </executions>
+          <configuration>
+            <shadedArtifactAttached>true</shadedArtifactAttached>
+            <createDependencyReducedPom>false</createDependencyReducedPom>
+            <relocations>
+              <relocation>
+                <pattern>com.google</pattern>
+                <shadedPattern>io.tutti.internal.shaded.com.google</shadedPattern>
+              </relocation>
+              <relocation>
+                <pattern>io.grpc</pattern>
+                <shadedPattern>io.tutti.internal.shaded.io.grpc</shadedPattern>
+              </relocation>
+              <relocation>
+                <pattern>io.micrometer</pattern>
+                <shadedPattern>io.tutti.internal.shaded.io.micrometer</shadedPattern>
+              </relocation>
+              <relocation>
+                <pattern>io.perfmark</pattern>
+                <shadedPattern>io.tutti.internal.shaded.io.perfmark</shadedPattern>
+              </relocation>
+              <relocation>
+                <pattern>io.prometheus</pattern>
+                <shadedPattern>io.tutti.internal.shaded.io.prometheus</shadedPattern>
+              </relocation>
+              <relocation>
+                <pattern>org.HdrHistogram</pattern>
+                <shadedPattern>io.tutti.internal.shaded.org.HdrHistogram</shadedPattern>
+              </relocation>
+              <relocation>
+                <pattern>org.apache.commons.pool2</pattern>
+                <shadedPattern>io.tutti.internal.shaded.org.apache.commons.pool2</shadedPattern>
+              </relocation>
+              <relocation>
+                <pattern>org.json</pattern>
+                <shadedPattern>io.tutti.internal.shaded.org.json</shadedPattern>
+              </relocation>
+              <relocation>
+                <pattern>picocli</pattern>
+                <shadedPattern>io.tutti.internal.shaded.picocli</shadedPattern>
+              </relocation>
+              <relocation>
+                <pattern>redis.clients</pattern>
+                <shadedPattern>io.tutti.internal.shaded.redis.clients</shadedPattern>
+              </relocation>
+              <relocation>
+                <pattern>tlschannel</pattern>
+                <shadedPattern>io.tutti.internal.shaded.tlschannel</shadedPattern>
+              </relocation>
+              <relocation>
+                <pattern>META-INF/native/libio_grpc_</pattern>
+                <shadedPattern>META-INF/native/libio_tutti_internal_shaded_io_grpc_</shadedPattern>
+                <!-- Netty looks for its native libraries under the name of its package. -->
+                <rawString>true</rawString>
+              </relocation>
+            </relocations>
+            <filters>
+              <filter>
+                <artifact>*:*</artifact>
+                <excludes>
+                  <exclude>**/*.proto</exclude>
+                  <exclude>**/module-info.class</exclude>
+                  <exclude>META-INF/INDEX.LIST</exclude>
+                  <exclude>META-INF/MANIFEST.MF</exclude>
+                  <exclude>META-INF/*.kotlin_module</exclude>
+                  <exclude>META-INF/*.properties</exclude>
+                  <exclude>META-INF/native-image/**</exclude>
+                  <exclude>META-INF/native/*.dll</exclude>
+                  <exclude>META-INF/native/*.jnilib</exclude>
+                  <exclude>META-INF/proguard/**</exclude>
+                  <exclude>META-INF/services/reactor.*</exclude>
+                  <exclude>META-INF/versions/**</exclude>
+                  <exclude>io/grpc/binarylog/**</exclude>
+                  <exclude>io/grpc/channelz/**</exclude>
+                  <!-- Netty then logs as gRPC does, by the JDK. An application's debug level would print every frame. -->
+                  <exclude>**/netty/util/internal/logging/Log4J*</exclude>
+                  <exclude>**/netty/util/internal/logging/Slf4J*</exclude>
+                  <exclude>io/tutti/Codec.class</exclude>
+                </excludes>
+              </filter>
+            </filters>
+            <transformers>
+              <transformer implementation="org.apache.maven.plugins.shade.resource.ServicesResourceTransformer"/>
+            </transformers>
           </configuration>
         </plugin>
       </plugins>

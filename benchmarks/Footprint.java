@@ -53,7 +53,7 @@ public final class Footprint {
         .parent()
         .orElseThrow()
         .children()
-        .filter(child -> Arrays.asList(child.info().arguments().orElseThrow()).contains("worker"))
+        .filter(child -> Arrays.asList(child.info().arguments().orElseThrow()).contains("--name"))
         .sorted()
         .findFirst()
         .orElseThrow();

@@ -31,7 +31,7 @@ for rank in 0 1; do
 done
 
 run_rank() {
-  RANK=$1 ip netns exec "${hosts[$1]}" "$java" "@$options/jvm.options" "@$options/worker.options" \
+  RANK=$1 ip netns exec "${hosts[$1]}" "$java" "@$options/"{jvm,common,logger}.options -XX:+UseSerialGC \
     -cp "$classpath" benchmarks/BusyLink.java
 }
 

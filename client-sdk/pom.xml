@@ -62,21 +62,31 @@
         </executions>
       </plugin>
       <plugin>
-        <!-- Lists what the SDK needs, for `tutti classpath`. -->
-        <artifactId>maven-dependency-plugin</artifactId>
-        <executions>
-          <execution>
-            <phase>package</phase>
-            <goals>
-              <goal>build-classpath</goal>
-            </goals>
-            <configuration>
-              <includeScope>runtime</includeScope>
-              <prefix>lib</prefix>
-              <outputFile>${project.build.directory}/client.classpath</outputFile>
-            </configuration>
-          </execution>
-        </executions>
+        <artifactId>maven-shade-plugin</artifactId>
+        <configuration>
+          <artifactSet>
+            <includes>
+              <include>io.tutti</include>
+              <include>io.grpc</include>
+              <include>io.perfmark</include>
+              <include>com.google.code.gson</include>
+              <include>com.google.guava</include>
+              <include>com.google.protobuf</include>
+            </includes>
+          </artifactSet>
+          <transformers combine.children="append">
+            <transformer implementation="org.apache.maven.plugins.shade.resource.ManifestResourceTransformer">
+              <manifestEntries>
+                <Automatic-Module-Name>io.tutti</Automatic-Module-Name>
+              </manifestEntries>
+            </transformer>
+            <!-- Codec.protobuf takes the user's messages, so this class goes in as it is. -->
+            <transformer implementation="org.apache.maven.plugins.shade.resource.IncludeResourceTransformer">
+              <resource>io/tutti/Codec.class</resource>
+              <file>${project.build.outputDirectory}/io/tutti/Codec.class</file>
+            </transformer>
+          </transformers>
+        </configuration>
       </plugin>
     </plugins>
   </build>
@@ -104,7 +114,7 @@
       </build>
     </profile>
     <profile>
-      <!-- The sources, the Javadoc, and a jar for hosts that bring their own protobuf and Guava. -->
+      <!-- The sources and the Javadoc. -->
       <id>full</id>
       <activation>
         <property>
@@ -136,83 +146,6 @@
                 <goals>
                   <goal>jar</goal>
                 </goals>
-              </execution>
-            </executions>
-          </plugin>
-          <plugin>
-            <artifactId>maven-shade-plugin</artifactId>
-            <version>3.6.2</version>
-            <executions>
-              <execution>
-                <goals>
-                  <goal>shade</goal>
-                </goals>
-                <configuration>
-                  <shadedArtifactAttached>true</shadedArtifactAttached>
-                  <createDependencyReducedPom>false</createDependencyReducedPom>
-                  <artifactSet>
-                    <includes>
-                      <include>io.tutti</include>
-                      <include>io.grpc</include>
-                      <include>io.perfmark</include>
-                      <include>com.google.api.grpc</include>
-                      <include>com.google.code.gson</include>
-                      <include>com.google.guava</include>
-                      <include>com.google.protobuf</include>
-                    </includes>
-                  </artifactSet>
-                  <relocations>
-                    <relocation>
-                      <pattern>com.google</pattern>
-                      <shadedPattern>io.tutti.internal.shaded.com.google</shadedPattern>
-                    </relocation>
-                    <relocation>
-                      <pattern>io.grpc</pattern>
-                      <shadedPattern>io.tutti.internal.shaded.io.grpc</shadedPattern>
-                    </relocation>
-                    <relocation>
-                      <pattern>io.perfmark</pattern>
-                      <shadedPattern>io.tutti.internal.shaded.io.perfmark</shadedPattern>
-                    </relocation>
-                    <relocation>
-                      <pattern>META-INF/native/libio_grpc_</pattern>
-                      <shadedPattern>META-INF/native/libio_tutti_internal_shaded_io_grpc_</shadedPattern>
-                      <!-- Netty looks for its native libraries under the name of its package. -->
-                      <rawString>true</rawString>
-                    </relocation>
-                  </relocations>
-                  <filters>
-                    <filter>
-                      <artifact>*:*</artifact>
-                      <excludes>
-                        <exclude>**/*.proto</exclude>
-                        <exclude>**/module-info.class</exclude>
-                        <exclude>META-INF/INDEX.LIST</exclude>
-                        <exclude>META-INF/MANIFEST.MF</exclude>
-                        <exclude>META-INF/io.netty.versions.properties</exclude>
-                        <exclude>META-INF/native-image/**</exclude>
-                        <exclude>META-INF/native/*.dll</exclude>
-                        <exclude>META-INF/native/*.jnilib</exclude>
-                        <exclude>META-INF/proguard/**</exclude>
-                        <exclude>META-INF/services/reactor.*</exclude>
-                        <exclude>io/tutti/Codec.class</exclude>
-                      </excludes>
-                    </filter>
-                  </filters>
-                  <transformers>
-                    <transformer implementation="org.apache.maven.plugins.shade.resource.ServicesResourceTransformer"/>
-                    <transformer implementation="org.apache.maven.plugins.shade.resource.ManifestResourceTransformer">
-                      <manifestEntries>
-                        <Automatic-Module-Name>io.tutti</Automatic-Module-Name>
-                      </manifestEntries>
-                    </transformer>
-                    <!-- Codec.protobuf takes the user's messages, so this class goes in as it is. -->
-                    <transformer implementation="org.apache.maven.plugins.shade.resource.IncludeResourceTransformer">
-                      <resource>io/tutti/Codec.class</resource>
-                      <file>${project.build.outputDirectory}/io/tutti/Codec.class</file>
-                    </transformer>
-                  </transformers>
-                </configuration>
               </execution>
             </executions>
           </plugin>

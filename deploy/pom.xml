@@ -14,7 +14,7 @@
 
   <properties>
     <maven.compiler.release>25</maven.compiler.release>
-    <!-- What the launcher runs: the jars, the JVM's options, and the list of a client's jars. -->
+    <!-- What the launcher runs: the jars, the JVMs' options, and the scripts that start and stop ranks. -->
     <installation>${project.build.directory}/tutti</installation>
   </properties>
 
@@ -81,15 +81,33 @@
                   <directory>src/main/jvm</directory>
                 </resource>
                 <resource>
-                  <directory>../client-sdk/target</directory>
-                  <includes>
-                    <include>client.classpath</include>
-                  </includes>
+                  <directory>src/main/bash</directory>
                 </resource>
               </resources>
             </configuration>
           </execution>
         </executions>
+      </plugin>
+      <plugin>
+        <artifactId>maven-shade-plugin</artifactId>
+        <configuration>
+          <!-- What the shaded SDK lacks, but for SLF4J and the libraries whose native code knows their names. -->
+          <artifactSet>
+            <includes>
+              <include>io.tutti:tutti-coordinator</include>
+              <include>io.tutti:tutti-worker</include>
+              <include>com.github.marianobarrios:tls-channel</include>
+              <include>info.picocli</include>
+              <include>io.grpc:grpc-services</include>
+              <include>io.micrometer</include>
+              <include>io.prometheus</include>
+              <include>org.apache.commons:commons-pool2</include>
+              <include>org.hdrhistogram</include>
+              <include>org.json</include>
+              <include>redis.clients*</include>
+            </includes>
+          </artifactSet>
+        </configuration>
       </plugin>
       <plugin>
         <artifactId>maven-dependency-plugin</artifactId>
@@ -102,13 +120,16 @@
             </goals>
             <configuration>
               <includeScope>runtime</includeScope>
+              <includeArtifactIds>jcuda,jcuda-natives,jspecify,protobuf-java,slf4j-api,slf4j-simple,sqlite-jdbc</includeArtifactIds>
+              <stripVersion>true</stripVersion>
+              <stripClassifier>true</stripClassifier>
               <outputDirectory>${installation}/lib</outputDirectory>
               <silent>true</silent>
             </configuration>
           </execution>
           <execution>
-            <!-- Last, because the launcher takes this jar as the sign of a whole build. -->
-            <id>install-jar</id>
+            <!-- Last, because the launcher takes the services' jar as the sign of a whole build. -->
+            <id>install-jars</id>
             <phase>package</phase>
             <goals>
               <goal>copy</goal>
@@ -117,8 +138,17 @@
               <artifactItems>
                 <artifactItem>
                   <groupId>${project.groupId}</groupId>
+                  <artifactId>tutti-client-sdk</artifactId>
+                  <version>${project.version}</version>
+                  <classifier>shaded</classifier>
+                  <destFileName>tutti-sdk.jar</destFileName>
+                </artifactItem>
+                <artifactItem>
+                  <groupId>${project.groupId}</groupId>
                   <artifactId>${project.artifactId}</artifactId>
                   <version>${project.version}</version>
+                  <classifier>shaded</classifier>
+                  <destFileName>tutti-services.jar</destFileName>
                 </artifactItem>
               </artifactItems>
               <outputDirectory>${installation}/lib</outputDirectory>

@@ -45,10 +45,48 @@
   <build>
     <plugins>
       <plugin>
-        <!-- Lists Arrow's jars, for examples/ArrowColumn.java. -->
         <artifactId>maven-dependency-plugin</artifactId>
         <executions>
           <execution>
+            <!-- What the programs of some tests bring with them. -->
+            <id>own-libraries</id>
+            <goals>
+              <goal>copy</goal>
+            </goals>
+            <configuration>
+              <artifactItems>
+                <artifactItem>
+                  <groupId>ch.qos.logback</groupId>
+                  <artifactId>logback-classic</artifactId>
+                  <version>1.5.18</version>
+                </artifactItem>
+                <artifactItem>
+                  <groupId>ch.qos.logback</groupId>
+                  <artifactId>logback-core</artifactId>
+                  <version>1.5.18</version>
+                </artifactItem>
+                <artifactItem>
+                  <groupId>com.google.guava</groupId>
+                  <artifactId>guava</artifactId>
+                  <version>31.1-jre</version>
+                </artifactItem>
+                <artifactItem>
+                  <groupId>com.google.protobuf</groupId>
+                  <artifactId>protobuf-java</artifactId>
+                  <version>3.25.5</version>
+                </artifactItem>
+                <artifactItem>
+                  <groupId>org.slf4j</groupId>
+                  <artifactId>slf4j-api</artifactId>
+                  <version>2.0.17</version>
+                </artifactItem>
+              </artifactItems>
+              <outputDirectory>${project.build.directory}/own-libraries</outputDirectory>
+              <stripVersion>true</stripVersion>
+            </configuration>
+          </execution>
+          <execution>
+            <!-- Lists Arrow's jars, for examples/ArrowColumn.java. -->
             <goals>
               <goal>build-classpath</goal>
             </goals>

@@ -17,7 +17,7 @@ TUTTI_TOKEN=${TUTTI_TOKEN:-$(od -An -v -N32 -tx1 /dev/urandom | tr -d ' \n')}
 export TUTTI_TOKEN TUTTI_RENDEZVOUS=file://$meeting
 unset TUTTI_COORDINATOR
 
-class_path=$(tutti classpath --embedded)${CLASSPATH:+:$CLASSPATH}
+class_path=${CLASSPATH:+$CLASSPATH:}$(tutti classpath --embedded)
 srun --kill-on-bad-exit --export=ALL "${JAVA_HOME:+$JAVA_HOME/bin/}java" \
   --enable-native-access=ALL-UNNAMED \
   --sun-misc-unsafe-memory-access=allow -cp "$class_path" "$@"

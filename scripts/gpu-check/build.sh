@@ -14,8 +14,10 @@ limit_bytes=55000000
 ./tutti classpath >/dev/null # builds the jars
 rm -rf $folder
 mkdir -p $folder/classes
-cp -r deploy/target/tutti/{lib,jvm.options,worker.options,client.classpath} $folder
-rm $folder/lib/sqlite-jdbc-*.jar # the largest, and the check keeps no state
+cp -r deploy/target/tutti/{lib,*.options,*.sh} $folder
+copy_guava=(--quiet --non-recursive dependency:copy -Dartifact=com.google.guava:guava:31.1-jre)
+maven_on "$jdk" "${copy_guava[@]}" -DoutputDirectory=$folder/lib # the cases use it
+rm $folder/lib/sqlite-jdbc.jar # the largest, and the check keeps no state
 cp scripts/gpu-check/run.sh $tests/resources/conformance/gloo-cases.tsv $folder
 
 examples=(PipelineStages GatherObjects NestedContainers)

@@ -13,7 +13,7 @@ esac
 
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
-java=(runtime/bin/java @jvm.options @worker.options "-Djava.io.tmpdir=$scratch" -cp "lib/*:classes")
+java=(runtime/bin/java @{jvm,common,logger}.options -XX:+UseSerialGC "-Djava.io.tmpdir=$scratch" -cp "lib/*:classes")
 tutti=("${java[@]}" io.tutti.internal.cli.Main)
 cases=("${java[@]}" io.tutti.it.cases.RunCases)
 failed=()

@@ -18,7 +18,7 @@
       <includes>
         <include>lib/*.jar</include>
         <include>*.options</include>
-        <include>client.classpath</include>
+        <include>*.sh</include>
       </includes>
     </fileSet>
     <fileSet>

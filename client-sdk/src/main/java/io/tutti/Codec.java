@@ -2,15 +2,17 @@ package io.tutti;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import com.google.common.base.Utf8;
 import com.google.protobuf.MessageLite;
 import com.google.protobuf.Parser;
 import java.io.IOException;
+import java.nio.ByteBuffer;
+import java.nio.charset.CharacterCodingException;
 
 /**
  * Turns objects of one type into bytes and back, for {@link Group#objects}. Tutti never uses Java
  * serialization, so a peer can make this rank build only what its codec builds.
  */
+// The shaded jar holds this class unchanged, so it can use none of the libraries hidden there.
 public interface Codec<T> {
   /** Returns the object's bytes, which Tutti does not change. */
   byte[] encode(T value) throws IOException;
@@ -52,10 +54,11 @@ public interface Codec<T> {
     return of(
         value -> Arguments.text(value, "the string").getBytes(UTF_8),
         bytes -> {
-          if (!Utf8.isWellFormed(bytes)) {
-            throw new IOException("the bytes are not UTF-8: send them with Codec.bytes()");
+          try {
+            return UTF_8.newDecoder().decode(ByteBuffer.wrap(bytes)).toString();
+          } catch (CharacterCodingException e) {
+            throw new IOException("the bytes are not UTF-8: send them with Codec.bytes()", e);
           }
-          return new String(bytes, UTF_8);
         });
   }
 

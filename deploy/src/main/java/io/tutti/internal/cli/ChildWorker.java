@@ -1,6 +1,5 @@
 package io.tutti.internal.cli;
 
-import io.tutti.internal.launch.Parent;
 import java.util.Map;
 
 /**
@@ -10,10 +9,17 @@ import java.util.Map;
 final class ChildWorker {
   private ChildWorker() {}
 
-  /** Takes {@code --name NAME}. The other settings are variables. */
+  /**
+   * Takes {@code --name NAME}, and whether a signal stops it as the end of its standard input does.
+   * The other settings are variables.
+   */
   static void main(String[] arguments) {
-    Parent.watch();
-    Signals.interruptOnStop();
+    if (Boolean.parseBoolean(arguments[2])) {
+      Signals.interruptOnStop();
+    } else {
+      Signals.ignoreStop();
+    }
+    Signals.interruptAtEndOfInput();
     try {
       new WorkerCommand().runWith(Map.of(arguments[0], arguments[1]));
       System.exit(0);

@@ -1,7 +1,6 @@
 package io.tutti.internal.cli;
 
 import io.tutti.internal.launch.Installation;
-import java.io.IOException;
 import java.util.concurrent.Callable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
@@ -20,8 +19,9 @@ final class ClasspathCommand implements Callable<Integer> {
   private boolean embedded;
 
   @Override
-  public Integer call() throws IOException {
-    System.out.println(embedded ? Installation.classPath() : Installation.clientClassPath());
+  public Integer call() {
+    System.out.println(
+        embedded ? Installation.embeddingClassPath() : Installation.clientClassPath());
     return 0;
   }
 }

@@ -24,7 +24,7 @@ final class LocalCluster implements AutoCloseable {
 
   private static final HostPort ANY_LOOPBACK_PORT = new HostPort("127.0.0.1", 0);
 
-  private final Daemons daemons = new Daemons();
+  private final Daemons daemons = Daemons.forOneJob();
   private @Nullable CoordinatorServer coordinator;
 
   /**

@@ -7,7 +7,6 @@ import io.tutti.DType;
 import io.tutti.internal.bench.Cell;
 import io.tutti.internal.bench.Format;
 import io.tutti.internal.bench.TimedOperation;
-import io.tutti.internal.launch.Parent;
 import io.tutti.internal.rpc.HostPort;
 import io.tutti.internal.rpc.Protocol;
 import io.tutti.internal.settings.LogLevel;
@@ -59,9 +58,13 @@ public final class Main {
   private Main() {}
 
   public static void main(String[] arguments) {
-    Parent.watch();
     Signals.interruptOnStop();
-    System.exit(commandLine().execute(arguments));
+    int code = commandLine().execute(arguments);
+    if (code == ExitCode.OK && System.out.checkError()) {
+      System.err.println("tutti: cannot write the output");
+      code = ExitCode.SOFTWARE;
+    }
+    System.exit(code);
   }
 
   static CommandLine commandLine() {

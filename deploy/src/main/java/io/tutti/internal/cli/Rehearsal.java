@@ -12,12 +12,14 @@ import io.tutti.Tutti;
 import io.tutti.internal.coordinator.server.CoordinatorServer;
 import io.tutti.internal.launch.UserProgram;
 import io.tutti.internal.settings.CoordinatorOptions;
+import io.tutti.internal.settings.LogLevel;
 import io.tutti.internal.settings.Values;
 import io.tutti.internal.settings.WorkerOptions;
 import io.tutti.internal.worker.Worker;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.List;
 import java.util.Map;
 
 /**
@@ -41,7 +43,8 @@ final class Rehearsal {
     Signals.interruptOnStop();
     Main.commandLine().parseArgs("run", "-n", "2", "Program.java");
     Path folder = Files.createDirectories(Path.of(arguments[0]));
-    UserProgram.prepare(Files.writeString(folder.resolve("Program.java"), PROGRAM), "", folder);
+    Path source = Files.writeString(folder.resolve("Program.java"), PROGRAM);
+    UserProgram.prepare(source.toString(), "", folder).command(List.of(), LogLevel.INFO);
 
     Values anyPort = new Values(System.getenv(), Map.of("--listen", "127.0.0.1:0"));
     try (var coordinator = CoordinatorServer.start(CoordinatorOptions.temporary(anyPort))) {

@@ -1,13 +1,18 @@
 package io.tutti.internal.cli;
 
+import static java.util.Objects.requireNonNull;
+
+import com.google.common.collect.Iterables;
 import com.google.common.io.MoreFiles;
 import com.google.common.io.RecursiveDeleteOption;
 import io.tutti.internal.coordinator.server.CoordinatorServer;
+import io.tutti.internal.launch.RankCommand;
 import io.tutti.internal.launch.Ranks;
 import io.tutti.internal.launch.UserProgram;
 import io.tutti.internal.rpc.HostPort;
 import io.tutti.internal.settings.LogFormat;
 import io.tutti.internal.settings.LogLevel;
+import io.tutti.internal.settings.Setting;
 import io.tutti.internal.settings.Values;
 import io.tutti.internal.settings.WorkerOptions;
 import java.io.IOException;
@@ -21,24 +26,37 @@ import java.util.concurrent.ExecutionException;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.Future;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
+import org.slf4j.LoggerFactory;
 import picocli.CommandLine.Command;
+import picocli.CommandLine.Model.CommandSpec;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
+import picocli.CommandLine.Spec;
 
 @Command(
     name = "run",
     description = {
       "Runs N copies of a program, each a rank of one job.",
-      "Each calls Tutti.init() to join. Their output passes through in whole lines, and the command"
-          + " fails if one of them does."
+      "Each calls Tutti.init() to join. Their output passes through, and the command fails if one"
+          + " of them does."
     },
     footer = {
       "  tutti run -n 4 Train.java data/",
       "  tutti run -n 2 --embedded --transport tcp app.jar --epochs 5",
-      "  tutti run -n 8 --coordinator head:29400 -J-Xmx4g app.jar"
+      "  tutti run -n 8 --coordinator head:29400 -J-Xmx4g --class-path 'lib/*' app.Main",
+      "  tutti run -n 2 -- ./train.sh --epochs 5"
     })
 final class RunCommand extends SettingsCommand {
+  private static final Setting<Duration> STOP_TIMEOUT =
+      Setting.duration(
+          "--stop-timeout",
+          "How long copies have between a signal to stop and SIGKILL. Default: 30s.");
+  private static final Duration DEFAULT_STOP_TIMEOUT = Duration.ofSeconds(30);
+
+  @Spec private @Nullable CommandSpec spec;
+
   @Option(
       names = {"-n", "--ranks"},
       required = true,
@@ -63,7 +81,7 @@ final class RunCommand extends SettingsCommand {
   @Option(
       names = "--class-path",
       paramLabel = "PATH",
-      description = "The jars and folders that the program needs, besides Tutti's.")
+      description = "The jars and folders that the program needs.")
   private String libraries = "";
 
   @Option(
@@ -72,8 +90,11 @@ final class RunCommand extends SettingsCommand {
       description = "An option for each copy's JVM. May be repeated.")
   private List<String> javaOptions = new ArrayList<>();
 
-  @Parameters(index = "0", paramLabel = "PROGRAM", description = "A .java file, or a jar.")
-  private Path file = Path.of("");
+  @Parameters(
+      index = "0",
+      paramLabel = "PROGRAM",
+      description = "A .java file, a jar or a main class; or, after --, any command.")
+  private String program = "";
 
   @Parameters(
       index = "1..*",
@@ -82,22 +103,27 @@ final class RunCommand extends SettingsCommand {
   private List<String> arguments = new ArrayList<>();
 
   RunCommand() {
-    super(LocalCluster.FLAGS, LogLevel.WARN);
+    super(Iterables.concat(List.of(STOP_TIMEOUT), LocalCluster.FLAGS), LogLevel.WARN);
   }
 
   @Override
   void run(Values values) throws IOException, InterruptedException, ExecutionException {
-    UserProgram.check(file);
+    RankCommand given = followsDashes() ? givenCommand() : null;
+    if (given == null) {
+      UserProgram.check(program, libraries);
+    }
     if (coordinator != null && !embedded) {
       LocalCluster.refuseFlags(values);
     }
+    Duration stopTimeout = values.get(STOP_TIMEOUT).orElse(DEFAULT_STOP_TIMEOUT);
+    Signals.allow(stopTimeout);
     Map<String, String> variables = LocalCluster.workerVariables(values, LogLevel.INFO);
     Path scratch = Files.createTempDirectory("tutti-run-");
     try (ExecutorService compiler = Executors.newSingleThreadExecutor();
         LocalCluster cluster = new LocalCluster();
-        Ranks ranks = new Ranks()) {
-      Future<UserProgram> program =
-          compiler.submit(() -> UserProgram.prepare(file, libraries, scratch));
+        Ranks ranks = new Ranks(scratch, stopTimeout, notice -> tell(values, notice))) {
+      Future<RankCommand> command =
+          compiler.submit(() -> given != null ? given : javaCommand(values, scratch));
       String job = LocalCluster.jobName("run");
       HostPort address = coordinator != null ? coordinator : start(cluster, job, values);
       variables.put(WorkerOptions.COORDINATOR.variable(), address.toString());
@@ -105,11 +131,38 @@ final class RunCommand extends SettingsCommand {
       if (embedded) {
         variables.put("TUTTI_WORKER", "embedded");
       }
-      ranks.start(size, program.get(), arguments, rankOptions(values), variables);
-      ranks.await(keepGoing);
+      Signals.handle("TSTP", ranks::suspend);
+      Signals.handle("CONT", ranks::resume);
+      ranks.start(size, command.get(), variables);
+      try {
+        ranks.await(keepGoing);
+      } catch (InterruptedException stop) {
+        ranks.stop(Signals.received());
+        throw stop;
+      }
     } finally {
       MoreFiles.deleteRecursively(scratch, RecursiveDeleteOption.ALLOW_INSECURE);
     }
+  }
+
+  /** The parser drops a {@code --} that comes before the program. */
+  private boolean followsDashes() {
+    List<String> words = requireNonNull(spec).commandLine().getParseResult().originalArgs();
+    return words.get(words.size() - arguments.size() - 2).equals("--");
+  }
+
+  private RankCommand givenCommand() {
+    if (!libraries.isEmpty() || !javaOptions.isEmpty()) {
+      throw new IllegalArgumentException(
+          "--class-path and -J are for a Java program: a command after -- gets only the variables");
+    }
+    return RankCommand.of(Stream.concat(Stream.of(program), arguments.stream()).toList());
+  }
+
+  private RankCommand javaCommand(Values values, Path scratch) throws IOException {
+    LogLevel level = values.get(LogLevel.SETTING).orElse(LogLevel.INFO);
+    return new RankCommand(
+        UserProgram.prepare(program, libraries, scratch).command(javaOptions, level), arguments);
   }
 
   private HostPort start(LocalCluster cluster, String job, Values values)
@@ -117,7 +170,7 @@ final class RunCommand extends SettingsCommand {
     // Practice would take the cores from ranks that are starting, for a job that may be short.
     CoordinatorServer started =
         cluster.start(embedded ? 0 : size, values, LogLevel.INFO, Duration.ZERO);
-    if (values.get(LogFormat.SETTING).orElse(LogFormat.TEXT) == LogFormat.TEXT) {
+    if (logsText(values)) {
       System.err.printf(
           "tutti run: job %s, coordinator %s, status page %s%n",
           job, started.address(), started.pageLink().orElseThrow());
@@ -125,11 +178,15 @@ final class RunCommand extends SettingsCommand {
     return started.address();
   }
 
-  private List<String> rankOptions(Values values) {
-    List<String> options = new ArrayList<>();
-    options.add(
-        "-D" + LogLevel.PROPERTY + "=" + values.get(LogLevel.SETTING).orElse(LogLevel.INFO));
-    options.addAll(javaOptions);
-    return options;
+  private static void tell(Values values, String notice) {
+    if (logsText(values)) {
+      System.err.println("tutti run: " + notice);
+    } else {
+      LoggerFactory.getLogger(RunCommand.class).warn(notice);
+    }
+  }
+
+  private static boolean logsText(Values values) {
+    return values.get(LogFormat.SETTING).orElse(LogFormat.TEXT) == LogFormat.TEXT;
   }
 }

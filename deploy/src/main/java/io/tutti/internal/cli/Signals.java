@@ -2,13 +2,17 @@ package io.tutti.internal.cli;
 
 import static com.google.common.util.concurrent.Uninterruptibles.sleepUninterruptibly;
 
+import java.io.IOException;
+import java.io.OutputStream;
 import java.lang.invoke.MethodHandle;
 import java.lang.invoke.MethodHandleProxies;
 import java.lang.invoke.MethodHandles;
 import java.lang.invoke.MethodType;
 import java.time.Duration;
 import java.util.List;
+import java.util.Objects;
 import java.util.concurrent.CountDownLatch;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Turns a signal to stop into an interrupt of the command's thread, so that a stopped command
@@ -16,16 +20,48 @@ import java.util.concurrent.CountDownLatch;
  * apart, and races with the hook that removes shared memory.
  */
 final class Signals {
+  private static final List<String> STOPPING = List.of("INT", "TERM", "HUP");
   private static final Duration CLEAN_UP_LIMIT = Duration.ofSeconds(30);
 
-  private static volatile boolean stopRequested;
+  private static volatile Duration allowance = Duration.ZERO;
+  private static volatile @Nullable String received;
 
   private Signals() {}
 
   /** Makes SIGINT, SIGTERM and SIGHUP interrupt the calling thread. */
   static void interruptOnStop() {
     Thread command = Thread.currentThread();
-    List.of("INT", "TERM", "HUP").forEach(signal -> handle(signal, () -> stop(command)));
+    STOPPING.forEach(signal -> handle(signal, () -> stop(command, signal)));
+  }
+
+  /** Makes those signals do nothing. */
+  static void ignoreStop() {
+    STOPPING.forEach(signal -> handle(signal, () -> {}));
+  }
+
+  /** Makes the end of the standard input count as SIGHUP. */
+  static void interruptAtEndOfInput() {
+    Thread command = Thread.currentThread();
+    Runnable watch =
+        () -> {
+          try {
+            System.in.transferTo(OutputStream.nullOutputStream());
+          } catch (IOException _) {
+            // That is an end too.
+          }
+          stop(command, "HUP");
+        };
+    Thread.ofPlatform().daemon().name("tutti-parent").start(watch);
+  }
+
+  /** Gives the command this much longer to clear up. */
+  static void allow(Duration longer) {
+    allowance = longer;
+  }
+
+  /** Returns the name of the latest signal to stop, or {@code TERM} if none has come. */
+  static String received() {
+    return Objects.requireNonNullElse(received, "TERM");
   }
 
   /** Makes SIGTERM run an action before it interrupts the calling thread. */
@@ -37,13 +73,13 @@ final class Signals {
           try {
             action.run();
           } finally {
-            stop(command);
+            stop(command, "TERM");
           }
         });
   }
 
   static boolean stopRequested() {
-    return stopRequested;
+    return received != null;
   }
 
   /** Waits for a signal to stop, which is how a service ends normally. */
@@ -55,10 +91,10 @@ final class Signals {
     }
   }
 
-  private static void stop(Thread command) {
-    stopRequested = true;
+  private static void stop(Thread command, String signal) {
+    received = signal;
     command.interrupt();
-    sleepUninterruptibly(CLEAN_UP_LIMIT);
+    sleepUninterruptibly(CLEAN_UP_LIMIT.plus(allowance));
     System.err.println("tutti: gave up on stopping in good order");
     System.exit(1);
   }
@@ -67,7 +103,7 @@ final class Signals {
    * Runs the action on a new daemon thread at each signal. The JDK keeps {@code sun.misc.Signal}
    * for this, but naming it in source draws a warning that cannot be suppressed.
    */
-  private static void handle(String name, Runnable action) {
+  static void handle(String name, Runnable action) {
     try {
       Class<?> signal = Class.forName("sun.misc.Signal");
       Class<?> handler = Class.forName("sun.misc.SignalHandler");

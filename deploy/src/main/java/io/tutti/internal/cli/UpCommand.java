@@ -42,7 +42,7 @@ final class UpCommand extends SettingsCommand {
           "--listen: give the address by which other hosts reach this one, not a wildcard");
     }
     try (var coordinator = CoordinatorServer.start(CoordinatorOptions.temporary(values));
-        var daemons = new Daemons()) {
+        var daemons = Daemons.standing()) {
       System.out.println(CoordinatorCommand.readyLine(coordinator));
       HostPort address = coordinator.address();
       daemons.start(workers, address, variables).forEach(System.out::println);

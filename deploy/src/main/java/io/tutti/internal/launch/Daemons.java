@@ -12,9 +12,11 @@ import java.util.Map;
 import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.TimeUnit;
-import java.util.function.Consumer;
 
-/** Worker daemons that are this process's children. Closing stops them, with no draining. */
+/**
+ * Worker daemons that are this process's children. Each stops, with no draining, when its standard
+ * input ends: when this is closed, or when the process dies.
+ */
 public final class Daemons implements AutoCloseable {
   private static final String MAIN_CLASS = "io.tutti.internal.cli.ChildWorker";
   private static final Duration READY_LIMIT = Duration.ofMinutes(5);
@@ -23,12 +25,28 @@ public final class Daemons implements AutoCloseable {
 
   private record Ready(String line) implements Event {}
 
-  private record Ended(String name, ChildJvm child, int exitCode) implements Event {}
+  private record Ended(String name, ChildProcess child, int exitCode) implements Event {}
 
-  private final List<ChildJvm> children = new ArrayList<>();
+  private final List<ChildProcess> children = new ArrayList<>();
 
   /** Gets two events from each daemon, at most. */
   private final BlockingQueue<Event> events = new LinkedBlockingQueue<>();
+
+  private final boolean heedSignals;
+
+  private Daemons(boolean heedSignals) {
+    this.heedSignals = heedSignals;
+  }
+
+  /** Returns daemons that a signal stops too. */
+  public static Daemons standing() {
+    return new Daemons(true);
+  }
+
+  /** Returns daemons that outlast a signal to a whole job, whose ranks need them to wind down. */
+  public static Daemons forOneJob() {
+    return new Daemons(false);
+  }
 
   /**
    * Starts daemons, all at once, and waits until they are ready.
@@ -61,30 +79,43 @@ public final class Daemons implements AutoCloseable {
 
   @Override
   public void close() {
-    ChildJvm.stop(children);
+    for (ChildProcess child : children) {
+      try {
+        child.process().getOutputStream().close();
+      } catch (IOException _) {
+        // It has ended already.
+      }
+    }
+    ChildProcess.reap(children);
   }
 
   private void startOne(String name, HostPort coordinator, Map<String, String> variables)
       throws IOException {
-    ProcessBuilder command =
-        ChildJvm.command(List.of("-cp", Installation.classPath(), MAIN_CLASS, "--name", name));
+    ProcessBuilder command = ChildProcess.command(Installation.serviceCommand());
+    command.command().addAll(List.of(MAIN_CLASS, "--name", name, Boolean.toString(heedSignals)));
     command.environment().putAll(variables);
     command.environment().put(WorkerOptions.COORDINATOR.variable(), coordinator.toString());
     command.environment().put(WorkerOptions.DRAIN_TIMEOUT.variable(), "0s");
-    // A prefix would spoil a line of JSON, which names its process anyway.
-    Consumer<String> log =
-        line -> Relay.to(System.err).accept(line.startsWith("{") ? line : "[" + name + "] " + line);
-    Consumer<String> out =
-        line -> {
-          if (line.startsWith("worker ready ")) {
-            events.add(new Ready(line.strip()));
-          } else {
-            log.accept(line);
-          }
-        };
-    ChildJvm child = new ChildJvm(command, out, log);
+    Process process = command.start();
+    ChildProcess child =
+        new ChildProcess(
+            process,
+            new Relay(process.getInputStream(), text -> hear(name, text)),
+            new Relay(process.getErrorStream(), text -> hear(name, text)));
     children.add(child);
     var _ = child.exit().thenAccept(code -> events.add(new Ended(name, child, code)));
+  }
+
+  private boolean hear(String name, String text) {
+    for (String line : text.lines().toList()) {
+      if (line.startsWith("worker ready ")) {
+        events.add(new Ready(line));
+      } else {
+        // A prefix would spoil a line of JSON, which names its process anyway.
+        Outlet.ERR.write(this, (line.startsWith("{") ? "" : "[" + name + "] ") + line + "\n");
+      }
+    }
+    return true;
   }
 
   private static String describe(Ended ended) {

@@ -1,54 +1,64 @@
 package io.tutti.internal.launch;
 
-import com.google.common.base.Splitter;
-import io.tutti.internal.rpc.Protocol;
-import java.io.IOException;
 import java.net.URISyntaxException;
-import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Optional;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
 
-/** The folder that the build lays out: jars in {@code lib}, beside the JVM's options. */
+/** The folder that the build lays out: jars in {@code lib}, beside scripts and JVMs' options. */
 public final class Installation {
   private Installation() {}
 
-  /** Returns every jar, as an application that embeds a worker needs. */
-  public static String classPath() {
-    return System.getProperty("java.class.path");
+  /** Returns the SDK, the libraries that its API names, and a logger. All run on Java 17. */
+  public static String clientClassPath() {
+    return jars("tutti-sdk", "slf4j-api", "slf4j-simple", "jspecify", "protobuf-java");
   }
 
-  /** Returns the SDK's jars, and a logger. All run on Java 17. */
-  public static String clientClassPath() throws IOException {
-    List<String> jars = new ArrayList<>();
-    jars.add(folder().resolve("lib/tutti-client-sdk-" + Protocol.release() + ".jar").toString());
-    String needed = Files.readString(folder().resolve("client.classpath")).strip();
-    Splitter.on(':').split(needed).forEach(jar -> jars.add(folder().resolve(jar).toString()));
-    Splitter.on(':')
-        .splitToStream(classPath())
-        .filter(jar -> Path.of(jar).getFileName().toString().startsWith("slf4j-simple"))
-        .forEach(jars::add);
-    return String.join(":", jars);
+  /** Returns a client's jars, and those for embedding a worker or a coordinator. */
+  public static String embeddingClassPath() {
+    return clientClassPath() + ":" + jars("tutti-services", "jcuda", "jcuda-natives");
   }
 
-  /** Returns the start of the command for a JVM that may hold a worker, and ends with this one. */
-  static List<String> javaCommand() {
-    List<String> words = new ArrayList<>();
-    words.add(Path.of(System.getProperty("java.home"), "bin", "java").toString());
-    words.add("@" + folder().resolve("jvm.options"));
-    words.add("@" + folder().resolve("worker.options"));
-    Path cache = folder().resolve("classes.aot");
-    if (cache.toFile().length() > 0) {
-      words.add("-XX:AOTCache=" + cache);
-    }
-    words.add(Parent.option());
+  /** Returns the command for a JVM like this one, up to its main class. */
+  static List<String> serviceCommand() {
+    List<String> words = new ArrayList<>(List.of(java()));
+    Stream.of("jvm", "common", "logger").map(Installation::options).forEach(words::add);
+    classCache().ifPresent(words::add);
+    Optional.ofNullable(System.getProperty("tutti.collector")).ifPresent(words::add);
+    words.addAll(List.of("-cp", System.getProperty("java.class.path")));
     return words;
   }
 
-  private static Path folder() {
+  static String java() {
+    return Path.of(System.getProperty("java.home"), "bin", "java").toString();
+  }
+
+  /** Returns the argument that gives a JVM a file of options. */
+  static String options(String name) {
+    return "@" + file(name + ".options");
+  }
+
+  /** Returns the option that gives a JVM the class cache, if there is one. */
+  static Optional<String> classCache() {
+    return Optional.of(file("classes.aot"))
+        .filter(cache -> cache.toFile().length() > 0)
+        .map(cache -> "-XX:AOTCache=" + cache);
+  }
+
+  /** Returns the class path of these jars. */
+  static String jars(String... names) {
+    return Stream.of(names)
+        .map(name -> file("lib/" + name + ".jar").toString())
+        .collect(Collectors.joining(":"));
+  }
+
+  static Path file(String name) {
     try {
       var jar = Installation.class.getProtectionDomain().getCodeSource().getLocation().toURI();
-      return Path.of(jar).resolveSibling("..").normalize();
+      return Path.of(jar).resolveSibling("..").normalize().resolve(name);
     } catch (URISyntaxException e) {
       throw new IllegalStateException("cannot tell where Tutti is installed", e);
     }

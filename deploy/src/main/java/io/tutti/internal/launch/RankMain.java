@@ -10,13 +10,12 @@ import java.util.Objects;
 import java.util.Optional;
 import java.util.stream.Stream;
 
-/** Calls a program's {@code main} as {@code java} would, in a JVM that ends with its parent. */
+/** Calls a program's {@code main} as {@code java} would, but ends the JVM if it throws. */
 final class RankMain {
   private RankMain() {}
 
   /** Takes the program's main class, and then its arguments. */
   static void main(String[] arguments) {
-    Parent.watch();
     try {
       call(Class.forName(arguments[0]), Arrays.copyOfRange(arguments, 1, arguments.length));
     } catch (InvocationTargetException e) {

@@ -1,7 +1,11 @@
 package io.tutti.internal.launch;
 
+import static com.google.common.util.concurrent.Uninterruptibles.sleepUninterruptibly;
+
 import io.tutti.TuttiException;
+import io.tutti.internal.rpc.Units;
 import java.io.IOException;
+import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
@@ -9,45 +13,64 @@ import java.util.Map;
 import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.TimeUnit;
+import java.util.function.Consumer;
 
-/** The copies of a program that are this process's children. Closing stops those that remain. */
+/**
+ * The copies of a program that are this process's children. Closing stops those that remain, and
+ * whatever they have started.
+ */
 public final class Ranks implements AutoCloseable {
   /** The rank at fault may be slower to say why than the ranks that it took down. */
   private static final Duration LAST_WORDS = Duration.ofSeconds(2);
 
+  /** A stop that takes less than this is not worth a message. */
+  private static final Duration PROMPT_STOP = Duration.ofSeconds(1);
+
+  private static final Duration KILL_LIMIT = Duration.ofSeconds(5);
+  private static final Duration POLL_INTERVAL = Duration.ofMillis(50);
+
   private record Exit(int rank, int code) {}
 
-  private final List<ChildJvm> children = new ArrayList<>();
+  private final List<ChildProcess> children = new ArrayList<>();
 
   /** Gets one entry from each rank. */
   private final BlockingQueue<Exit> exits = new LinkedBlockingQueue<>();
 
+  private final Watchdog watchdog;
+  private final Duration stopTimeout;
+  private final Consumer<String> notices;
+
+  /**
+   * Starts no rank yet.
+   *
+   * @param scratch a folder to remove if this process is killed
+   * @param stopTimeout how long ranks have between a signal to stop and SIGKILL
+   * @param notices gets what the user should be told of a stop
+   */
+  public Ranks(Path scratch, Duration stopTimeout, Consumer<String> notices) throws IOException {
+    this.watchdog = new Watchdog(scratch);
+    this.stopTimeout = stopTimeout;
+    this.notices = notices;
+  }
+
   /** Starts the ranks. Rank 0 reads this process's standard input. */
-  public void start(
-      int size,
-      UserProgram program,
-      List<String> arguments,
-      List<String> javaOptions,
-      Map<String, String> variables)
+  public void start(int size, RankCommand command, Map<String, String> variables)
       throws IOException {
-    List<String> words = new ArrayList<>(javaOptions);
-    words.addAll(
-        List.of("-cp", program.classPath(), RankMain.class.getName(), program.mainClass()));
-    words.addAll(arguments);
     for (int rank = 0; rank < size; rank++) {
-      startOne(rank, size, ChildJvm.command(words), variables);
+      startOne(rank, size, command.builder(), variables);
     }
   }
 
   /**
    * Waits for the ranks to end or, unless told to keep going, for one to fail.
    *
-   * @throws TuttiException naming the ranks that failed
+   * @throws TuttiException naming the ranks that failed, and any output that was lost
    */
   public void await(boolean keepGoing) throws InterruptedException {
     List<String> failures = new ArrayList<>();
     long deadlineNanos = 0;
-    for (int running = children.size(); running > 0; running--) {
+    int running = children.size();
+    for (; running > 0; running--) {
       Exit exit =
           keepGoing || failures.isEmpty()
               ? exits.take()
@@ -56,6 +79,7 @@ public final class Ranks implements AutoCloseable {
         failures.add("stopped the other " + (running == 1 ? "rank" : running + " ranks"));
         break;
       }
+      watchdog.forget(children.get(exit.rank()).process());
       if (exit.code() != 0) {
         if (failures.isEmpty()) {
           deadlineNanos = System.nanoTime() + LAST_WORDS.toNanos();
@@ -63,14 +87,77 @@ public final class Ranks implements AutoCloseable {
         failures.add("rank " + exit.rank() + " failed with exit code " + exit.code());
       }
     }
+    if (running == 0) {
+      children.forEach(ChildProcess::finishOutput);
+    }
+    stop("TERM");
+    Outlet.OUT.failure().ifPresent(why -> failures.addFirst("cannot write the output: " + why));
+    Outlet.ERR.failure().ifPresent(why -> failures.addFirst("cannot write the errors: " + why));
     if (!failures.isEmpty()) {
       throw new TuttiException(String.join("; ", failures));
     }
   }
 
+  /**
+   * Sends a signal such as {@code INT} to every process of the ranks, and kills those that outlast
+   * the stop timeout. Once it has said that it waits, an interrupt ends the wait.
+   */
+  public void stop(String signal) {
+    if (watchdog.signal(signal) && !endInTime(signal)) {
+      tell("killing the ranks' processes that still run");
+      long deadlineNanos = System.nanoTime() + KILL_LIMIT.toNanos();
+      while (watchdog.signal("KILL") && System.nanoTime() - deadlineNanos < 0) {
+        sleepUninterruptibly(POLL_INTERVAL);
+      }
+    }
+    ChildProcess.reap(children);
+    children.clear();
+    Outlet.ERR.endLine();
+  }
+
+  /** Stops the ranks and this process, as Ctrl-Z would if they shared its terminal. */
+  public void suspend() {
+    watchdog.suspend();
+  }
+
+  /** Lets suspended ranks go on. */
+  public void resume() {
+    watchdog.signal("CONT");
+  }
+
   @Override
   public void close() {
-    ChildJvm.stop(children);
+    try (watchdog) {
+      if (!children.isEmpty()) {
+        stop("TERM");
+      }
+    }
+  }
+
+  private boolean endInTime(String signal) {
+    long startNanos = System.nanoTime();
+    boolean told = false;
+    while (watchdog.anyRemain()) {
+      Duration waited = Duration.ofNanos(System.nanoTime() - startNanos);
+      // Some senders, such as timeout, signal twice at once, which is no sign of impatience.
+      boolean impatient = Thread.interrupted() && told;
+      if (impatient || waited.compareTo(stopTimeout) >= 0) {
+        return false;
+      }
+      if (!told && waited.compareTo(PROMPT_STOP) >= 0) {
+        told = true;
+        tell(
+            "the ranks have %s to end after SIG%s (--stop-timeout); another signal kills them now"
+                .formatted(Units.formatDuration(stopTimeout), signal));
+      }
+      sleepUninterruptibly(POLL_INTERVAL);
+    }
+    return true;
+  }
+
+  private void tell(String notice) {
+    Outlet.ERR.endLine();
+    notices.accept(notice);
   }
 
   private void startOne(int rank, int size, ProcessBuilder command, Map<String, String> variables)
@@ -81,11 +168,18 @@ public final class Ranks implements AutoCloseable {
     environment.put("RANK", Integer.toString(rank));
     environment.put("LOCAL_RANK", Integer.toString(rank));
     environment.put("WORLD_SIZE", Integer.toString(size));
+    environment.put("LOCAL_WORLD_SIZE", Integer.toString(size));
     if (rank == 0) {
       command.redirectInput(ProcessBuilder.Redirect.INHERIT);
     }
-    ChildJvm child = new ChildJvm(command, Relay.to(System.out), Relay.to(System.err));
+    Process process = watchdog.start(command);
+    ChildProcess child =
+        new ChildProcess(
+            process,
+            Relay.to(Outlet.OUT, process.getInputStream()),
+            Relay.to(Outlet.ERR, process.getErrorStream()));
     children.add(child);
+    process.getOutputStream().close();
     var _ = child.exit().thenAccept(code -> exits.add(new Exit(rank, code)));
   }
 }

@@ -5,36 +5,41 @@ import static java.nio.charset.StandardCharsets.ISO_8859_1;
 
 import java.io.IOException;
 import java.io.InputStream;
-import java.io.PrintStream;
 import java.time.Duration;
 import java.util.concurrent.atomic.AtomicLong;
-import java.util.function.Consumer;
+import java.util.concurrent.locks.LockSupport;
+import java.util.function.Predicate;
 
 /**
- * Passes on a child's output in whole lines, so that children never break into each other's. A line
- * holds one character for each byte, and so passes unchanged whatever its encoding.
+ * Passes on a child's output in whole lines, so that children do not break into each other's. The
+ * text holds one character for each byte, and so passes unchanged whatever its encoding.
  */
 final class Relay {
-  private static final int LONGEST_LINE_BYTES = 1 << 20;
-  private static final Duration SILENCE_LIMIT = Duration.ofSeconds(1);
+  /** How long a line may stay unfinished before it is taken for a prompt or a progress bar. */
+  private static final Duration PATIENCE = Duration.ofMillis(500);
 
-  /** Odd while a line is being passed on. */
+  private static final Duration POLL_INTERVAL = Duration.ofMillis(1);
+  private static final Duration SILENCE_LIMIT = Duration.ofSeconds(1);
+  private static final int LONGEST_LINE_BYTES = 1 << 20;
+
+  /** Odd while text is being passed on. */
   private final AtomicLong steps = new AtomicLong();
 
-  private final Consumer<String> target;
+  private final InputStream source;
+  private final Predicate<String> target;
   private final Thread thread;
+  private final StringBuilder held = new StringBuilder();
+  private long dueNanos;
 
-  Relay(InputStream source, Consumer<String> target) {
+  /** Starts passing text on, until the target returns false. The child's writes then fail. */
+  Relay(InputStream source, Predicate<String> target) {
+    this.source = source;
     this.target = target;
-    this.thread = Thread.ofPlatform().daemon().name("tutti-relay").start(() -> pump(source));
+    this.thread = Thread.ofPlatform().daemon().name("tutti-relay").start(this::run);
   }
 
-  /** Returns a target that writes each line to a stream in one piece. */
-  static Consumer<String> to(PrintStream stream) {
-    return line -> {
-      stream.writeBytes(line.getBytes(ISO_8859_1));
-      stream.flush();
-    };
+  static Relay to(Outlet outlet, InputStream source) {
+    return new Relay(source, text -> outlet.write(source, text));
   }
 
   /** Waits for a dead child's last lines, but not for a silent process that inherited its pipe. */
@@ -46,30 +51,55 @@ final class Relay {
     } while (thread.isAlive() && (before % 2 == 1 || steps.get() != before));
   }
 
-  private void pump(InputStream source) {
-    StringBuilder pending = new StringBuilder();
-    byte[] chunk = new byte[8192];
-    try (source) {
-      for (int length = source.read(chunk); length >= 0; length = source.read(chunk)) {
-        for (int i = 0; i < length; i++) {
-          pending.append((char) (chunk[i] & 0xff));
-          if (chunk[i] == '\n' || pending.length() == LONGEST_LINE_BYTES) {
-            pass(pending);
-          }
-        }
+  private void run() {
+    // The JDK takes this lock to close the pipe when the child ends, although processes that the
+    // child started may still be writing.
+    synchronized (source) {
+      try (source) {
+        pump();
+      } catch (IOException e) {
+        System.err.println("tutti: lost a child's output: " + e.getMessage());
       }
-    } catch (IOException e) {
-      System.err.println("tutti: lost a child's output: " + e.getMessage());
-    }
-    if (!pending.isEmpty()) {
-      pass(pending.append('\n'));
     }
   }
 
-  private void pass(StringBuilder line) {
+  private void pump() throws IOException {
+    byte[] chunk = new byte[1 << 16];
+    for (int length = source.read(chunk); length >= 0; length = source.read(chunk)) {
+      String text = new String(chunk, 0, length, ISO_8859_1);
+      int lines = text.lastIndexOf('\n') + 1;
+      boolean startsLine = lines > 0 || held.isEmpty();
+      held.append(text, 0, lines);
+      if (lines > 0 && !passHeld()) {
+        return;
+      }
+      if (startsLine) {
+        dueNanos = System.nanoTime() + PATIENCE.toNanos();
+      }
+      held.append(text, lines, length);
+      if (!held.isEmpty() && (held.length() >= LONGEST_LINE_BYTES || !awaitMore()) && !passHeld()) {
+        return;
+      }
+    }
+    var _ = held.isEmpty() || passHeld();
+  }
+
+  /** Returns whether there is more to read before the unfinished line is due. */
+  private boolean awaitMore() throws IOException {
+    while (source.available() == 0) {
+      if (System.nanoTime() - dueNanos >= 0) {
+        return false;
+      }
+      LockSupport.parkNanos(POLL_INTERVAL.toNanos());
+    }
+    return true;
+  }
+
+  private boolean passHeld() {
     steps.incrementAndGet();
-    target.accept(line.toString());
-    line.setLength(0);
+    boolean taken = target.test(held.toString());
+    held.setLength(0);
     steps.incrementAndGet();
+    return taken;
   }
 }

@@ -2,17 +2,14 @@ package io.tutti.internal.launch;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import com.google.common.base.Splitter;
 import com.sun.source.tree.ClassTree;
 import com.sun.source.tree.CompilationUnitTree;
 import com.sun.source.tree.MethodTree;
 import com.sun.source.util.JavacTask;
 import io.tutti.TuttiException;
 import java.io.IOException;
-import java.nio.file.DirectoryStream;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.util.ArrayList;
 import java.util.List;
 import javax.tools.JavaCompiler;
 import javax.tools.JavaFileObject;
@@ -30,13 +27,13 @@ final class SourceCompiler {
   private SourceCompiler() {}
 
   /** Compiles into a folder, with messages on standard error, and returns the main class. */
-  static String compile(Path file, String classPath, Path output) throws IOException {
+  static String compile(Path file, ClassPath classPath, Path output) throws IOException {
     JavaCompiler compiler = ToolProvider.getSystemJavaCompiler();
     if (compiler == null) {
       throw new TuttiException("this Java has no compiler: use a JDK, or give a jar");
     }
     try (StandardJavaFileManager files = compiler.getStandardFileManager(null, null, UTF_8)) {
-      files.setLocationFromPaths(StandardLocation.CLASS_PATH, expand(classPath));
+      files.setLocationFromPaths(StandardLocation.CLASS_PATH, classPath.entries());
       files.setLocationFromPaths(StandardLocation.CLASS_OUTPUT, List.of(output));
       List<JavaFileObject> source = List.of(new AnyName(file));
       // Syntax errors are left for the compilation to report.
@@ -73,23 +70,6 @@ final class SourceCompiler {
     return folder.endsWith(packages)
         ? folder.resolve("../".repeat(packages.getNameCount())).normalize()
         : folder;
-  }
-
-  /** Expands {@code folder/*}, which the {@code java} command does but this API does not. */
-  private static List<Path> expand(String classPath) throws IOException {
-    List<Path> entries = new ArrayList<>();
-    for (String text : Splitter.on(':').omitEmptyStrings().split(classPath)) {
-      Path entry = Path.of(text).toAbsolutePath();
-      Path folder = entry.resolveSibling("");
-      if (entry.endsWith("*") && Files.isDirectory(folder)) {
-        try (DirectoryStream<Path> jars = Files.newDirectoryStream(folder, "*.{jar,JAR}")) {
-          jars.forEach(entries::add);
-        }
-      } else {
-        entries.add(entry);
-      }
-    }
-    return entries;
   }
 
   /** A source file whose public class need not be named after it. */

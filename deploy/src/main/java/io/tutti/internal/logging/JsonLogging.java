@@ -34,7 +34,11 @@ public final class JsonLogging implements SLF4JServiceProvider {
 
   @Override
   public ILoggerFactory getLoggerFactory() {
-    return name -> new JsonLogger(name, name.startsWith("io.tutti.") ? ownLevel : Level.WARN);
+    return name -> new JsonLogger(name, isOwn(name) ? ownLevel : Level.WARN);
+  }
+
+  private static boolean isOwn(String logger) {
+    return logger.startsWith("io.tutti.") && !logger.startsWith("io.tutti.internal.shaded.");
   }
 
   @Override

@@ -24,7 +24,7 @@ public record Setting<T>(String flag, String label, String help, Function<String
     return new Setting<>(flag, "HOST:PORT", help, HostPort::parse);
   }
 
-  static Setting<Duration> duration(String flag, String help) {
+  public static Setting<Duration> duration(String flag, String help) {
     return new Setting<>(flag, "DURATION", help, Units::parseDuration);
   }
 

@@ -1,12 +1,16 @@
 package io.tutti.internal.launch;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.tutti.TuttiException;
+import io.tutti.internal.settings.LogLevel;
+import java.io.ByteArrayInputStream;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.List;
 import java.util.jar.JarOutputStream;
 import java.util.jar.Manifest;
 import org.junit.jupiter.api.Test;
@@ -22,7 +26,7 @@ final class UserProgramTest {
     Path file =
         write("a/b/App.java", "package a.b; class App { void main() { new a.c.Helper(); } }");
 
-    assertThat(UserProgram.prepare(file, "", classes).mainClass()).isEqualTo("a.b.App");
+    assertThat(command(file, "")).endsWith("a.b.App");
     assertThat(classes.resolve("a/c/Helper.class")).exists();
   }
 
@@ -30,15 +34,47 @@ final class UserProgramTest {
   void theMainClassNeedNotBeFirstOrNamedAfterTheFile() throws IOException {
     Path file = write("my-app.java", "record Point() {} public class App { void main() {} }");
 
-    assertThat(UserProgram.prepare(file, "", classes).mainClass()).isEqualTo("App");
+    assertThat(command(file, "")).endsWith("App");
   }
 
   @Test
-  void tuttisJarsComeFirstAndTheLibrariesLast() throws IOException {
-    Path file = write("App.java", "void main() {}");
+  void aLibraryOrLoggerThatTheProgramBringsIsNotSupplied() throws IOException {
+    write("own/App.class", "");
+    String own = sources.resolve("own").toString();
+    assertThat(String.join(" ", command("App", own)))
+        .contains("logger.options", "slf4j-api", "slf4j-simple", "protobuf-java", "jcuda.jar")
+        .doesNotContain("jvm.options", "sqlite");
 
-    assertThat(UserProgram.prepare(file, "a.jar:b.jar", classes).classPath())
-        .isEqualTo(Installation.classPath() + ":" + classes + ":a.jar:b.jar");
+    write("own/simplelogger.properties", "");
+    assertThat(String.join(" ", command("App", own)))
+        .contains("slf4j-simple")
+        .doesNotContain("logger.options", "simpleLogger");
+
+    write("own/org/slf4j/Logger.class", "");
+    write("own/org/slf4j/impl/StaticLoggerBinder.class", "");
+    write("own/com/google/protobuf/Parser.class", "");
+    write("own/jcuda/driver/JCudaDriver.class", "");
+    assertThat(String.join(" ", command("App", own)))
+        .doesNotContain("slf4j", "protobuf-java", "jcuda");
+  }
+
+  @Test
+  void aJarGetsWhatItsManifestOpens() throws IOException {
+    String text =
+        """
+        Manifest-Version: 1.0
+        Main-Class: a.App
+        Add-Opens: java.base/java.nio java.base/java.lang
+        """;
+    Manifest manifest = new Manifest(new ByteArrayInputStream(text.getBytes(UTF_8)));
+    Path jar = sources.resolve("app.jar");
+    new JarOutputStream(Files.newOutputStream(jar), manifest).close();
+
+    assertThat(command(jar, ""))
+        .contains(
+            "--add-opens=java.base/java.nio=ALL-UNNAMED",
+            "--add-opens=java.base/java.lang=ALL-UNNAMED")
+        .endsWith("a.App");
   }
 
   @Test
@@ -53,9 +89,14 @@ final class UserProgramTest {
   }
 
   private void assertRefused(Path file, String message) {
-    assertThatThrownBy(() -> UserProgram.prepare(file, "", classes))
+    assertThatThrownBy(() -> command(file, ""))
         .isInstanceOf(TuttiException.class)
         .hasMessageContainingAll(file.toString(), message);
+  }
+
+  private List<String> command(Object program, String libraries) throws IOException {
+    return UserProgram.prepare(program.toString(), libraries, classes)
+        .command(List.of(), LogLevel.INFO);
   }
 
   private Path write(String name, String text) throws IOException {

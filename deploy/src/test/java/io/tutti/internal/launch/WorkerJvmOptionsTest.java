@@ -14,7 +14,7 @@ class WorkerJvmOptionsTest {
   /** The JVM says nothing of a method that has been renamed. */
   @Test
   void everyMethodThatTheCompilerIsToldOfExists() throws Exception {
-    String options = Files.readString(Path.of("src/main/jvm/worker.options"));
+    String options = Files.readString(Path.of("src/main/jvm/common.options"));
     List<MatchResult> methods =
         Pattern.compile("dontinline,([\\w.$]+)::(\\w+)").matcher(options).results().toList();
 

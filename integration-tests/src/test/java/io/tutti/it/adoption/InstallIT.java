@@ -56,6 +56,8 @@ final class InstallIT {
   @Test
   void theArchiveIsOneFolderAndRunsThroughALink() {
     assertThat(unpacked.toFile().list()).containsExactly("tutti-" + VERSION);
+    assertThat(installed("run", "-n", "1", "--embedded", "--", "echo", "ran").succeed().out())
+        .isEqualTo("ran\n");
     assertThat(installed("--version").succeed().out()).isEqualTo("tutti " + VERSION + "\n");
 
     String results =

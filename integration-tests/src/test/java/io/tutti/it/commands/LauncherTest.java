@@ -61,10 +61,17 @@ final class LauncherTest {
   }
 
   @Test
-  void startsChildrenFromAPathWithSpaces() {
-    rig.write("Hello.java", "void main() { IO.println(\"hello\"); }");
+  void startsChildrenFromAPathWithSpacesAndAnAccentWithNoLocale() {
+    rig.write("Hello.java", "void main(String[] words) { IO.println(words[0].length()); }");
+    // The shell makes the bytes, which this JVM could not in every locale.
+    String script =
+        """
+        unset LANG "${!LC_@}"
+        mv 'my project' $'my proj\\303\\251t'
+        exec my\\ proj*/tutti run -n 1 Hello.java $'donn\\303\\251es'
+        """;
 
-    assertThat(launcher("run", "-n", "1", "Hello.java").succeed().out()).isEqualTo("hello\n");
+    assertThat(inFolder(rig.command("bash", "-ec", script)).succeed().out()).isEqualTo("7\n");
   }
 
   @Test
@@ -96,8 +103,11 @@ final class LauncherTest {
   }
 
   private Launch launcher(String... arguments) {
-    return rig.command("./link")
-        .args(arguments)
+    return inFolder(rig.command("./link").args(arguments));
+  }
+
+  private Launch inFolder(Launch command) {
+    return command
         .directory(rig.folder())
         .env("PATH", path())
         .env("TUTTI_JAVA_HOME", Project.java25Home().toString())

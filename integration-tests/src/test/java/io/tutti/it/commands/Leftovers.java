@@ -46,7 +46,7 @@ final class Leftovers {
   }
 
   /** An orphan that nobody has reaped yet counts as alive, but no longer has a command. */
-  private static boolean isRunning(ProcessHandle process) {
+  static boolean isRunning(ProcessHandle process) {
     return process.isAlive() && process.info().command().isPresent();
   }
 }

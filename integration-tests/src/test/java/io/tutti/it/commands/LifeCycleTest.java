@@ -14,6 +14,7 @@ import io.tutti.it.harness.Child;
 import io.tutti.it.harness.Daemons;
 import io.tutti.it.harness.Rig;
 import java.io.IOException;
+import java.nio.file.Path;
 import java.time.Duration;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
@@ -22,6 +23,8 @@ import org.junit.jupiter.params.provider.ValueSource;
 
 /** How services are set up, and how commands stop. */
 final class LifeCycleTest {
+  private static final int WATCHDOG = 1;
+
   @RegisterExtension final Rig rig = new Rig();
 
   @Test
@@ -87,17 +90,45 @@ final class LifeCycleTest {
   }
 
   @Test
-  void ctrlCAtATerminalLeavesNothing() throws IOException {
+  void ranksCanAgreeToStopAfterCtrlCAndNothingIsLeft() throws IOException {
+    Path program =
+        rig.write(
+            "Agree.java",
+            """
+            import io.tutti.*;
+
+            volatile int stop;
+
+            void main() {
+              sun.misc.Signal.handle(new sun.misc.Signal("INT"), signal -> stop++);
+              try (Group world = Tutti.init()) {
+                world.barrier();
+                IO.println("busy");
+                for (int[] all = {0}; all[0] == 0; world.allReduce(all, ReduceOp.MIN)) {
+                  all[0] = stop;
+                }
+                if (world.rank() == 0) {
+                  IO.println("agreed");
+                  IO.readln();
+                }
+                world.barrier();
+                IO.println("stopped together after " + stop);
+              }
+            }
+            """);
     Leftovers leftovers = new Leftovers(rig);
-    Child run =
-        leftovers.start(rig.tutti("run", "-n", "2", Programs.endless(rig)).prefix("setsid"));
+    Child run = leftovers.start(rig.tutti("run", "-n", "2", "" + program).prefix("setsid"));
     run.awaitOut("busy");
-    leftovers.note(run, 4);
+    leftovers.note(run, 4 + WATCHDOG);
 
     // A terminal signals the whole process group, which setsid has made for this command alone.
     rig.command("bash", "-c", "kill -INT -- -" + run.pid()).succeed();
+    run.awaitOut("agreed");
+    run.awaitErr("the ranks have 30 s to end after SIGINT");
+    run.send("saved");
 
     assertThat(run.exitCode()).isEqualTo(1);
+    assertThat(run.out().lines()).filteredOn("stopped together after 1"::equals).hasSize(2);
     assertThat(run.err()).endsWith("tutti run: interrupted\n");
     leftovers.assertNone();
   }
@@ -123,7 +154,7 @@ final class LifeCycleTest {
         leftovers.start(
             rig.tutti("run", "-n", "2", "--embedded=" + embedded, Programs.endless(rig)));
     run.awaitOut("busy");
-    leftovers.note(run, embedded ? 2 : 4);
+    leftovers.note(run, (embedded ? 2 : 4) + WATCHDOG);
 
     run.kill();
 

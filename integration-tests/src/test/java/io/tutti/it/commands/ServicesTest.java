@@ -126,7 +126,7 @@ final class ServicesTest {
 
   @Test
   void theClientClassPathServesJava17() {
-    assertThat(Project.clientClassPath()).doesNotContain("tutti-worker", "tutti-deploy");
+    assertThat(Project.clientClassPath()).doesNotContain("tutti-services");
 
     Child driver = rig.java17(Driver.class, daemons.address()).succeed();
 

@@ -33,6 +33,9 @@ final class UsageTest {
           run -n 0 Program.java                    | "0" is not a number from 1
           run -n 2 Absent.java                     | there is no file Absent.java
           run -n 2 pom.xml                         | must be a .java or .jar file
+          run -n 2 app.Absent                      | a class on --class-path
+          run -n 2 -- absent-command               | no command absent-command is on the PATH
+          run -n 2 -J-Xmx1g -- true                | -J are for a Java program
           worker                                   | set TUTTI_COORDINATOR
           coordinator --listen 29400               | --listen: "29400" is not HOST:PORT
           coordinator --liveness-timeout 5         | --liveness-timeout: "5" is not a duration

@@ -15,6 +15,8 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.TimeUnit;
 import java.util.function.Supplier;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import javax.tools.ToolProvider;
 
 /** Where the project's files and the tests' tools are. A missing tool fails the test. */
@@ -120,17 +122,44 @@ public final class Project {
     return new String[] {
       java25Home() + "/bin/java",
       "@" + INSTALLATION.resolve("jvm.options"),
-      "@" + INSTALLATION.resolve("worker.options"),
+      "@" + INSTALLATION.resolve("common.options"),
+      "@" + INSTALLATION.resolve("logger.options"),
+      "-XX:+UseSerialGC",
       "-XX:AOTCache=" + INSTALLATION.resolve("classes.aot"),
       "-Dorg.slf4j.simpleLogger.log.io.tutti=info",
       "-cp",
-      INSTALLATION + "/lib/*:" + System.getProperty("java.class.path") + ":" + TEST_CLASSES
+      String.join(
+          ":",
+          cachedJars(),
+          INSTALLATION + "/lib/*",
+          System.getProperty("java.class.path"),
+          "" + TEST_CLASSES)
     };
   }
 
+  /** Returns the jars that a class path must start with for the class cache to serve. */
+  private static String cachedJars() {
+    return Stream.of("tutti-sdk", "tutti-services", "slf4j-api", "slf4j-simple")
+        .map(name -> INSTALLATION.resolve("lib/" + name + ".jar").toString())
+        .collect(Collectors.joining(":"));
+  }
+
   static String[] java17Command() {
-    String classPath = clientClassPath() + ":" + JAVA_17_CLASSES;
+    String classPath = java17ClassPath() + ":" + JAVA_17_CLASSES;
     return new String[] {java17Home() + "/bin/java", "-XX:+UseSerialGC", "-cp", classPath};
+  }
+
+  /** The cases use Guava, which a client's jars do not show. */
+  private static String java17ClassPath() {
+    return clientClassPath() + ":" + ownLibraries("guava");
+  }
+
+  /** Returns the class path of libraries that a program brings, in versions other than Tutti's. */
+  public static String ownLibraries(String... names) {
+    return Stream.of(names)
+        .map(name -> ROOT.resolve("integration-tests/target/own-libraries/" + name + ".jar"))
+        .map(Path::toString)
+        .collect(Collectors.joining(":"));
   }
 
   static synchronized void compileForJava17(Class<?> type) {
@@ -141,7 +170,7 @@ public final class Project {
     String[] arguments = {
       "--release=17",
       "-proc:none",
-      "--class-path=" + clientClassPath(),
+      "--class-path=" + java17ClassPath(),
       "--source-path=" + TEST_SOURCES,
       "-d",
       JAVA_17_CLASSES.toString(),
