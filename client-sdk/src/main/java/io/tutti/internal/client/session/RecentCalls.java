@@ -96,7 +96,8 @@ final class RecentCalls {
   }
 
   private static int hash(Call call) {
-    int hash = 31 * (call.peer() + 31 * call.tag()) + hash(call.in()) - hash(call.out());
+    // The weights differ, so that a buffer that is on both sides does not cancel out.
+    int hash = 31 * (call.peer() + 31 * call.tag()) + 2 * hash(call.in()) - hash(call.out());
     return call.kind() == Kind.ALL ? hash(call.parts()) : hash;
   }
 

@@ -16,6 +16,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Random;
 import java.util.concurrent.CompletableFuture;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 
 class RecentCallsTest {
@@ -46,6 +47,27 @@ class RecentCallsTest {
   void anEqualCallIsPreparedOnce() {
     assertThat(recent.get(call(new Random(1)))).isSameAs(recent.get(call(new Random(1))));
     assertThat(prepared).hasSize(1);
+  }
+
+  /** As in a halo exchange on arrays that take turns. A few may share a slot by chance. */
+  @Test
+  void callsThatDifferOnlyInTheBufferOfBothSidesAreKeptApart() {
+    List<Call> calls =
+        Stream.generate(RecentCallsTest::buffer)
+            .limit(32)
+            .map(
+                both ->
+                    Call.sendRecv(
+                        new Span(both, DType.INT8, 0, 8),
+                        1,
+                        new Span(both, DType.INT8, 8, 8),
+                        1,
+                        0))
+            .toList();
+    calls.forEach(recent::get);
+    prepared.clear();
+    calls.forEach(recent::get);
+    assertThat(prepared).hasSizeLessThan(calls.size());
   }
 
   @Test
