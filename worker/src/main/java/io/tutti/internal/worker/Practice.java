@@ -130,6 +130,8 @@ final class Practice {
     calls.add(new Call(Kind.ALL_GATHER, oneIn, bothOut, null, 0, 0));
     calls.add(new Call(Kind.REDUCE_SCATTER, bothIn, oneOut, ReduceOp.SUM, 0, 0));
     calls.add(new Call(Kind.ALL_TO_ALL, bothIn, bothOut, null, 0, 0));
+    calls.add(new Call(Kind.SCAN, null, oneOut, ReduceOp.SUM, 0, 0));
+    calls.add(Call.sendRecv(oneIn, 1 - rank, oneOut, 1 - rank, 0));
     return calls;
   }
 
