@@ -80,6 +80,12 @@
                   <artifactId>slf4j-api</artifactId>
                   <version>2.0.17</version>
                 </artifactItem>
+                <artifactItem>
+                  <groupId>org.slf4j</groupId>
+                  <artifactId>slf4j-api</artifactId>
+                  <version>1.7.36</version>
+                  <destFileName>slf4j-api-1.jar</destFileName>
+                </artifactItem>
               </artifactItems>
               <outputDirectory>${project.build.directory}/own-libraries</outputDirectory>
               <stripVersion>true</stripVersion>

@@ -6,6 +6,7 @@ import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
+import java.util.stream.Stream;
 
 /** A process that this one has started, with its output relayed. */
 record ChildProcess(Process process, Relay out, Relay err) {
@@ -25,10 +26,9 @@ record ChildProcess(Process process, Relay out, Relay err) {
     return process.onExit().thenApply(Process::exitValue);
   }
 
-  /** Waits until a child that has ended has had its say. */
-  void finishOutput() {
-    out.finish();
-    err.finish();
+  /** Waits until children that have ended have had their say. */
+  static void finishOutput(List<ChildProcess> children) {
+    Relay.finish(children.stream().flatMap(child -> Stream.of(child.out, child.err)).toList());
   }
 
   /** Waits for children that were told to end, kills those that do not, and clears up. */
@@ -37,7 +37,7 @@ record ChildProcess(Process process, Relay out, Relay err) {
     // Handles, because destroying a Process closes its pipes with output still in them.
     children.forEach(child -> child.process.toHandle().destroyForcibly());
     awaitExit(children);
-    children.forEach(ChildProcess::finishOutput);
+    finishOutput(children);
     SharedFolder.sweep();
   }
 

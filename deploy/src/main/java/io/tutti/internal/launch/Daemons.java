@@ -119,7 +119,7 @@ public final class Daemons implements AutoCloseable {
   }
 
   private static String describe(Ended ended) {
-    ended.child().finishOutput();
+    ChildProcess.finishOutput(List.of(ended.child()));
     return "worker " + ended.name() + " ended with exit code " + ended.exitCode();
   }
 }

@@ -88,7 +88,7 @@ public final class Ranks implements AutoCloseable {
       }
     }
     if (running == 0) {
-      children.forEach(ChildProcess::finishOutput);
+      ChildProcess.finishOutput(children);
     }
     stop("TERM");
     Outlet.OUT.failure().ifPresent(why -> failures.addFirst("cannot write the output: " + why));

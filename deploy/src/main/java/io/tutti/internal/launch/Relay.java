@@ -6,6 +6,7 @@ import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import java.io.IOException;
 import java.io.InputStream;
 import java.time.Duration;
+import java.util.List;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.Predicate;
@@ -21,6 +22,9 @@ final class Relay {
   private static final Duration POLL_INTERVAL = Duration.ofMillis(1);
   private static final Duration SILENCE_LIMIT = Duration.ofSeconds(1);
   private static final int LONGEST_LINE_BYTES = 1 << 20;
+
+  /** More than it takes to empty a pipe of the largest size. */
+  private static final int LAST_READS = 20;
 
   /** Odd while text is being passed on. */
   private final AtomicLong steps = new AtomicLong();
@@ -42,13 +46,20 @@ final class Relay {
     return new Relay(source, text -> outlet.write(source, text));
   }
 
-  /** Waits for a dead child's last lines, but not for a silent process that inherited its pipe. */
-  void finish() {
+  /** Waits for dead children's last lines, but not for a process that inherited one's pipe. */
+  static void finish(List<Relay> relays) {
+    long[] lastSteps = relays.stream().mapToLong(it -> it.steps.get() + 2 * LAST_READS).toArray();
+    for (int index = 0; index < lastSteps.length; index++) {
+      relays.get(index).finishBy(lastSteps[index]);
+    }
+  }
+
+  private void finishBy(long lastStep) {
     long before;
     do {
       before = steps.get();
       joinUninterruptibly(thread, SILENCE_LIMIT);
-    } while (thread.isAlive() && (before % 2 == 1 || steps.get() != before));
+    } while (thread.isAlive() && before < lastStep && (before % 2 == 1 || steps.get() != before));
   }
 
   private void run() {

@@ -231,6 +231,7 @@ final class WrapTest extends OnBothClusters {
     int[] values = new int[count];
     world.allReduce(values, SUM);
     world.submit(Op.allReduce(values, SUM)).join();
+    world.sendRecv(world.wrap(ArrayRange.of(values)), Group.NO_RANK, null, Group.NO_RANK, 0);
     try (Plan plan = world.plan(Op.allReduce(values, SUM))) {
       plan.run(2);
     }

@@ -63,6 +63,13 @@ final class AnyCommandTest {
   }
 
   @Test
+  void aProcessLeftPrintingDoesNotKeepTheLauncher() {
+    Child run = shell(1, "while :; do echo tick; sleep 0.05; done & echo last").succeed();
+
+    assertThat(run.out().lines()).contains("last", "tick");
+  }
+
+  @Test
   void lostOutputFailsAnyCommand() {
     String[] toFullDisk = {"bash", "-c", "exec \"$@\" >/dev/full", "bash"};
     Child run = shell(1, "echo result").prefix(toFullDisk).env("LC_ALL", "C").start();

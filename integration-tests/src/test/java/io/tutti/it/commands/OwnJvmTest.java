@@ -82,6 +82,16 @@ final class OwnJvmTest {
   }
 
   @Test
+  void embeddedRanksLinkUnderTheOlderSlf4j() {
+    Child run =
+        rig.tutti("run", "-n", "2", "--embedded")
+            .args("--class-path", Project.ownLibraries("slf4j-api-1"), Programs.sum(rig))
+            .succeed();
+
+    assertThat(run.out().lines()).hasSize(2).allMatch(line -> line.contains(" of 2: 3"));
+  }
+
+  @Test
   void aProgramWithNoLoggerIsHeardAndMayTurnOffClassSharing() {
     String program = "void main() { org.slf4j.LoggerFactory.getLogger(\"app\").info(\"heard\"); }";
     String file = rig.write("Log.java", program).toString();

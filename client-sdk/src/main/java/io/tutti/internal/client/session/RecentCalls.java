@@ -32,10 +32,13 @@ final class RecentCalls {
 
     Slot(Entry entry) {
       super(entry);
-      boolean callers =
-          Call.leaves(List.of(entry.call)).stream()
-              .anyMatch(it -> isCallers(it.in()) || isCallers(it.out()));
-      kept = callers ? null : entry;
+      kept = usesCallers(entry.call) ? null : entry;
+    }
+
+    private static boolean usesCallers(Call call) {
+      return isCallers(call.in())
+          || isCallers(call.out())
+          || call.parts().stream().flatMap(List::stream).anyMatch(Slot::usesCallers);
     }
   }
 

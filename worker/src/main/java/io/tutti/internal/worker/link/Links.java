@@ -21,10 +21,10 @@ import java.util.Arrays;
 import java.util.LinkedHashMap;
 import java.util.Map;
 import java.util.concurrent.Executor;
+import java.util.function.BiConsumer;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
-import org.slf4j.event.Level;
 
 /** All of a worker's links: made when first needed, polled together, and watched for silence. */
 public final class Links {
@@ -323,12 +323,12 @@ public final class Links {
 
     @Override
     public void connected(Connection connection) {
-      log.atLevel(settings.workerName().equals(LinkSettings.UNNAMED) ? Level.DEBUG : Level.INFO)
-          .log(
-              "{} links to {} by {}",
-              settings.workerName(),
-              connection.peerName(),
-              connection.transport());
+      // Not atLevel, which a program's own SLF4J 1.7 lacks.
+      BiConsumer<String, Object[]> level =
+          settings.workerName().equals(LinkSettings.UNNAMED) ? log::debug : log::info;
+      level.accept(
+          "{} links to {} by {}",
+          new Object[] {settings.workerName(), connection.peerName(), connection.transport()});
       underLock.execute(
           () -> {
             if (closed) {
