@@ -1,4 +1,4 @@
-# A coordinator, two workers, Prometheus and Grafana on one machine. See docs/deployment.md.
+# A coordinator, workers, Prometheus and Grafana on one machine. See docs/deployment.md.
 name: tutti
 
 x-tutti: &tutti
@@ -30,14 +30,13 @@ services:
 
   worker: &member
     <<: *tutti
-    command: [worker, "--metrics=0.0.0.0:29412", "--memory-limit=1536MiB"]
+    command: [workers, "--metrics=0.0.0.0:29412", "--memory-limit=3GiB"]
     environment:
       <<: *secrets
       TUTTI_COORDINATOR: coordinator:29400
     ipc: service:coordinator
     depends_on: [coordinator]
     stop_grace_period: 30s
-    deploy: {replicas: 2}
 
   # docker compose run --rm client bench --coordinator coordinator:29400
   client:
@@ -45,7 +44,6 @@ services:
     profiles: [client]
     command: [status, "--coordinator=coordinator:29400"]
     restart: "no"
-    deploy: {replicas: 1}
 
   prometheus:
     image: prom/prometheus:v3.5.0

@@ -1,4 +1,4 @@
-# A worker daemon on each node. Ranks in the node's other pods map its tensors through /dev/shm.
+# Worker daemons on each node. Ranks in the node's other pods map their tensors through /dev/shm.
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
@@ -22,7 +22,7 @@ spec:
         - name: worker
           image: tutti:0.1.0
           args:
-            - worker
+            - workers
             - --coordinator=tutti-coordinator:29400
             - --listen=0.0.0.0:29410
             - --data=0.0.0.0:29411
@@ -35,7 +35,7 @@ spec:
               valueFrom: {secretKeyRef: {name: tutti, key: token}}
             - name: TUTTI_NAME
               valueFrom: {fieldRef: {fieldPath: spec.nodeName}}
-          ports:
+          ports: # the first daemon's; each other's are ten higher than the last
             - {name: grpc, containerPort: 29410}
             - {name: data, containerPort: 29411}
             - {name: metrics, containerPort: 29412}
@@ -52,8 +52,8 @@ spec:
             timeoutSeconds: 4
           # Tensors count as the pod's memory. There is no CPU limit: throttling one rank stalls all.
           resources:
-            requests: {cpu: "1", memory: 5Gi}
-            limits: {memory: 5Gi}
+            requests: {cpu: "1", memory: 7Gi}
+            limits: {memory: 7Gi}
           securityContext:
             allowPrivilegeEscalation: false
             capabilities: {drop: [ALL]}

@@ -18,5 +18,7 @@ patches:
               - name: worker
                 env:
                   - {name: NVIDIA_DRIVER_CAPABILITIES, value: "compute,utility"}
+                  # Only ranks on one daemon copy from GPU to GPU.
+                  - {name: TUTTI_DAEMONS, value: "1"}
                 resources:
                   limits: {nvidia.com/gpu: 1}

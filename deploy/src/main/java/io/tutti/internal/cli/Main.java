@@ -49,6 +49,7 @@ import picocli.CommandLine.UnmatchedArgumentException;
       UpCommand.class,
       CoordinatorCommand.class,
       WorkerCommand.class,
+      WorkersCommand.class,
       StatusCommand.class,
       CredentialsCommand.class,
       ClasspathCommand.class,

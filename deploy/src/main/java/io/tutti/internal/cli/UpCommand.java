@@ -6,6 +6,7 @@ import io.tutti.internal.coordinator.server.CoordinatorServer;
 import io.tutti.internal.launch.Daemons;
 import io.tutti.internal.rpc.HostPort;
 import io.tutti.internal.settings.CoordinatorOptions;
+import io.tutti.internal.settings.HostOptions;
 import io.tutti.internal.settings.LogLevel;
 import io.tutti.internal.settings.Values;
 import io.tutti.internal.settings.WorkerOptions;
@@ -26,8 +27,11 @@ import picocli.CommandLine.Option;
       "  tutti up --workers 2 --transport tcp --memory-limit 1GiB"
     })
 final class UpCommand extends SettingsCommand {
-  @Option(names = "--workers", paramLabel = "N", description = "How many daemons. Default: 2.")
-  private int workers = 2;
+  @Option(
+      names = "--workers",
+      paramLabel = "N",
+      description = "How many daemons. Default: one for two cores, from 2 to 8.")
+  private int workers = Math.max(2, HostOptions.suitableDaemons());
 
   UpCommand() {
     super(Iterables.concat(CoordinatorOptions.ALL, WorkerOptions.TUNING), LogLevel.INFO);
@@ -49,7 +53,7 @@ final class UpCommand extends SettingsCommand {
       System.out.println("status page " + coordinator.pageLink().orElseThrow());
       System.out.println("cluster ready grpc=" + address + " workers=" + workers);
       for (int alive = workers; alive > 0; alive--) {
-        String end = daemons.awaitEnd();
+        Daemons.End end = daemons.awaitEnd();
         if (Signals.stopRequested()) {
           return;
         }

@@ -1,17 +1,23 @@
 package io.tutti.internal.launch;
 
+import static java.util.Objects.requireNonNull;
+
 import com.google.common.base.Strings;
+import com.google.common.collect.Maps;
 import io.tutti.TuttiException;
 import io.tutti.internal.rpc.HostPort;
 import io.tutti.internal.settings.WorkerOptions;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.BlockingQueue;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.TimeUnit;
+import java.util.stream.IntStream;
 
 /**
  * Worker daemons that are this process's children. Each stops, with no draining, when its standard
@@ -25,14 +31,23 @@ public final class Daemons implements AutoCloseable {
 
   private record Ready(String line) implements Event {}
 
-  private record Ended(String name, ChildProcess child, int exitCode) implements Event {}
+  /** Which daemon has ended, and how. */
+  public record End(String name, int exitCode) implements Event {
+    @Override
+    public String toString() {
+      return "worker " + name + " ended with exit code " + exitCode;
+    }
+  }
 
-  private final List<ChildProcess> children = new ArrayList<>();
+  private record Daemon(ChildProcess child, Map<String, String> variables) {}
 
-  /** Gets two events from each daemon, at most. */
+  private final Map<String, Daemon> byName = new ConcurrentHashMap<>();
+
+  /** Gets two events from each start of a daemon, at most. */
   private final BlockingQueue<Event> events = new LinkedBlockingQueue<>();
 
   private final boolean heedSignals;
+  private boolean draining;
 
   private Daemons(boolean heedSignals) {
     this.heedSignals = heedSignals;
@@ -48,37 +63,77 @@ public final class Daemons implements AutoCloseable {
     return new Daemons(false);
   }
 
+  /** Starts so many daemons with the same settings, which do not drain. */
+  public List<String> start(int count, HostPort coordinator, Map<String, String> variables)
+      throws IOException, InterruptedException {
+    Map<String, String> all = new HashMap<>(variables);
+    all.put(WorkerOptions.COORDINATOR.variable(), coordinator.toString());
+    all.put(WorkerOptions.DRAIN_TIMEOUT.variable(), "0s");
+    // Ranks are placed by name, and w10 would come before w2.
+    int digits = Integer.toString(count - 1).length();
+    List<String> names =
+        IntStream.range(0, count)
+            .mapToObj(at -> "w" + Strings.padStart("" + at, digits, '0'))
+            .toList();
+    return start(Maps.toMap(names, _ -> all));
+  }
+
   /**
    * Starts daemons, all at once, and waits until they are ready.
    *
-   * @param variables the daemons' settings
+   * @param variables each daemon's settings, by its name
    * @return their ready lines, in the order of their names
    */
-  public List<String> start(int count, HostPort coordinator, Map<String, String> variables)
+  public List<String> start(Map<String, Map<String, String>> variables)
       throws IOException, InterruptedException {
-    // Ranks are placed by name, and w10 would come before w2.
-    int digits = Integer.toString(count - 1).length();
-    for (int index = 0; index < count; index++) {
-      startOne("w" + Strings.padStart("" + index, digits, '0'), coordinator, variables);
+    for (Map.Entry<String, Map<String, String>> daemon : variables.entrySet()) {
+      startOne(daemon.getKey(), daemon.getValue());
     }
     List<String> lines = new ArrayList<>();
-    while (lines.size() < count) {
+    while (lines.size() < variables.size()) {
       switch (events.poll(READY_LIMIT.toSeconds(), TimeUnit.SECONDS)) {
         case Ready ready -> lines.add(ready.line());
-        case Ended ended -> throw new TuttiException(describe(ended) + " during start-up");
+        case End end -> throw new TuttiException(heardOut(end) + " during start-up");
         case null -> throw new TuttiException("the workers did not get ready in 5 minutes");
       }
     }
     return lines.stream().sorted().toList();
   }
 
-  /** Waits until another daemon ends, and says which and how. */
-  public String awaitEnd() throws InterruptedException {
-    return describe((Ended) events.take());
+  /** Waits until another daemon ends. */
+  public End awaitEnd() throws InterruptedException {
+    while (true) {
+      if (events.take() instanceof End end) {
+        return heardOut(end);
+      }
+    }
+  }
+
+  /** Starts a daemon again, and returns true, unless they are draining. */
+  public synchronized boolean restart(End end) throws IOException {
+    if (!draining) {
+      startOne(end.name(), requireNonNull(byName.get(end.name())).variables());
+    }
+    return !draining;
+  }
+
+  /** Sends every daemon SIGTERM, and waits until all have ended. */
+  public void drain() {
+    synchronized (this) {
+      draining = true;
+    }
+    // Handles, because destroying a Process also ends its input.
+    children().forEach(child -> child.process().toHandle().destroy());
+    children().forEach(child -> child.exit().join());
+  }
+
+  private List<ChildProcess> children() {
+    return byName.values().stream().map(Daemon::child).toList();
   }
 
   @Override
   public void close() {
+    List<ChildProcess> children = children();
     for (ChildProcess child : children) {
       try {
         child.process().getOutputStream().close();
@@ -89,21 +144,18 @@ public final class Daemons implements AutoCloseable {
     ChildProcess.reap(children);
   }
 
-  private void startOne(String name, HostPort coordinator, Map<String, String> variables)
-      throws IOException {
+  private void startOne(String name, Map<String, String> variables) throws IOException {
     ProcessBuilder command = ChildProcess.command(Installation.serviceCommand());
     command.command().addAll(List.of(MAIN_CLASS, "--name", name, Boolean.toString(heedSignals)));
     command.environment().putAll(variables);
-    command.environment().put(WorkerOptions.COORDINATOR.variable(), coordinator.toString());
-    command.environment().put(WorkerOptions.DRAIN_TIMEOUT.variable(), "0s");
     Process process = command.start();
     ChildProcess child =
         new ChildProcess(
             process,
             new Relay(process.getInputStream(), text -> hear(name, text)),
             new Relay(process.getErrorStream(), text -> hear(name, text)));
-    children.add(child);
-    var _ = child.exit().thenAccept(code -> events.add(new Ended(name, child, code)));
+    byName.put(name, new Daemon(child, variables));
+    var _ = child.exit().thenAccept(code -> events.add(new End(name, code)));
   }
 
   private boolean hear(String name, String text) {
@@ -118,8 +170,8 @@ public final class Daemons implements AutoCloseable {
     return true;
   }
 
-  private static String describe(Ended ended) {
-    ChildProcess.finishOutput(List.of(ended.child()));
-    return "worker " + ended.name() + " ended with exit code " + ended.exitCode();
+  private End heardOut(End end) {
+    ChildProcess.finishOutput(List.of(requireNonNull(byName.get(end.name())).child()));
+    return end;
   }
 }

@@ -54,8 +54,8 @@ public final class WorkerOptions {
       new Setting<>(
           "--algorithms",
           "CHOICES",
-          "Forces algorithms, such as allreduce=exchange,broadcast=tree. Give all workers the"
-              + " same.",
+          "Forces algorithms, such as allreduce=exchange,broadcast=tree, on every group"
+              + " that has a rank on this worker.",
           choices -> choices);
   private static final Setting<Duration> START_TIMEOUT =
       Setting.duration("--start-timeout", "How long a worker waits for the coordinator at first.");
@@ -74,6 +74,10 @@ public final class WorkerOptions {
   /** What no two workers can share. */
   public static final List<Setting<?>> IDENTITY =
       List.of(NAME, LISTEN, DATA, ADVERTISE_LISTEN, ADVERTISE_DATA, METRICS);
+
+  static final List<Setting<HostPort>> ADDRESSES =
+      List.of(LISTEN, DATA, ADVERTISE_LISTEN, ADVERTISE_DATA, METRICS);
+  static final List<Setting<Long>> MEMORY_LIMITS = List.of(MEMORY_LIMIT, DEVICE_MEMORY_LIMIT);
 
   /** What the workers of a cluster usually share. */
   public static final List<Setting<?>> TUNING =

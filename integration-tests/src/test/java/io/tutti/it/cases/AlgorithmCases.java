@@ -9,6 +9,7 @@ import io.tutti.internal.spi.Kind;
 import java.util.Collection;
 import java.util.List;
 import java.util.SplittableRandom;
+import java.util.stream.Stream;
 
 /** Holds collectives to the {@link Model}, with whichever algorithms the workers choose. */
 public final class AlgorithmCases {
@@ -26,6 +27,30 @@ public final class AlgorithmCases {
     return List.of(
         new Case("every-root", (cluster, device) -> everyRoot(cluster, device, kinds, sizes, seed)),
         new Case("left-fold", (cluster, device) -> leftFold(cluster, device, kinds, seed)));
+  }
+
+  /** Returns a check of every collective on so many ranks, whose floats show a wrong order. */
+  public static Case everyCollective(int size) {
+    return new Case(
+        "every-collective",
+        (cluster, device) -> {
+          SplittableRandom random = new SplittableRandom(size);
+          try (Job job = Case.newJob(cluster, size)) {
+            for (Kind kind : Stream.of(Kind.values()).filter(Kind::collective).toList()) {
+              for (DType type : Model.FLOATS) {
+                for (int count : new int[] {5, random.nextInt(40_000, 60_000)}) {
+                  ReduceOp reduction = ROUNDING.get(random.nextInt(ROUNDING.size()));
+                  int root = random.nextInt(size);
+                  check(
+                      job,
+                      device,
+                      new Collective(kind, type, count, reduction, root, size),
+                      random);
+                }
+              }
+            }
+          }
+        });
   }
 
   /** Counts that the group's size does not divide, at sizes that are no power of two. */

@@ -14,7 +14,7 @@ public final class RunCases {
   /**
    * Takes a coordinator's address or {@code local:N}; {@code cpu} or {@code cuda:N}; and any of
    * {@code arithmetic}, {@code past-two-gib}, {@code send-past-two-gib}, {@code algorithms}, {@code
-   * messages}, {@code programs} and {@code hosts}.
+   * messages}, {@code programs}, {@code nine-ranks} and {@code hosts}.
    */
   public static void main(String[] args) throws Exception {
     try (Cluster cluster = Conformance.cluster(args[0])) {
@@ -38,6 +38,7 @@ public final class RunCases {
               Arrays.stream(Kind.values()).filter(Kind::collective).toList(),
               AlgorithmCases.SIZES,
               1);
+      case "nine-ranks" -> List.of(AlgorithmCases.everyCollective(9));
       case "messages" -> MessageCases.all();
       case "hosts" -> List.of(new Case("split-by-host", RunCases::printHosts));
       case "programs" -> Model.each(8, RandomProgram::of);

@@ -1,12 +1,13 @@
 package io.tutti.it.harness;
 
+import java.util.ArrayList;
 import java.util.List;
 
 /**
  * A stand-in for a machine: a network namespace with a {@code /dev/shm} of its own.
  *
  * <p>It has no name, and lasts as long as its processes, so nothing is left when the rig stops
- * those. A user namespace around both hosts makes root unnecessary.
+ * those. A user namespace around all hosts makes root unnecessary.
  */
 public record Host(Child holder, String address) {
   /** The holder waits on its input, so it also ends if the tests' JVM is killed. */
@@ -27,6 +28,25 @@ public record Host(Child holder, String address) {
         .shell(rig, "ip link add name wire type veth peer name wire netns " + second.pid());
     for (Host host : hosts) {
       host.shell(rig, "ip address add " + host.address + "/24 dev wire && ip link set wire up");
+    }
+    return hosts;
+  }
+
+  /** Makes so many hosts, whose {@code wire}s a switch joins. */
+  public static List<Host> onASwitch(Rig rig, int count) {
+    Project.tool("ip", "iproute2");
+    Child hub = hold(rig).prefix("unshare", "--user", "--map-root-user").start();
+    hub.awaitOut("holding");
+    enter(hub, script(rig, "ip link add switch up type bridge")).succeed();
+
+    List<Host> hosts = new ArrayList<>();
+    for (int number = 1; number <= count; number++) {
+      Host host = new Host(enter(hub, hold(rig)).start(), "10.0.0." + number);
+      host.holder.awaitOut("holding");
+      String plug = "ip link add port%d up master switch type veth peer name wire netns %d";
+      enter(hub, script(rig, plug.formatted(number, host.holder.pid()))).succeed();
+      host.shell(rig, "ip address add " + host.address + "/24 dev wire && ip link set wire up");
+      hosts.add(host);
     }
     return hosts;
   }

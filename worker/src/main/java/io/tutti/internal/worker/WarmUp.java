@@ -16,7 +16,6 @@ import io.tutti.internal.worker.engine.Engine;
 import io.tutti.internal.worker.engine.EngineSettings;
 import io.tutti.internal.worker.link.LinkSettings;
 import io.tutti.internal.worker.memory.SharedFolder;
-import io.tutti.internal.worker.schedule.Selection;
 import java.io.IOException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
@@ -183,7 +182,7 @@ final class WarmUp implements AutoCloseable {
       folder = new SharedFolder(id);
       engine =
           new Engine(
-              new EngineSettings(Selection.parse(""), MEMORY_BYTES, MEMORY_BYTES, 0, 1, 1),
+              new EngineSettings(MEMORY_BYTES, MEMORY_BYTES, 0, 1, 1),
               new LinkSettings(
                   id, LinkSettings.UNNAMED, folder, tcpOnly, secret, () -> Duration.ofMinutes(1)),
               server,

@@ -83,6 +83,7 @@ public final class Worker implements WorkerBackend {
             .setName(settings.name())
             .setHostId(Hosts.id())
             .setTcpOnly(settings.tcpOnly())
+            .setAlgorithms(settings.algorithms())
             .setMaxRanks(settings.engine().maxRanks())
             .addAllDevices(engine.devices())
             .setDataAddress(advertised(data.withPort(port), settings.advertiseData()))

@@ -20,6 +20,7 @@ public record WorkerSettings(
     @Nullable HostPort advertiseData,
     @Nullable HostPort metrics,
     boolean tcpOnly,
+    String algorithms,
     Security security,
     Duration startTimeout,
     Duration warmUp,
@@ -161,9 +162,9 @@ public record WorkerSettings(
     }
 
     public WorkerSettings build() {
+      Selection.parse(algorithms); // Refuses a wrong name now, and not in some job's group.
       EngineSettings engine =
           new EngineSettings(
-              Selection.parse(algorithms),
               memoryLimitBytes,
               jobMemoryLimitBytes,
               deviceMemoryLimitBytes,
@@ -178,6 +179,7 @@ public record WorkerSettings(
           advertiseData,
           metrics,
           tcpOnly,
+          algorithms,
           security,
           startTimeout,
           warmUp != null ? warmUp : DEFAULT_WARM_UP,

@@ -1,6 +1,8 @@
 package io.tutti.internal.coordinator.state;
 
 import com.google.common.collect.ImmutableMultiset;
+import com.google.common.collect.Iterables;
+import com.google.common.collect.Multimaps;
 import com.google.common.collect.Multiset;
 import io.tutti.internal.coordinator.state.Registry.Worker;
 import io.tutti.internal.proto.PlaceRequest;
@@ -8,6 +10,7 @@ import io.tutti.internal.proto.PlaceResponse;
 import io.tutti.internal.proto.WorkerInfo;
 import java.util.Comparator;
 import java.util.List;
+import java.util.function.IntFunction;
 import java.util.stream.IntStream;
 
 /** Chooses worker daemons for ranks. */
@@ -27,11 +30,11 @@ final class Placer {
 
   PlaceResponse place(PlaceRequest request) {
     context.limits().checkJob(request.getJob(), request.getSize(), request.getRank());
-    List<Worker> candidates = candidates(request);
+    IntFunction<Worker> workerOf = deal(request, usable(request));
     IntStream ranks =
         request.hasRank() ? IntStream.of(request.getRank()) : IntStream.range(0, request.getSize());
     PlaceResponse.Builder response = PlaceResponse.newBuilder();
-    ranks.forEach(rank -> response.addWorkers(candidates.get(rank % candidates.size()).info));
+    ranks.forEach(rank -> response.addWorkers(workerOf.apply(rank).info));
     checkRoom(request, response.getWorkersList());
     return response.build();
   }
@@ -52,7 +55,7 @@ final class Placer {
     }
   }
 
-  private List<Worker> candidates(PlaceRequest request) {
+  private List<Worker> usable(PlaceRequest request) {
     List<Worker> daemons = registry.workers().stream().filter(Worker::isDaemon).toList();
     if (context.timers().nowMillis() - startMillis < SETTLING_MILLIS
         && daemons.stream().anyMatch(Worker::isAwaited)) {
@@ -73,8 +76,22 @@ final class Placer {
           request.getJob(),
           daemons.isEmpty() ? "" : " (" + daemons.size() + " draining or disconnected)");
     }
+    return usable;
+  }
+
+  private static IntFunction<Worker> deal(PlaceRequest request, List<Worker> usable) {
     List<Worker> nearby =
         usable.stream().filter(w -> w.info.getHostId().equals(request.getHostId())).toList();
-    return request.hasRank() && !nearby.isEmpty() ? nearby : usable;
+    if (request.hasRank() && !nearby.isEmpty()) {
+      // Which ranks share this host is not known, but they are mostly consecutive.
+      return rank -> nearby.get(rank % nearby.size());
+    }
+    // A fold crosses the network wherever two consecutive ranks are on different hosts.
+    List<Worker> byHost =
+        List.copyOf(
+            Multimaps.index(
+                    Iterables.limit(usable, request.getSize()), worker -> worker.info.getHostId())
+                .values());
+    return rank -> byHost.get((int) ((long) rank * byHost.size() / request.getSize()));
   }
 }

@@ -25,13 +25,13 @@ final class WorkersTest {
   private final Inbox a = rig.register(daemon(1, "a"));
 
   @Test
-  void ranksWrapRoundTheLeastLoadedDaemonsByName() {
+  void ranksAreDealtInBlocksToTheLeastLoadedDaemonsByName() {
     rig.register(daemon(3, "c"));
     rig.register(daemon(4, "0-embedded").toBuilder().clearGrpcAddress().build());
-    assertThat(placed(job("j", 4))).containsExactly("a", "b", "c", "a");
+    assertThat(placed(job("j", 4))).containsExactly("a", "a", "b", "c");
 
     rig.start("other", 1, 1, 2);
-    assertThat(placed(job("j", 4))).containsExactly("c", "b", "a", "c");
+    assertThat(placed(job("j", 4))).containsExactly("c", "c", "b", "a");
     assertThat(placed(job("other", 3))).containsExactly("a", "b", "c");
   }
 
@@ -40,7 +40,22 @@ final class WorkersTest {
     rig.register(daemon(3, "c").toBuilder().setHostId("near").build());
 
     assertThat(placed(job("j", 4).setRank(1).setHostId("near"))).containsExactly("c");
-    assertThat(placed(job("j", 4).setRank(1).setHostId("bare"))).containsExactly("b");
+    assertThat(placed(job("j", 4).setRank(1).setHostId("bare"))).containsExactly("a");
+  }
+
+  @Test
+  void eachHostGetsConsecutiveRanksWhateverItsDaemonsAreCalled() {
+    rig.register(daemon(3, "a2").toBuilder().setHostId("other").build());
+    rig.register(daemon(4, "c").toBuilder().setHostId("other").build());
+
+    assertThat(placed(job("j", 8))).containsExactly("a", "a", "b", "b", "a2", "a2", "c", "c");
+    assertThat(placed(job("j", 2))).containsExactly("a", "a2");
+  }
+
+  @Test
+  void aHostsOwnRanksAreSpreadOverItsDaemons() {
+    assertThat(placed(job("j", 64).setRank(8).setHostId("host"))).containsExactly("a");
+    assertThat(placed(job("j", 64).setRank(9).setHostId("host"))).containsExactly("b");
   }
 
   @Test

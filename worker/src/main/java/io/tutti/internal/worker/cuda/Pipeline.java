@@ -98,14 +98,15 @@ public final class Pipeline implements Mover {
   public long convert(
       DType from,
       DType to,
-      @Nullable Memory memory,
+      @Nullable Memory into,
       long target,
+      @Nullable Memory outOf,
       long source,
       long count,
       int divisor) {
-    Gpu gpu = (Gpu) memory;
+    @Nullable Gpu[] home = {(Gpu) outOf};
     Formula formula = new Formula(from, to, ReduceOp.AVG, divisor);
-    return compute(formula, gpu, target, new Gpu[] {gpu}, new long[] {source}, 1, count);
+    return compute(formula, (Gpu) into, target, home, new long[] {source}, 1, count);
   }
 
   private long compute(
@@ -127,27 +128,29 @@ public final class Pipeline implements Mover {
     if (!ready) {
       return 0;
     }
-    long length = Math.min(count, room(gpu, to, from, sourceCount) / formula.from().bytes());
+    int widest = Math.max(formula.from().bytes(), formula.to().bytes());
+    long length = Math.min(count, room(gpu, to, from, sourceCount) / widest);
     long chunk = gpu.pinned.take();
     if (chunk == 0) {
       return 0;
     }
 
     long bytes = length * formula.from().bytes();
-    // Copies are placed like the target, so that wide accesses suit them all.
-    long phase = target % WIDE_BYTES;
+    long resultBytes = length * formula.to().bytes();
+    // Copies of the target's type are placed like it, so that wide accesses suit them all.
+    long phase = formula.from() == formula.to() ? target % WIDE_BYTES : 0;
     long result = to != null ? target : gpu.workspace + CHUNK_BYTES + phase;
     try {
       long[] operands = stage(gpu, chunk, from, sources, sourceCount, bytes, phase);
       Launcher.fold(gpu.context, formula, result, gpu.workspace, operands, length);
       if (to == null) {
-        gpu.context.download(chunk, result, bytes);
+        gpu.context.download(chunk, result, resultBytes);
       }
     } catch (RuntimeException e) {
       addRefused(gpu, chunk);
       throw e;
     }
-    add(gpu, chunk, target, to == null ? bytes : 0);
+    add(gpu, chunk, target, to == null ? resultBytes : 0);
     return length;
   }
 

@@ -99,7 +99,7 @@ public final class Engine implements AutoCloseable {
     gpus = new Gpus(worker, settings.deviceMemoryLimitBytes());
     links = new Links(linkSettings, connector, pool, new Router(), this::locked);
     executor = new Executor(links, clock);
-    mailboxes = new Mailboxes(links, executor, pool, meters, sampler, settings.selection());
+    mailboxes = new Mailboxes(links, executor, pool, meters, sampler);
     progress = new ProgressThread(executor, links, linkSettings.workerName());
     links.start();
   }

@@ -1,15 +1,12 @@
 package io.tutti.internal.worker.engine;
 
-import io.tutti.internal.worker.schedule.Selection;
-
 /**
- * An engine's choice of algorithms, and its limits.
+ * An engine's limits.
  *
  * @param deviceMemoryLimitBytes for each GPU
  * @param maxOperationsInFlight for each rank
  */
 public record EngineSettings(
-    Selection selection,
     long memoryLimitBytes,
     long jobMemoryLimitBytes,
     long deviceMemoryLimitBytes,

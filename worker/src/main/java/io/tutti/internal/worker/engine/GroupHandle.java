@@ -5,6 +5,8 @@ import static com.google.common.base.Preconditions.checkState;
 
 import com.google.common.collect.Interner;
 import com.google.common.collect.Interners;
+import com.google.common.collect.Lists;
+import com.google.common.primitives.Ints;
 import io.tutti.Receipt;
 import io.tutti.internal.proto.Failure;
 import io.tutti.internal.proto.Membership;
@@ -20,11 +22,11 @@ import io.tutti.internal.worker.operation.ScheduleCache;
 import io.tutti.internal.worker.schedule.Placement;
 import io.tutti.internal.worker.schedule.Selection;
 import io.tutti.internal.worker.tensor.RankMemory;
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.Function;
-import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /** A group as its rank's threads call it: it takes the lock for whatever runs. */
@@ -38,7 +40,6 @@ final class GroupHandle implements GroupBackend {
   private final CallStarter starter;
   private final Function<BoundCall, PreparedCall> blocking;
   private final RankMemory memory;
-  private final Selection selection;
   private final Executor executor;
   private final Meters meters;
   private final Runnable leave;
@@ -50,7 +51,6 @@ final class GroupHandle implements GroupBackend {
       CallStarter starter,
       Function<BoundCall, PreparedCall> blocking,
       RankMemory memory,
-      Selection selection,
       Executor executor,
       Meters meters,
       Runnable leave) {
@@ -59,7 +59,6 @@ final class GroupHandle implements GroupBackend {
     this.starter = starter;
     this.blocking = blocking;
     this.memory = memory;
-    this.selection = selection;
     this.executor = executor;
     this.meters = meters;
     this.leave = leave;
@@ -80,26 +79,23 @@ final class GroupHandle implements GroupBackend {
         "rank %s of this membership is not this mailbox's",
         rank);
     List<WorkerInfo> workers = membership.getWorkersList();
-    int[] ranksOn = new int[workers.size()];
     for (Membership.Member member : membership.getMembersList()) {
       checkArgument(
           member.getWorker() >= 0 && member.getWorker() < workers.size(),
           "a member's worker is missing from the membership");
-      ranksOn[member.getWorker()]++;
     }
     String host = workers.get(membership.getMembers(rank).getWorker()).getHostId();
-    int onHost =
-        IntStream.range(0, workers.size())
-            .map(worker -> workers.get(worker).getHostId().equals(host) ? ranksOn[worker] : 0)
-            .sum();
+    long onHost =
+        membership.getMembersList().stream()
+            .filter(member -> workers.get(member.getWorker()).getHostId().equals(host))
+            .count();
     boolean maySpin = onHost <= Runtime.getRuntime().availableProcessors();
-    boolean oneHost =
-        workers.size() == 1
-            || (onHost == size && workers.stream().noneMatch(WorkerInfo::getTcpOnly));
-    if (!oneHost) {
+    Placement where = placement(membership);
+    if (!where.oneHost()) {
       memory.expectLoans();
     }
-    ScheduleCache made = new ScheduleCache(rank, size, selection, new Placement(oneHost));
+    Selection selection = Selection.ofAll(Lists.transform(workers, WorkerInfo::getAlgorithms));
+    ScheduleCache made = new ScheduleCache(rank, size, selection, where);
     executor.locked(
         () -> {
           checkState(!mailbox.members.isBound(), "the group is bound already");
@@ -108,6 +104,18 @@ final class GroupHandle implements GroupBackend {
           inbound.replay();
           schedules = made;
         });
+  }
+
+  /** A worker that links by TCP alone counts as a host of its own. */
+  static Placement placement(Membership membership) {
+    int[] ranksOn = new int[membership.getWorkersCount()];
+    List<Object> hosts = new ArrayList<>();
+    for (Membership.Member member : membership.getMembersList()) {
+      WorkerInfo worker = membership.getWorkers(member.getWorker());
+      hosts.add(worker.getTcpOnly() ? worker.getId() : worker.getHostId());
+      ranksOn[member.getWorker()]++;
+    }
+    return Placement.of(hosts, Ints.max(ranksOn));
   }
 
   private BoundCall bind(Call call) {

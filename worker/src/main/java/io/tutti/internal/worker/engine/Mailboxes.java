@@ -16,7 +16,6 @@ import io.tutti.internal.worker.meter.Meters;
 import io.tutti.internal.worker.meter.WaitSampler;
 import io.tutti.internal.worker.operation.InlineRunner;
 import io.tutti.internal.worker.operation.Operations;
-import io.tutti.internal.worker.schedule.Selection;
 import io.tutti.internal.worker.tensor.RankMemory;
 import java.util.List;
 import java.util.function.LongConsumer;
@@ -34,23 +33,15 @@ final class Mailboxes {
   private final Pool pool;
   private final Meters meters;
   private final WaitSampler sampler;
-  private final Selection selection;
   private final Operations operations;
   private final Message.Recycler messages;
 
-  Mailboxes(
-      Links links,
-      Executor executor,
-      Pool pool,
-      Meters meters,
-      WaitSampler sampler,
-      Selection selection) {
+  Mailboxes(Links links, Executor executor, Pool pool, Meters meters, WaitSampler sampler) {
     this.links = links;
     this.executor = executor;
     this.pool = pool;
     this.meters = meters;
     this.sampler = sampler;
-    this.selection = selection;
     operations = new Operations(executor, pool, meters);
     messages = new Message.Recycler(pool, meters);
   }
@@ -77,7 +68,6 @@ final class Mailboxes {
         starter,
         call -> new BlockingCall(call, mailbox, inline, starter, limit, executor),
         memory,
-        selection,
         executor,
         meters,
         () -> leave.accept(address));

@@ -9,7 +9,6 @@ import io.tutti.internal.spi.Call;
 import io.tutti.internal.spi.Kind;
 import io.tutti.internal.spi.Shapes;
 import io.tutti.internal.spi.Span;
-import io.tutti.internal.worker.schedule.Algorithm;
 import java.util.ArrayList;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
@@ -19,8 +18,8 @@ import org.jspecify.annotations.Nullable;
  * any value is tolerated.
  *
  * <pre>
- * bits  0-4 kind + 1    5-8 type + 1    9-12 reduction + 1    13-17 algorithm + 1
- *      18-41 root      42-63 a digest of uneven or packed counts, or 0
+ * bits  0-4 kind + 1    5-8 type + 1    9-12 reduction + 1    13-41 root
+ *      42-63 a digest of uneven or packed counts, or 0
  * </pre>
  *
  * @param signature those bits, which are 0 only for a call that is not known
@@ -33,12 +32,9 @@ public record Fingerprint(long signature, long extent) {
   private static final int MOST_DESCRIBED_PARTS = 4;
   private static final int TYPE_SHIFT = 5;
   private static final int REDUCTION_SHIFT = 9;
-  private static final int ALGORITHM_SHIFT = 13;
-  private static final int ROOT_SHIFT = 18;
+  private static final int ROOT_SHIFT = 13;
   private static final int DIGEST_SHIFT = 42;
-  private static final long ALGORITHM_MASK = (1L << ROOT_SHIFT) - (1L << ALGORITHM_SHIFT);
 
-  /** Returns the one that a collective has before its algorithm is chosen. */
   public static Fingerprint of(Call call) {
     Span span = anySpan(call);
     ReduceOp reduction = call.reduction();
@@ -49,10 +45,6 @@ public record Fingerprint(long signature, long extent) {
             | (long) call.peer() << ROOT_SHIFT
             | digest(call) << DIGEST_SHIFT;
     return new Fingerprint(signature, extent(call));
-  }
-
-  public Fingerprint by(Algorithm algorithm) {
-    return new Fingerprint(signature | (algorithm.ordinal() + 1L) << ALGORITHM_SHIFT, extent);
   }
 
   public boolean agrees(long otherSignature, long otherExtent) {
@@ -134,7 +126,7 @@ public record Fingerprint(long signature, long extent) {
             default -> "%s in uneven blocks (digest %x)".formatted(tensor, digest);
           });
     }
-    ReduceOp reduction = field(ReduceOp.values(), REDUCTION_SHIFT, ALGORITHM_SHIFT);
+    ReduceOp reduction = field(ReduceOp.values(), REDUCTION_SHIFT, ROOT_SHIFT);
     if (reduction != null) {
       arguments.add(reduction.name());
     }
@@ -146,17 +138,7 @@ public record Fingerprint(long signature, long extent) {
 
   /** Shows how two ranks' calls differ. */
   String contrast(int rank, Fingerprint other, int otherRank) {
-    if (Extent.agree(extent, other.extent)
-        && ((signature ^ other.signature) & ~ALGORITHM_MASK) == 0) {
-      return "rank %d called %s by %s, but rank %d called %s by %s; give all workers the same %s"
-          .formatted(rank, this, algorithm(), otherRank, other, other.algorithm(), "--algorithms");
-    }
     return "rank %d called %s, but rank %d called %s".formatted(rank, this, otherRank, other);
-  }
-
-  private String algorithm() {
-    Algorithm algorithm = field(Algorithm.values(), ALGORITHM_SHIFT, ROOT_SHIFT);
-    return algorithm == null ? "an unknown algorithm" : algorithm.label();
   }
 
   private <T> @Nullable T field(T[] values, int from, int to) {

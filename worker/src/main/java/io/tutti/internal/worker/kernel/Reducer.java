@@ -83,6 +83,17 @@ public final class Reducer {
         .prepare(segment(targetBase), target, left, sources[0], right, sources[1], count);
   }
 
+  /**
+   * Returns the type in which a fold may be interrupted, and go on elsewhere to the same bits, or
+   * null if there is none. A mean goes on as a sum.
+   */
+  public static @Nullable DType partialType(DType type, ReduceOp op) {
+    if (isLongMean(type, op)) {
+      return null;
+    }
+    return op == ReduceOp.MIN || op == ReduceOp.MAX ? type : Recipe.accumulator(type, op);
+  }
+
   private static boolean isLongMean(DType type, ReduceOp op) {
     return type == DType.INT64 && op == ReduceOp.AVG;
   }

@@ -29,12 +29,13 @@ public interface Mover {
       int sourceCount,
       long count);
 
-  /** Writes {@code source / divisor} in another type, within one memory. */
+  /** Writes {@code source / divisor} in another type. */
   long convert(
       DType from,
       DType to,
-      @Nullable Memory memory,
+      @Nullable Memory into,
       long target,
+      @Nullable Memory outOf,
       long source,
       long count,
       int divisor);

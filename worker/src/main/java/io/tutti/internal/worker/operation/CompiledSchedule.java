@@ -5,6 +5,7 @@ import static java.util.stream.Collectors.toSet;
 import io.tutti.internal.worker.group.Fingerprint;
 import io.tutti.internal.worker.link.transport.Medium;
 import io.tutti.internal.worker.schedule.Schedule;
+import io.tutti.internal.worker.schedule.Schedule.Action;
 import io.tutti.internal.worker.schedule.Schedule.From;
 import io.tutti.internal.worker.schedule.Schedule.Offer;
 import io.tutti.internal.worker.schedule.Schedule.Range;
@@ -22,7 +23,7 @@ public final class CompiledSchedule {
   private static final int MOST_TRAY_RANKS = 8;
 
   /** A short call holds the lock throughout, so it has few messages. */
-  private static final int MOST_SHORT_MESSAGES = 64;
+  private static final int MOST_SHORT_MESSAGES = 128;
 
   final Fingerprint fingerprint;
 
@@ -36,7 +37,7 @@ public final class CompiledSchedule {
   /** Up to this size an offer travels with its header, whatever the medium. */
   final int inlineBytes;
 
-  /** Whether every message travels with its header, and no scratch is needed. */
+  /** Whether every message travels with its header, and no scratch or partial is needed. */
   final boolean small;
 
   /** A small one's rounds, for the short path to lay out. */
@@ -62,10 +63,16 @@ public final class CompiledSchedule {
     inlineBytes = copies ? OVERWRITTEN_INLINE_BYTES : Schedule.SNAPSHOT_BYTES;
     small =
         scratchBytes == 0
+            && all.stream()
+                .flatMap(round -> round.takes().stream())
+                .allMatch(CompiledSchedule::isPlain)
             && (copies || longest <= Medium.SHARED_MEMORY.inlineBytes())
-            && all.stream().mapToInt(CompiledSchedule::messages).max().orElse(0)
-                <= MOST_SHORT_MESSAGES;
+            && all.stream().mapToLong(CompiledSchedule::messages).sum() <= MOST_SHORT_MESSAGES;
     planned = small ? all : List.of();
+  }
+
+  private static boolean isPlain(Schedule.Take take) {
+    return take.action() == Action.COPY || take.action() == Action.FOLD;
   }
 
   private static int messages(Schedule.Round round) {
@@ -118,7 +125,7 @@ public final class CompiledSchedule {
   static final class Take {
     final Range target;
     final Source[] sources;
-    final boolean folds;
+    final Action action;
 
     /** Whether the round before offers the target to a peer. */
     final boolean targetWasOffered;
@@ -131,16 +138,16 @@ public final class CompiledSchedule {
     Take(Schedule.Take take, Set<Range> offeredBefore, Set<Offer> answers) {
       target = take.target();
       sources = take.sources().toArray(Source[]::new);
-      folds = take.folds();
+      action = take.action();
       targetWasOffered = offeredBefore.contains(target);
-      resultGoesBack = folds && answersEverySender(answers);
+      resultGoesBack = action == Action.FOLD && answersEverySender(answers);
     }
 
     private boolean answersEverySender(Set<Offer> answers) {
       boolean hasSender = false;
       for (Source source : sources) {
         if (source instanceof From(int peer)) {
-          if (!answers.contains(new Offer(peer, target))) {
+          if (!answers.contains(new Offer(peer, target, 0))) {
             return false;
           }
           hasSender = true;

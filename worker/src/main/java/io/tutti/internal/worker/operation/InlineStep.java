@@ -130,7 +130,7 @@ final class InlineStep {
           };
     }
     copiedBase = bases[0];
-    if (take.folds()) {
+    if (take.action() == Schedule.Action.FOLD) {
       DType type = type(call);
       int count = bytes / type.bytes();
       fold = reducer.prepare(type, reduction(call), base, address, bases, sources, count);

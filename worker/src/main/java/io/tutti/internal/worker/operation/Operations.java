@@ -9,6 +9,7 @@ import io.tutti.internal.worker.kernel.Reducer;
 import io.tutti.internal.worker.memory.Pool;
 import io.tutti.internal.worker.meter.Meters;
 import io.tutti.internal.worker.tensor.RankMemory;
+import java.util.function.Consumer;
 
 /** Makes a worker's operations, and gives each what it needs. */
 public final class Operations {
@@ -41,7 +42,7 @@ public final class Operations {
   public Send newSend(Members members, Waker waker) {
     Parcel parcel =
         newParcel(
-            () -> {
+            _ -> {
               waker.wake();
               executor.stopDelivering();
             });
@@ -60,7 +61,7 @@ public final class Operations {
     return new LocalOperation(newTransfer());
   }
 
-  private Parcel newParcel(Runnable onRelease) {
+  private Parcel newParcel(Consumer<Parcel> onRelease) {
     return new Parcel(new HostCopy(pool), executor, onRelease);
   }
 

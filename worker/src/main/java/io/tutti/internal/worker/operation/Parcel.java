@@ -9,6 +9,7 @@ import io.tutti.internal.worker.link.frame.Frame;
 import io.tutti.internal.worker.link.frame.FrameType;
 import io.tutti.internal.worker.memory.Block;
 import java.lang.foreign.MemorySegment;
+import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /** A range that is to go to a peer by some {@link Route}, with its header. Reusable. */
@@ -22,6 +23,9 @@ final class Parcel {
   /** Whether a small one waits for credit, rather than going as an offer. */
   boolean waitsForCredit = true;
 
+  /** The round of a collective that does not end before it is released. */
+  int dueRound;
+
   private final HostCopy hostCopy;
   private final Executor executor;
   private final Outflow outflow;
@@ -34,10 +38,10 @@ final class Parcel {
   private long offset;
   private long bytes;
 
-  Parcel(HostCopy hostCopy, Executor executor, Runnable onRelease) {
+  Parcel(HostCopy hostCopy, Executor executor, Consumer<Parcel> onRelease) {
     this.hostCopy = hostCopy;
     this.executor = executor;
-    outflow = new Outflow(onRelease);
+    outflow = new Outflow(() -> onRelease.accept(this));
   }
 
   /** Sets the header, whose words mean what a {@link Message}'s do. */

@@ -1,12 +1,16 @@
 package io.tutti.internal.worker.operation;
 
+import io.tutti.DType;
+import io.tutti.ReduceOp;
 import io.tutti.internal.spi.Blocks;
 import io.tutti.internal.spi.Call;
 import io.tutti.internal.spi.Kind;
 import io.tutti.internal.spi.Span;
 import io.tutti.internal.worker.group.Extent;
 import io.tutti.internal.worker.group.Fingerprint;
+import io.tutti.internal.worker.kernel.Reducer;
 import io.tutti.internal.worker.schedule.Algorithm;
+import io.tutti.internal.worker.schedule.Partial;
 import io.tutti.internal.worker.schedule.Placement;
 import io.tutti.internal.worker.schedule.Problem;
 import io.tutti.internal.worker.schedule.Selection;
@@ -74,6 +78,14 @@ public final class ScheduleCache {
     return call.in() != null && (call.kind() == Kind.REDUCE || call.kind() == Kind.ALL_REDUCE);
   }
 
+  /** Returns how a call's fold may be interrupted, if it has one. */
+  public static Partial partial(DType type, @Nullable ReduceOp op) {
+    DType wide = op == null ? null : Reducer.partialType(type, op);
+    return wide == null
+        ? Partial.NONE
+        : new Partial(wide.bytes(), wide != type || op == ReduceOp.AVG);
+  }
+
   private CompiledSchedule buildInTurn(Call call, Fingerprint print) {
     if (size <= FEW_RANKS) {
       return build(call, print);
@@ -96,9 +108,10 @@ public final class ScheduleCache {
             Fingerprint.blocks(call) == null ? count : 0,
             call.inBlocks(),
             call.outBlocks(),
-            isOutOfPlace(call));
+            isOutOfPlace(call),
+            span == null ? Partial.NONE : partial(span.type(), call.reduction()));
     Algorithm algorithm = selection.choose(problem, placement);
     log.debug("{} among {} uses {}", print, size, algorithm.label());
-    return new CompiledSchedule(print.by(algorithm), algorithm.schedule(problem, placement), size);
+    return new CompiledSchedule(print, algorithm.schedule(problem, placement), size);
   }
 }

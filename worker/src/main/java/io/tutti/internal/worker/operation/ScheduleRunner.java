@@ -3,6 +3,7 @@ package io.tutti.internal.worker.operation;
 import static java.util.Objects.requireNonNull;
 
 import io.tutti.DType;
+import io.tutti.ReduceOp;
 import io.tutti.internal.rpc.FailureException;
 import io.tutti.internal.spi.Span;
 import io.tutti.internal.worker.executor.Executor;
@@ -14,6 +15,7 @@ import io.tutti.internal.worker.group.Inbox;
 import io.tutti.internal.worker.group.Members;
 import io.tutti.internal.worker.group.Message;
 import io.tutti.internal.worker.group.Peer;
+import io.tutti.internal.worker.kernel.Reducer;
 import io.tutti.internal.worker.memory.Block;
 import io.tutti.internal.worker.schedule.Schedule.From;
 import io.tutti.internal.worker.schedule.Schedule.Offer;
@@ -22,9 +24,9 @@ import io.tutti.internal.worker.schedule.Schedule.Source;
 import io.tutti.internal.worker.schedule.Schedule.Space;
 import io.tutti.internal.worker.tensor.RankMemory;
 import java.util.ArrayDeque;
-import java.util.ArrayList;
 import java.util.BitSet;
 import java.util.List;
+import java.util.function.Consumer;
 import java.util.function.Function;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
@@ -44,7 +46,6 @@ public final class ScheduleRunner implements Operation {
   private final RankMemory memory;
   private final Executor executor;
   private final Route route;
-  private final Function<Runnable, Parcel> newParcel;
   private final Supplier<Transfer> newTransfer;
 
   // The call.
@@ -60,10 +61,8 @@ public final class ScheduleRunner implements Operation {
   private int firstRound;
   private int firstOffer;
 
-  // The round's offers. The first parcels are those that peers had still to read when they left.
-  private final List<Parcel> parcels = new ArrayList<>();
-  private int parcelsOut;
-  private int unreleased;
+  // The round's offers.
+  private final Parcels parcels;
   private int offersMade;
   private boolean awaitsCredit;
 
@@ -88,7 +87,7 @@ public final class ScheduleRunner implements Operation {
       RankMemory memory,
       Executor executor,
       Route route,
-      Function<Runnable, Parcel> newParcel,
+      Function<Consumer<Parcel>, Parcel> newParcel,
       Supplier<Transfer> newTransfer) {
     this.members = members;
     this.history = history;
@@ -96,7 +95,7 @@ public final class ScheduleRunner implements Operation {
     this.memory = memory;
     this.executor = executor;
     this.route = route;
-    this.newParcel = newParcel;
+    parcels = new Parcels(newParcel, this::wake);
     this.newTransfer = newTransfer;
   }
 
@@ -167,7 +166,7 @@ public final class ScheduleRunner implements Operation {
   private void beginRound(int index) {
     round = index;
     offersMade = 0;
-    parcelsOut = 0;
+    parcels.beginRound(index);
     takesLeft = isRunning() ? rounds[round].takes.length : 0;
     if (taken.length < takesLeft) {
       taken = new boolean[takesLeft];
@@ -219,10 +218,8 @@ public final class ScheduleRunner implements Operation {
       if (outcome != Route.Outcome.SENT) {
         awaitsCredit = outcome == Route.Outcome.AWAITS_CREDIT;
         return false;
-      } else if (!parcel.isReleased()) {
-        parcelsOut++;
-        unreleased++;
       }
+      parcels.noteSent(current.offers[offersMade].lingers());
     }
     return true;
   }
@@ -230,10 +227,7 @@ public final class ScheduleRunner implements Operation {
   private Parcel pack(Offer offer, boolean rewritten) {
     Peer peer = members.peer(offer.peer());
     members.require(peer);
-    if (parcels.size() == parcelsOut) {
-      parcels.add(newParcel.apply(this::noteRelease));
-    }
-    Parcel parcel = parcels.get(parcelsOut);
+    Parcel parcel = parcels.next();
     parcel.label(peer, false, sequence, fingerprint.signature(), fingerprint.extent());
     parcel.fill(block(offer.range()), offset(offer.range()), offer.range().bytes());
     parcel.inlineBytes = inlineBytes;
@@ -241,20 +235,16 @@ public final class ScheduleRunner implements Operation {
     return parcel;
   }
 
-  private void noteRelease() {
-    if (--unreleased == 0) {
-      requireNonNull(waker).wake();
-      executor.stopDelivering();
-    }
+  private void wake() {
+    requireNonNull(waker).wake();
+    executor.stopDelivering();
   }
 
   private boolean areReleased() {
-    for (int index = 0; unreleased > 0 && !members.isIntact() && index < parcelsOut; index++) {
-      if (!parcels.get(index).isReleased()) {
-        members.require(parcels.get(index).peer());
-      }
+    if (!members.isIntact()) {
+      parcels.awaited().forEach(members::require);
     }
-    return unreleased == 0;
+    return parcels.noneIsDue();
   }
 
   /** Adds a take's sources in order, as far as they have come. */
@@ -286,14 +276,38 @@ public final class ScheduleRunner implements Operation {
     Transfer transfer = transfers[index];
     if (transfer == null) {
       transfer = spareTransfers.isEmpty() ? newTransfer.get() : spareTransfers.removeLast();
-      Range target = take.target;
-      var reduction = take.folds ? call().call.reduction() : null;
-      transfer.begin(
-          block(target), offset(target), target.bytes(), take.sources.length, type, reduction);
+      begin(transfer, take);
       transfer.hint(take.targetWasOffered, take.resultGoesBack, rounds[round].takes.length);
       transfers[index] = transfer;
     }
     return transfer;
+  }
+
+  private void begin(Transfer transfer, CompiledSchedule.Take take) {
+    Block block = block(take.target);
+    long offset = offset(take.target);
+    long bytes = take.target.bytes();
+    ReduceOp op = call().call.reduction();
+    switch (take.action) {
+      case COPY -> transfer.begin(block, offset, bytes, 1, type, null);
+      case FOLD -> transfer.begin(block, offset, bytes, take.sources.length, type, op);
+      case WIDEN -> {
+        transfer.begin(block, offset, bytes, 1, partialType(), null);
+        transfer.convertFrom(type, 1);
+      }
+      case ACCUMULATE -> {
+        ReduceOp step = op == ReduceOp.AVG ? ReduceOp.SUM : op;
+        transfer.begin(block, offset, bytes, take.sources.length, partialType(), step);
+      }
+      case FINISH -> {
+        transfer.begin(block, offset, bytes, 1, type, null);
+        transfer.convertFrom(partialType(), op == ReduceOp.AVG ? members.size() : 1);
+      }
+    }
+  }
+
+  private DType partialType() {
+    return requireNonNull(Reducer.partialType(type, requireNonNull(call().call.reduction())));
   }
 
   /** Returns whether the peer's next message has come, and throws unless it is the one expected. */
@@ -372,7 +386,7 @@ public final class ScheduleRunner implements Operation {
   /** It never runs again, since its group has failed. */
   @Override
   public void cancel() {
-    parcels.forEach(Parcel::cancel);
+    parcels.cancel();
     for (Transfer transfer : transfers) {
       if (transfer != null) {
         transfer.cancel();
@@ -391,11 +405,7 @@ public final class ScheduleRunner implements Operation {
       for (int offer = offersMade; offer < offers.length; offer++) {
         ranks.set(offers[offer].peer());
       }
-      for (Parcel parcel : parcels.subList(0, parcelsOut)) {
-        if (!parcel.isReleased()) {
-          ranks.set(parcel.peer().rank);
-        }
-      }
+      parcels.awaited().forEach(peer -> ranks.set(peer.rank));
     }
     return ranks.stream().boxed().toList();
   }

@@ -346,7 +346,7 @@ final class Transfer {
     if (reduction != null) {
       return queue.fold(type, reduction, memory, to, memories, cursors, added, ready);
     } else if (divisor != 0) {
-      return queue.convert(sourceType, type, memory, to, cursors[0], ready, divisor);
+      return queue.convert(sourceType, type, memory, to, memories[0], cursors[0], ready, divisor);
     }
     return elements(queue.copy(memory, to, memories[0], cursors[0], ready * type.bytes()), type);
   }

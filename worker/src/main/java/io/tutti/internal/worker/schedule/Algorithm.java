@@ -7,29 +7,35 @@ import java.util.function.Consumer;
  * The ways to run each collective.
  *
  * <p>Each has a class of its own, which states its restrictions and its cost for S bytes on P
- * ranks. Logarithms there are to base 2, rounded up. The order is part of the protocol: only
- * append.
+ * ranks. Logarithms there are to base 2, rounded up. Of two that cost the same, the earlier is
+ * chosen.
  */
 public enum Algorithm {
   BARRIER_DIRECT(Kind.BARRIER, "direct", BarrierDirect::write),
   BARRIER_DISSEMINATION(Kind.BARRIER, "dissemination", BarrierDissemination::write),
+  BARRIER_BY_HOST(Kind.BARRIER, "by-host", BarrierByHost::write),
   BROADCAST_DIRECT(Kind.BROADCAST, "direct", BroadcastDirect::write),
   BROADCAST_TREE(Kind.BROADCAST, "tree", BroadcastTree::write),
   BROADCAST_SCATTER_ALL_GATHER(
       Kind.BROADCAST, "scatter-allgather", BroadcastScatterAllGather::write),
+  BROADCAST_RELAY(Kind.BROADCAST, "relay", BroadcastRelay::write),
   REDUCE_DIRECT(Kind.REDUCE, "direct", ReduceDirect::write),
   REDUCE_TREE(Kind.REDUCE, "tree", ReduceTree::write),
   REDUCE_SHARED(Kind.REDUCE, "shared", ReduceShared::write),
+  REDUCE_CHAIN(Kind.REDUCE, "chain", ReduceChain::writeReduce),
   ALL_REDUCE_EXCHANGE(Kind.ALL_REDUCE, "exchange", AllReduceExchange::write),
   ALL_REDUCE_TREE(Kind.ALL_REDUCE, "tree", AllReduceTree::write),
   ALL_REDUCE_SCATTER_GATHER(Kind.ALL_REDUCE, "scatter-gather", AllReduceScatterGather::write),
+  ALL_REDUCE_CHAIN(Kind.ALL_REDUCE, "chain", AllReduceChain::write),
   GATHER_DIRECT(Kind.GATHER, "direct", GatherDirect::write),
   GATHER_TREE(Kind.GATHER, "tree", GatherTree::write),
   SCATTER_DIRECT(Kind.SCATTER, "direct", ScatterDirect::write),
   SCATTER_TREE(Kind.SCATTER, "tree", ScatterTree::write),
   ALL_GATHER_DIRECT(Kind.ALL_GATHER, "direct", AllGatherDirect::write),
   ALL_GATHER_BRUCK(Kind.ALL_GATHER, "bruck", AllGatherBruck::write),
+  ALL_GATHER_BY_HOST(Kind.ALL_GATHER, "by-host", AllGatherByHost::write),
   REDUCE_SCATTER_DIRECT(Kind.REDUCE_SCATTER, "direct", ReduceScatterDirect::write),
+  REDUCE_SCATTER_CHAIN(Kind.REDUCE_SCATTER, "chain", ReduceChain::writeReduceScatter),
   ALL_TO_ALL_DIRECT(Kind.ALL_TO_ALL, "direct", AllToAllDirect::write),
   SCAN_DIRECT(Kind.SCAN, "direct", ScanDirect::write),
   SCAN_CHAIN(Kind.SCAN, "chain", ScanChain::write),
@@ -69,6 +75,8 @@ public enum Algorithm {
               problem.isEven() && problem.bytes() <= MAX_SCRATCH_BYTES / problem.size();
           case ALL_REDUCE_EXCHANGE -> problem.bytes() <= MAX_SCRATCH_BYTES || problem.size() == 1;
           case REDUCE_SHARED -> problem.size() > 1;
+          case REDUCE_CHAIN, ALL_REDUCE_CHAIN, REDUCE_SCATTER_CHAIN ->
+              problem.partial().elementBytes() > 0;
           case SCAN_CHAIN, EXCLUSIVE_SCAN_CHAIN -> problem.elementBytes() != Short.BYTES;
           default -> true;
         };

@@ -17,7 +17,7 @@ final class AllReduceScatterGather {
   static void write(Builder builder) {
     int size = builder.size();
     long segments =
-        builder.oneHost()
+        builder.where().oneHost()
             ? Pieces.segments(builder.tensor().bytes(), size, Pieces.CACHED_BYTES)
             : 1;
     Pieces pieces = builder.cutTensor(segments * size);

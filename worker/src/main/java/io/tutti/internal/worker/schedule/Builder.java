@@ -1,6 +1,8 @@
 package io.tutti.internal.worker.schedule;
 
+import com.google.common.primitives.ImmutableIntArray;
 import io.tutti.internal.spi.Blocks;
+import io.tutti.internal.worker.schedule.Schedule.Action;
 import io.tutti.internal.worker.schedule.Schedule.From;
 import io.tutti.internal.worker.schedule.Schedule.Offer;
 import io.tutti.internal.worker.schedule.Schedule.Range;
@@ -12,6 +14,7 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.function.IntFunction;
+import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /** Writes one rank's schedule, step by step, and measures its scratch. */
@@ -44,8 +47,16 @@ final class Builder {
     return rank() == root();
   }
 
-  boolean oneHost() {
-    return where.oneHost();
+  Placement where() {
+    return where;
+  }
+
+  /** Returns the other ranks of this host, starting after this one so that none is swamped. */
+  IntStream neighbours() {
+    ImmutableIntArray here = where.ranksOn(where.hostOf(rank()));
+    int place = here.indexOf(rank());
+    return IntStream.range(1, here.length())
+        .map(ahead -> here.get((place + ahead) % here.length()));
   }
 
   /** Returns the rank this far ahead, or behind if negative, wrapping round. */
@@ -110,7 +121,11 @@ final class Builder {
   }
 
   void offer(int peer, Range range) {
-    offers.add(new Offer(peer, range));
+    offer(peer, range, 0);
+  }
+
+  void offer(int peer, Range range, int lingers) {
+    offers.add(new Offer(peer, range, lingers));
   }
 
   /** Makes an offer to every peer. Each rank starts with its successor, so none is swamped. */
@@ -132,14 +147,14 @@ final class Builder {
   }
 
   void copy(Range target, Source source) {
-    take(target, List.of(source), false);
+    take(new Take(target, List.of(source), Action.COPY));
   }
 
   /** Folds one source for each rank, in rank order. */
   void fold(Range target, IntFunction<Source> sourceFor) {
     Source[] sources = new Source[size()];
     Arrays.setAll(sources, sourceFor);
-    take(target, List.of(sources), true);
+    take(new Take(target, List.of(sources), Action.FOLD));
   }
 
   /** Folds the sources in order. Of none, that gives the reduction's identity. */
@@ -147,7 +162,7 @@ final class Builder {
     if (sources.isEmpty()) {
       copy(target, new Schedule.Identity());
     } else {
-      take(target, List.copyOf(sources), true);
+      take(new Take(target, List.copyOf(sources), Action.FOLD));
     }
   }
 
@@ -156,12 +171,13 @@ final class Builder {
     fold(target, rank -> rank == rank() ? own : new From(rank));
   }
 
-  private void take(Range target, List<Source> sources, boolean folds) {
+  void take(Take take) {
+    Range target = take.target();
     // Scratch is written before it is read, so the targets alone give its extent.
     if (target.space() == Space.SCRATCH) {
       scratchBytes = Math.max(scratchBytes, target.offset() + target.bytes());
     }
-    takes.add(new Take(target, sources, folds));
+    takes.add(take);
   }
 
   /** Ends the current round, unless it has no steps. */

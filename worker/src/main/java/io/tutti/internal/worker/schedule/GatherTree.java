@@ -5,7 +5,7 @@ import io.tutti.internal.worker.schedule.Schedule.Space;
 /**
  * The blocks are collected up a binomial tree.
  *
- * <p>Restrictions: even blocks; scratch for P/2 of them. Cost: log P hops; the root receives P-1
+ * <p>Restrictions: even blocks; scratch for a subtree's. Cost: log P hops; the root receives P-1
  * blocks in log P messages.
  */
 final class GatherTree {

@@ -14,7 +14,7 @@ record Pieces(long bytes, int elementBytes, long count) {
   /** Across hosts, a piece is as long as the bound on scratch comfortably allows. */
   static final long STREAMED_BYTES = 8 << 20;
 
-  private static final int LINE_BYTES = 64;
+  static final int LINE_BYTES = 64;
 
   /** Returns how many segments keep each of the ranks' pieces to about {@code pieceBytes}. */
   static long segments(long bytes, int ranks, long pieceBytes) {
@@ -23,8 +23,13 @@ record Pieces(long bytes, int elementBytes, long count) {
 
   /** Returns one piece. None is longer than the first. */
   Range get(long index) {
-    long start = start(index);
-    return new Range(Space.OUT, start, start(index + 1) - start);
+    return get(index, 1);
+  }
+
+  /** Returns consecutive pieces as one range. */
+  Range get(long first, int pieces) {
+    long start = start(first);
+    return new Range(Space.OUT, start, start(first + pieces) - start);
   }
 
   private long start(long index) {

@@ -14,6 +14,7 @@ import org.jspecify.annotations.Nullable;
  * @param outBlocks likewise
  * @param outOfPlace whether this rank's reduce or allreduce has an input apart from its output. Its
  *     messages are the same either way, since other ranks may work in place.
+ * @param partial how its reduction may be interrupted
  */
 public record Problem(
     Kind kind,
@@ -24,11 +25,29 @@ public record Problem(
     long count,
     @Nullable Blocks inBlocks,
     @Nullable Blocks outBlocks,
-    boolean outOfPlace) {
+    boolean outOfPlace,
+    Partial partial) {
 
   /** Returns the size of {@link #count} elements. */
   long bytes() {
     return count * elementBytes;
+  }
+
+  /** Returns the size of the tensor, or of all blocks. Only an uneven all-to-all's ranks differ. */
+  long totalBytes() {
+    Blocks uneven = inBlocks != null ? inBlocks : outBlocks;
+    if (uneven != null) {
+      return uneven.total() * elementBytes;
+    }
+    return switch (kind) {
+      case GATHER, SCATTER, ALL_GATHER, REDUCE_SCATTER, ALL_TO_ALL -> bytes() * size;
+      default -> bytes();
+    };
+  }
+
+  /** Returns how many times wider a partial result's elements are than the tensor's. */
+  int widening() {
+    return Math.max(1, partial.elementBytes() / elementBytes);
   }
 
   boolean isEven() {

@@ -14,10 +14,19 @@ import java.util.List;
  * P-1 hops; a rank sends and receives S bytes.
  */
 final class ScanChain {
+  private static final long LEAST_PIECE_BYTES = 32 << 10;
+
   private ScanChain() {}
 
+  /** Returns enough to keep every rank busy, if they are then worth a message. */
+  static long segments(Problem problem) {
+    long piece =
+        Math.clamp(problem.bytes() / problem.size(), LEAST_PIECE_BYTES, Pieces.CACHED_BYTES);
+    return Pieces.segments(problem.bytes(), 1, piece);
+  }
+
   static void write(Builder builder) {
-    long segments = Pieces.segments(builder.tensor().bytes(), 1, Pieces.CACHED_BYTES);
+    long segments = segments(builder.problem());
     Pieces pieces = builder.cutTensor(segments);
     for (long segment = 0; segment < segments; segment++) {
       Range piece = pieces.get(segment);

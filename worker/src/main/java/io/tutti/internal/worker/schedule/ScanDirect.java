@@ -19,7 +19,7 @@ final class ScanDirect {
   private ScanDirect() {}
 
   static void write(Builder builder) {
-    long pieceBytes = builder.oneHost() ? Pieces.CACHED_BYTES : Pieces.STREAMED_BYTES;
+    long pieceBytes = builder.where().oneHost() ? Pieces.CACHED_BYTES : Pieces.STREAMED_BYTES;
     // Only ranks between the first and the last need scratch.
     long segments =
         builder.size() <= 2 ? 1 : Pieces.segments(builder.tensor().bytes(), 1, pieceBytes);

@@ -27,8 +27,8 @@ final class Tree {
     Subtree own = current;
     int parent = rank;
     while (current.count > 1) {
-      int lowerCount = (current.count + 1) / 2;
-      int middle = current.first + lowerCount;
+      int middle = middle(current, builder.where());
+      int lowerCount = middle - current.first;
       boolean ledFromLower = current.leader < middle;
       Subtree lower =
           new Subtree(ledFromLower ? current.leader : current.first, current.first, lowerCount);
@@ -45,6 +45,15 @@ final class Tree {
     }
     this.own = own;
     this.parent = parent;
+  }
+
+  /** Halves the runs while there are several, so that each is entered from another host once. */
+  private static int middle(Subtree subtree, Placement where) {
+    int firstRun = where.runOf(subtree.first);
+    int runs = where.runOf(subtree.first + subtree.count - 1) - firstRun + 1;
+    return runs > 1
+        ? where.startOf(firstRun + (runs + 1) / 2)
+        : subtree.first + (subtree.count + 1) / 2;
   }
 
   /** Copies the root's range to every rank. */

@@ -110,8 +110,9 @@ final class PipelineTest {
 
   private void convert(DType from, DType to, int divisor) {
     int count = 1 + random.nextInt(3000);
-    Operand source = new Operand(gpu, from, count, random.nextInt(2));
-    Operand target = new Operand(gpu, to, count, random.nextInt(2));
+    Operand source = new Operand(anywhere(), from, count, random.nextInt(2));
+    Operand target =
+        new Operand(source.home == null ? gpu : anywhere(), to, count, random.nextInt(2));
 
     folder.convert(source.type, target.type, target.twin, source.twin, count, divisor);
     finish(
@@ -120,8 +121,9 @@ final class PipelineTest {
             pipeline.convert(
                 source.type,
                 target.type,
-                gpu,
+                target.home,
                 target.at(done),
+                source.home,
                 source.at(done),
                 count - done,
                 divisor));
@@ -207,7 +209,8 @@ final class PipelineTest {
     for (int launch = 0; launch <= PinnedChunks.MOST_CHUNKS; launch++) {
       StandIn.refuseNextLaunch();
       assertThatThrownBy(
-              () -> pipeline.convert(DType.FLOAT32, DType.FLOAT32, gpu, address, address, 1, 2))
+              () ->
+                  pipeline.convert(DType.FLOAT32, DType.FLOAT32, gpu, address, gpu, address, 1, 2))
           .hasMessageContainingAll("out of memory", "cuLaunchKernel");
       pipeline.cancel();
     }

@@ -7,6 +7,8 @@ import io.tutti.internal.spi.Call;
 import io.tutti.internal.spi.Kind;
 import io.tutti.internal.spi.Span;
 import io.tutti.internal.worker.kernel.Pattern;
+import io.tutti.internal.worker.operation.ScheduleCache;
+import io.tutti.internal.worker.schedule.Partial;
 import io.tutti.internal.worker.schedule.Problem;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -76,9 +78,11 @@ final class CollectiveRoutine implements Exercise.Routine {
 
   /** Returns what an algorithm must support to run it. */
   Problem problem() {
+    Partial partial = ScheduleCache.partial(type, reduction);
     return unevenness == 0
-        ? new Problem(kind, 0, size, root, type.bytes(), count, null, null, false)
-        : new Problem(kind, 0, size, root, type.bytes(), 0, inBlocks(0), outBlocks(0), false);
+        ? new Problem(kind, 0, size, root, type.bytes(), count, null, null, false, partial)
+        : new Problem(
+            kind, 0, size, root, type.bytes(), 0, inBlocks(0), outBlocks(0), false, partial);
   }
 
   @Override

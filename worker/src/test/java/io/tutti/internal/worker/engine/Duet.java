@@ -49,7 +49,7 @@ final class Duet implements AutoCloseable {
   private boolean bound;
 
   Duet() throws IOException {
-    worker = new SimulatedWorker("real", true, "", network, () -> nowNanos);
+    worker = new SimulatedWorker("real", "host", true, "", network, () -> nowNanos);
     // Once its link has ended, dialing the peer fails.
     network.add(new LinkSettings(PEER_ID, "scripted", null, true, null, null)).die();
     rank = worker.engine.attach("duet", 0, 1);

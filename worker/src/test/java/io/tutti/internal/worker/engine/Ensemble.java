@@ -16,7 +16,6 @@ import io.tutti.internal.spi.Span;
 import io.tutti.internal.worker.link.LinkSettings;
 import io.tutti.internal.worker.link.transport.Medium;
 import io.tutti.internal.worker.memory.SharedFolder;
-import io.tutti.internal.worker.schedule.Selection;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
@@ -82,8 +81,7 @@ final class Ensemble implements AutoCloseable {
     folders.add(new SharedFolder(id));
     var links =
         new LinkSettings(id, name, folders.getLast(), tcp, security, () -> Duration.ofSeconds(30));
-    var settings =
-        new EngineSettings(Selection.parse(""), 1L << 30, 1L << 30, 1L << 29, 64, 10_000);
+    var settings = new EngineSettings(1L << 30, 1L << 30, 1L << 29, 64, 10_000);
     engines.add(new Engine(settings, links, server, departure -> {}));
     return WorkerInfo.newBuilder()
         .setId(id)

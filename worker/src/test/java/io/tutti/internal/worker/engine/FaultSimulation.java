@@ -56,10 +56,10 @@ final class FaultSimulation implements AutoCloseable {
   private static final Duration PATIENCE = OUTAGE.multipliedBy(3);
 
   private static final List<Fault> FAULTS = List.of(Fault.values());
-  private static final Selection TABLE = Selection.parse("");
 
-  /** No collective has more algorithms than this has selections. */
-  private static final List<Selection> FORCED = List.of(forcing(0), forcing(1), forcing(2));
+  /** No collective has more algorithms than this has lists. */
+  private static final List<String> FORCED =
+      List.of(forcing(0), forcing(1), forcing(2), forcing(3));
 
   final List<Fault> faults = new ArrayList<>();
 
@@ -67,7 +67,7 @@ final class FaultSimulation implements AutoCloseable {
   private final Multiset<String> covered;
   private final SimulatedNetwork network;
   private final SimulatedTime time;
-  private final Selection selection;
+  private final String algorithms;
   private final List<SimulatedWorker> workers = new ArrayList<>();
   private final List<SimulatedRank> allRanks = new ArrayList<>();
   private final Arena arena = Arena.ofConfined();
@@ -82,15 +82,14 @@ final class FaultSimulation implements AutoCloseable {
     random = new SplittableRandom(seed);
     network = new SimulatedNetwork(random);
     time = new SimulatedTime(Duration.ofNanos(pick(List.of(100_000, 1_000_000, 4_000_000))));
-    selection = random.nextInt(3) == 0 ? TABLE : pick(FORCED);
+    algorithms = random.nextInt(4) == 0 ? "" : pick(FORCED);
   }
 
-  private static Selection forcing(int variant) {
-    return Selection.parse(
-        Stream.of(Algorithm.values()).collect(groupingBy(Algorithm::kind)).values().stream()
-            .map(choices -> choices.get(variant % choices.size()))
-            .map(algorithm -> algorithm.kind().method() + "=" + algorithm.label())
-            .collect(joining(",")));
+  private static String forcing(int variant) {
+    return Stream.of(Algorithm.values()).collect(groupingBy(Algorithm::kind)).values().stream()
+        .map(choices -> choices.get(Math.min(variant, choices.size() - 1)))
+        .map(algorithm -> algorithm.kind().method() + "=" + algorithm.label())
+        .collect(joining(","));
   }
 
   void run() throws IOException {
@@ -137,7 +136,9 @@ final class FaultSimulation implements AutoCloseable {
   }
 
   private void addWorker(boolean tcp) throws IOException {
-    workers.add(new SimulatedWorker("w" + workers.size(), tcp, selection, network, time::now));
+    String hostId = pick(List.of("a", "a", "a", "b"));
+    workers.add(
+        new SimulatedWorker("w" + workers.size(), hostId, tcp, algorithms, network, time::now));
     if (random.nextInt(16) > 0) {
       workers.getLast().keepBusy();
     }
@@ -151,8 +152,10 @@ final class FaultSimulation implements AutoCloseable {
     List<SimulatedWorker> hosts = running();
     ranks.clear();
     groups.clear();
+    boolean inBlocks = random.nextBoolean();
     for (int rank = 0; rank < size; rank++) {
-      ranks.add(new SimulatedRank(rank, hosts.get(rank % hosts.size()), arena, random));
+      int place = inBlocks ? rank * hosts.size() / size : rank % hosts.size();
+      ranks.add(new SimulatedRank(rank, hosts.get(place), arena, random));
     }
     allRanks.addAll(ranks);
     groups.add(new SimulatedGroup("world", ranks, 1 + random.nextInt(mostExercises), random));
@@ -246,7 +249,8 @@ final class FaultSimulation implements AutoCloseable {
     for (SimulatedGroup group : groups) {
       group.judge();
       if (group.explained.isEmpty()) {
-        var placement = new Placement(group.isOnOneHost());
+        Selection selection = Selection.parse(algorithms);
+        Placement placement = group.placement;
         group.program.problems.forEach(it -> covered.add(selection.choose(it, placement).name()));
       }
     }

@@ -2,6 +2,7 @@ package io.tutti.internal.worker.engine;
 
 import io.tutti.internal.proto.Failure;
 import io.tutti.internal.proto.Membership;
+import io.tutti.internal.worker.schedule.Placement;
 import java.util.ArrayList;
 import java.util.EnumSet;
 import java.util.List;
@@ -18,6 +19,9 @@ final class SimulatedGroup {
   final List<SimulatedMember> members = new ArrayList<>();
   final Program program;
   final Set<Failure.Kind> explained = EnumSet.noneOf(Failure.Kind.class);
+
+  /** Known once it has begun. */
+  Placement placement;
 
   private final String name;
 
@@ -44,13 +48,8 @@ final class SimulatedGroup {
           .setMailbox(member.handle.mailbox());
     }
     Membership membership = builder.build();
+    placement = GroupHandle.placement(membership);
     members.forEach(member -> member.assign(membership, program.exercises));
-  }
-
-  /** Returns whether all members are on one worker, or link by shared memory. */
-  boolean isOnOneHost() {
-    List<SimulatedWorker> workers = members.stream().map(it -> it.owner.worker).distinct().toList();
-    return workers.size() == 1 || workers.stream().noneMatch(worker -> worker.info.getTcpOnly());
   }
 
   boolean hasFailed() {

@@ -8,7 +8,6 @@ import io.tutti.internal.worker.executor.Task;
 import io.tutti.internal.worker.link.LinkSettings;
 import io.tutti.internal.worker.link.SimulatedNetwork;
 import io.tutti.internal.worker.memory.SharedFolder;
-import io.tutti.internal.worker.schedule.Selection;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.function.LongSupplier;
@@ -26,21 +25,27 @@ final class SimulatedWorker implements AutoCloseable {
   private long tickNanos;
 
   SimulatedWorker(
-      String name, boolean tcp, String algorithms, SimulatedNetwork network, LongSupplier clock)
-      throws IOException {
-    this(name, tcp, Selection.parse(algorithms), network, clock);
-  }
-
-  SimulatedWorker(
-      String name, boolean tcp, Selection selection, SimulatedNetwork network, LongSupplier clock)
+      String name,
+      String hostId,
+      boolean tcp,
+      String algorithms,
+      SimulatedNetwork network,
+      LongSupplier clock)
       throws IOException {
     this.clock = clock;
     long id = Protocol.randomId();
-    info = WorkerInfo.newBuilder().setId(id).setName(name).setTcpOnly(tcp).build();
+    info =
+        WorkerInfo.newBuilder()
+            .setId(id)
+            .setName(name)
+            .setHostId(hostId)
+            .setTcpOnly(tcp)
+            .setAlgorithms(algorithms)
+            .build();
     folder = new SharedFolder(id);
     var links = new LinkSettings(id, name, folder, tcp, Security.NONE, () -> LIVENESS);
     host = network.add(links);
-    var settings = new EngineSettings(selection, 1L << 30, 1L << 30, 0, 128, 1000);
+    var settings = new EngineSettings(1L << 30, 1L << 30, 0, 128, 1000);
     engine = new Engine(settings, links, host, clock, departure -> {});
   }
 

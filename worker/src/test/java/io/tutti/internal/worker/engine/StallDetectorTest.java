@@ -21,7 +21,7 @@ class StallDetectorTest {
   @Test
   void aCallThatGetsItsTurnJustBeforeATickIsStillWatched() throws IOException {
     var network = new SimulatedNetwork(new SplittableRandom(0));
-    try (var worker = new SimulatedWorker("w0", false, "", network, () -> nowNanos)) {
+    try (var worker = new SimulatedWorker("w0", "host", false, "", network, () -> nowNanos)) {
       List<CompletableFuture<?>> disputed = new ArrayList<>();
       for (Member member : twoRanksOn(worker)) {
         // The first takes several passes. In the second, both ranks only wait.

@@ -126,8 +126,8 @@ class TrayTest {
   @Test
   void anAbortFreesTheTrayOfAnAnswerThatHasNotLeft() throws IOException {
     var network = new SimulatedNetwork(new SplittableRandom(SEED_WITH_TRAYS));
-    try (var first = new SimulatedWorker("w0", false, "", network, () -> 1);
-        var second = new SimulatedWorker("w1", false, "", network, () -> 1)) {
+    try (var first = new SimulatedWorker("w0", "host", false, "", network, () -> 1);
+        var second = new SimulatedWorker("w1", "host", false, "", network, () -> 1)) {
       List<Member> members = join(List.of(first, second));
       var told =
           members.stream().map(member -> member.submit(broadcast(member.ints(100, 0), 0))).toList();

@@ -10,14 +10,27 @@ import io.tutti.internal.worker.schedule.Schedule.Take;
 import io.tutti.internal.worker.schedule.Simulation.Traffic;
 import java.math.RoundingMode;
 import java.util.List;
+import java.util.Set;
+import java.util.function.IntFunction;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 
 /** Holds every algorithm to the symbolic check, and to the cost that it claims. */
 class AlgorithmTest {
-  private static final Placement ONE_HOST = new Placement(true);
-  private static final Placement MANY_HOSTS = new Placement(false);
+  private static final IntFunction<Placement> ONE_HOST = Placements::oneHost;
+  private static final IntFunction<Placement> MANY_HOSTS = Placements::apart;
+  private static final IntFunction<Placement> HOSTS_OF_EIGHT = size -> Placements.inBlocks(size, 8);
+
+  /** These claim a cost for each card, which {@link AcrossHostsTest} checks. */
+  private static final Set<Algorithm> BY_HOST =
+      Set.of(
+          Algorithm.BARRIER_BY_HOST,
+          Algorithm.BROADCAST_RELAY,
+          Algorithm.REDUCE_CHAIN,
+          Algorithm.ALL_REDUCE_CHAIN,
+          Algorithm.ALL_GATHER_BY_HOST,
+          Algorithm.REDUCE_SCATTER_CHAIN);
 
   @ParameterizedTest
   @EnumSource
@@ -53,10 +66,10 @@ class AlgorithmTest {
   void isRightOverSeveralSegments(Algorithm algorithm) {
     for (int size : new int[] {2, 3, 4, 7}) {
       int root = Collective.isRooted(algorithm.kind()) ? size / 2 : 0;
-      for (Placement where : List.of(ONE_HOST, MANY_HOSTS)) {
+      for (IntFunction<Placement> where : List.of(ONE_HOST, MANY_HOSTS)) {
         for (int width : new int[] {1, 2, 8}) {
           Collective call = Collective.even(algorithm.kind(), size, root, width, 1_000_003);
-          int supported = width == 2 && algorithm.label().equals("chain") ? 0 : 1;
+          int supported = width == 2 && algorithm.name().endsWith("SCAN_CHAIN") ? 0 : 1;
           assertThat(check(algorithm, call, where)).isEqualTo(supported);
           assertThat(check(algorithm, call.apartEvery(2), where)).isEqualTo(supported);
         }
@@ -80,37 +93,39 @@ class AlgorithmTest {
       int root = Collective.isRooted(algorithm.kind()) ? size * 2 / 3 : 0;
       Collective call =
           new Collective(algorithm.kind(), size, root, 4, 1500, false, size % 64 == 0);
-      assertThat(check(algorithm, call, MANY_HOSTS)).isOne();
+      assertThat(check(algorithm, call, BY_HOST.contains(algorithm) ? HOSTS_OF_EIGHT : MANY_HOSTS))
+          .isOne();
     }
   }
 
   @Test
   void piecesStartOnCacheLinesAndFitTheCache() {
     Problem problem = Collective.even(Kind.ALL_REDUCE, 3, 0, 4, 1_000_003).problem(1);
-    assertThat(Algorithm.ALL_REDUCE_SCATTER_GATHER.schedule(problem, ONE_HOST).rounds())
+    assertThat(Algorithm.ALL_REDUCE_SCATTER_GATHER.schedule(problem, ONE_HOST.apply(3)).rounds())
         .flatMap(Round::takes)
         .map(Take::target)
         .allMatch(range -> range.offset() % 64 == 0 && range.bytes() <= 256 << 10);
-    assertThat(Algorithm.ALL_REDUCE_SCATTER_GATHER.schedule(problem, MANY_HOSTS).rounds())
+    assertThat(Algorithm.ALL_REDUCE_SCATTER_GATHER.schedule(problem, MANY_HOSTS.apply(3)).rounds())
         .hasSize(2);
   }
 
   @Test
   void refusesAProblemThatItDoesNotSupport() {
     Problem uneven = new Collective(Kind.GATHER, 3, 0, 4, 5, true, false).problem(0);
-    assertThatThrownBy(() -> Algorithm.GATHER_TREE.schedule(uneven, ONE_HOST))
+    assertThatThrownBy(() -> Algorithm.GATHER_TREE.schedule(uneven, ONE_HOST.apply(3)))
         .isInstanceOf(IllegalArgumentException.class);
     assertThat(Algorithm.SCATTER_DIRECT.supports(uneven)).isFalse();
   }
 
   /** Returns how many calls it checked: none if the algorithm does not support this one. */
-  private static int check(Algorithm algorithm, Collective call, Placement where) {
+  private static int check(Algorithm algorithm, Collective call, IntFunction<Placement> placing) {
     if (!algorithm.supports(call.problem(0))) {
       return 0;
     }
+    Placement where = placing.apply(call.size());
     List<Traffic> traffic =
-        Simulation.check(call, rank -> algorithm.schedule(call.problem(rank), where));
-    if (!call.uneven()) {
+        Simulation.check(call, where, rank -> algorithm.schedule(call.problem(rank), where));
+    if (!call.uneven() && !BY_HOST.contains(algorithm)) {
       checkCost(algorithm, call, traffic);
     }
     return 1;

@@ -23,7 +23,8 @@ record Collective(
     long count,
     boolean uneven,
     boolean aliased,
-    int apartEvery) {
+    int apartEvery,
+    Partial partial) {
   /** As a tensor's size: the rank has none. */
   static final long ABSENT = -1;
 
@@ -35,7 +36,16 @@ record Collective(
       long count,
       boolean uneven,
       boolean aliased) {
-    this(kind, size, root, elementBytes, count, uneven, aliased, 0);
+    this(
+        kind,
+        size,
+        root,
+        elementBytes,
+        count,
+        uneven,
+        aliased,
+        0,
+        elementBytes == 2 ? new Partial(4, true) : new Partial(elementBytes, false));
   }
 
   static Collective even(Kind kind, int size, int root, int elementBytes, long count) {
@@ -47,7 +57,12 @@ record Collective(
   }
 
   Collective apartEvery(int ranks) {
-    return new Collective(kind, size, root, elementBytes, count, uneven, aliased, ranks);
+    return new Collective(kind, size, root, elementBytes, count, uneven, aliased, ranks, partial);
+  }
+
+  Collective with(Partial other) {
+    return new Collective(
+        kind, size, root, elementBytes, count, uneven, aliased, apartEvery, other);
   }
 
   boolean isScan() {
@@ -76,7 +91,18 @@ record Collective(
     Blocks in = uneven && dividesIn() ? blocks(peer -> count(rank, peer)) : null;
     Blocks out = uneven && dividesOut() ? blocks(peer -> count(peer, rank)) : null;
     return new Problem(
-        kind, rank, size, root, elementBytes, uneven ? 0 : count, in, out, isApart(rank));
+        kind,
+        rank,
+        size,
+        root,
+        elementBytes,
+        uneven ? 0 : count,
+        in,
+        out,
+        isApart(rank),
+        kind == Kind.REDUCE || kind == Kind.ALL_REDUCE || kind == Kind.REDUCE_SCATTER
+            ? partial
+            : Partial.NONE);
   }
 
   long inBytes(int rank) {

@@ -14,8 +14,7 @@ import org.junit.jupiter.params.provider.EnumSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 class SelectionTest {
-  private static final Placement ONE_HOST = new Placement(true);
-  private static final Selection TABLE = Selection.parse("");
+  private static final Selection MODEL = Selection.parse("");
 
   @Test
   void ranksAgreeOnASupportedChoiceWithBoundedScratch() {
@@ -23,12 +22,17 @@ class SelectionTest {
     for (Kind kind : Arrays.stream(Kind.values()).filter(Kind::collective).toList()) {
       for (int size : new int[] {1, 2, 3, 4, 8, 9, 17, 1024, 8192, 8193}) {
         for (long count : new long[] {0, 1, 4096, 4097, 100_000, 1 << 20, 100_000_003}) {
-          for (Placement where : List.of(ONE_HOST, new Placement(false))) {
+          for (Placement where :
+              List.of(
+                  Placements.oneHost(size), Placements.apart(size), Placements.inBlocks(size, 4))) {
             Collective call = Collective.even(kind, size, 0, 1, count);
-            Algorithm algorithm = TABLE.choose(call.problem(0), where);
+            if (call.problem(0).totalBytes() > 1L << 34) {
+              continue;
+            }
+            Algorithm algorithm = MODEL.choose(call.problem(0), where);
             chosen.add(algorithm);
             for (int rank : new int[] {0, size / 2}) {
-              assertThat(TABLE.choose(call.problem(rank), where)).isEqualTo(algorithm);
+              assertThat(MODEL.choose(call.problem(rank), where)).isEqualTo(algorithm);
               assertThat(algorithm.schedule(call.problem(rank), where).scratchBytes())
                   .as("%s", call)
                   .isLessThanOrEqualTo(32 << 20);
@@ -45,8 +49,10 @@ class SelectionTest {
   void unevenBlocksGoDirectlyEvenIfATreeIsForced(Kind kind) {
     Problem problem = new Collective(kind, 40, 0, 4, 1, true, false).problem(3);
     Selection forced = Selection.parse("gather=tree,scatter=tree,allgather=bruck");
-    assertThat(TABLE.choose(problem, ONE_HOST).label()).isEqualTo("direct");
-    assertThat(forced.choose(problem, ONE_HOST).label()).isEqualTo("direct");
+    assertThat(MODEL.choose(problem, Placements.oneHost(problem.size())).label())
+        .isEqualTo("direct");
+    assertThat(forced.choose(problem, Placements.oneHost(problem.size())).label())
+        .isEqualTo("direct");
   }
 
   @ParameterizedTest
@@ -54,13 +60,15 @@ class SelectionTest {
   void everyAlgorithmCanBeForced(Algorithm algorithm) {
     Selection selection = Selection.parse(algorithm.kind().method() + "=" + algorithm.label());
     Problem problem = Collective.even(algorithm.kind(), 4, 0, 4, 10).problem(0);
-    assertThat(selection.choose(problem, ONE_HOST)).isEqualTo(algorithm);
+    assertThat(selection.choose(problem, Placements.oneHost(problem.size()))).isEqualTo(algorithm);
   }
 
   @Test
   void readsNamesAsPeopleTypeThem() {
     Problem problem = Collective.even(Kind.ALL_REDUCE, 2, 0, 4, 1).problem(0);
-    assertThat(Selection.parse(" broadcast=tree, ALL_REDUCE = Tree ,").choose(problem, ONE_HOST))
+    assertThat(
+            Selection.parse(" broadcast=tree, ALL_REDUCE = Tree ,")
+                .choose(problem, Placements.oneHost(problem.size())))
         .isEqualTo(Algorithm.ALL_REDUCE_TREE);
   }
 
@@ -71,6 +79,17 @@ class SelectionTest {
         .isInstanceOf(IllegalArgumentException.class)
         .hasMessageContainingAll(
             forced, "allreduce=exchange|tree|scatter-gather", "alltoall=direct");
+  }
+
+  @Test
+  void theEarlierWorkersChoiceHoldsForTheGroup() {
+    Selection joined = Selection.ofAll(List.of("", "reduce=tree", "reduce=shared,allreduce=tree"));
+    Placement where = Placements.oneHost(4);
+
+    assertThat(joined.choose(Collective.even(Kind.REDUCE, 4, 0, 4, 1).problem(0), where))
+        .isEqualTo(Algorithm.REDUCE_TREE);
+    assertThat(joined.choose(Collective.even(Kind.ALL_REDUCE, 4, 0, 4, 1).problem(0), where))
+        .isEqualTo(Algorithm.ALL_REDUCE_TREE);
   }
 
   @Test

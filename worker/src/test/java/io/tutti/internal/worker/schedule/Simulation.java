@@ -1,6 +1,7 @@
 package io.tutti.internal.worker.schedule;
 
 import io.tutti.internal.spi.Kind;
+import io.tutti.internal.worker.link.transport.Medium;
 import io.tutti.internal.worker.schedule.Schedule.From;
 import io.tutti.internal.worker.schedule.Schedule.Offer;
 import io.tutti.internal.worker.schedule.Schedule.Range;
@@ -11,8 +12,11 @@ import io.tutti.internal.worker.schedule.SymbolicMemory.Run;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.BitSet;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.function.IntFunction;
+import java.util.stream.Stream;
 
 /**
  * Runs every rank's schedule on symbolic bytes, and throws an {@link AssertionError} at any fault.
@@ -22,26 +26,33 @@ import java.util.function.IntFunction;
  */
 final class Simulation {
   /** What one rank moved, and the longest chain of messages that led to its end. */
-  record Traffic(long sentBytes, long receivedBytes, int hops) {}
+  record Traffic(
+      long sentBytes,
+      long receivedBytes,
+      long sentOffHostBytes,
+      long receivedOffHostBytes,
+      int hops) {}
 
-  private record Message(List<Run> content, long bytes, BitSet heardOf, int hops) {}
+  private record Message(List<Run> content, Range range, int dueRound, BitSet heardOf, int hops) {}
+
+  /** A quarter of the credit may be owed at any time. */
+  private static final long MOST_AHEAD_BYTES = Medium.TCP.creditBytes() * 3L / 4;
 
   private final Collective call;
   private final List<Member> members = new ArrayList<>();
 
-  /** By reader and owner. A round waits for its offers, so there is at most one for a pair. */
-  private final Message[][] offered;
+  private final Placement where;
 
-  private Simulation(Collective call, IntFunction<Schedule> scheduleOf) {
+  private Simulation(Collective call, Placement where, IntFunction<Schedule> scheduleOf) {
     this.call = call;
-    offered = new Message[call.size()][call.size()];
+    this.where = where;
     for (int rank = 0; rank < call.size(); rank++) {
       members.add(new Member(rank, scheduleOf.apply(rank)));
     }
   }
 
-  static List<Traffic> check(Collective call, IntFunction<Schedule> scheduleOf) {
-    return new Simulation(call, scheduleOf).run();
+  static List<Traffic> check(Collective call, Placement where, IntFunction<Schedule> scheduleOf) {
+    return new Simulation(call, where, scheduleOf).run();
   }
 
   private List<Traffic> run() {
@@ -61,7 +72,14 @@ final class Simulation {
     final ArrayDeque<Round> rounds;
     final BitSet heardOf = new BitSet();
     List<Take> takes = List.of();
-    int unreleased;
+
+    /** Its offers that are still to be read, by reader. */
+    final Map<Integer, ArrayDeque<Message>> offered = new HashMap<>();
+
+    int round = -1;
+    int due;
+    long sentOffHostBytes;
+    long receivedOffHostBytes;
     int messages;
     int hops;
     long sentBytes;
@@ -75,11 +93,11 @@ final class Simulation {
     }
 
     boolean isDone() {
-      return rounds.isEmpty() && takes.isEmpty() && unreleased == 0;
+      return rounds.isEmpty() && takes.isEmpty() && offered.isEmpty();
     }
 
     boolean advance() {
-      if (takes.isEmpty() && unreleased == 0 && !rounds.isEmpty()) {
+      if (takes.isEmpty() && due == 0 && !rounds.isEmpty()) {
         begin(rounds.remove());
         return true;
       }
@@ -96,24 +114,39 @@ final class Simulation {
       return moved;
     }
 
-    private void begin(Round round) {
-      // The rules keep an offered range unwritten for the round, so it can be read now.
-      state.checkRules(round);
+    private void begin(Round next) {
+      round++;
+      // The rules keep an offered range unwritten until it is due, so it can be read now.
+      state.checkRules(next, unread().map(Message::range).toList());
       BitSet known = (BitSet) heardOf.clone();
-      for (Offer offer : round.offers()) {
+      for (Offer offer : next.offers()) {
         Range range = offer.range();
-        offered[offer.peer()][rank] =
-            new Message(state.read(range), range.bytes(), known, hops + 1);
+        ArrayDeque<Message> queue = offered.computeIfAbsent(offer.peer(), _ -> new ArrayDeque<>(2));
+        queue.add(new Message(state.read(range), range, round + offer.lingers(), known, hops + 1));
+        state.require(offer.lingers() <= rounds.size(), "ends with an offer out");
+        state.require(
+            queue.size() == 1
+                || queue.stream().mapToLong(it -> it.range.bytes()).sum() < MOST_AHEAD_BYTES,
+            "may run out of credit");
         sentBytes += range.bytes();
+        sentOffHostBytes += isAway(offer.peer()) ? range.bytes() : 0;
       }
-      unreleased = round.offers().size();
-      messages += unreleased;
-      takes = round.takes();
+      due = (int) unread().filter(message -> message.dueRound == round).count();
+      messages += next.offers().size();
+      takes = next.takes();
+    }
+
+    private Stream<Message> unread() {
+      return offered.values().stream().flatMap(ArrayDeque::stream);
+    }
+
+    private boolean isAway(int peer) {
+      return where.hostOf(peer) != where.hostOf(rank);
     }
 
     private boolean isReady(Take take) {
       for (Source source : take.sources()) {
-        if (source instanceof From(int peer) && offered[rank][peer] == null) {
+        if (source instanceof From(int peer) && !members.get(peer).offered.containsKey(rank)) {
           return false;
         }
       }
@@ -134,44 +167,22 @@ final class Simulation {
             });
       }
       state.write(
-          take.target(), take.folds() ? fold(inputs, take.target().bytes()) : inputs.getFirst());
+          take.target(),
+          new SymbolicFold(call).apply(take.action(), inputs, take.target().bytes()));
     }
 
     private List<Run> receive(int peer, long bytes) {
-      Message message = offered[rank][peer];
-      state.require(message.bytes == bytes, "meets an offer of another length");
-      offered[rank][peer] = null;
-      members.get(peer).unreleased--;
+      Member owner = members.get(peer);
+      Message message = owner.offered.get(rank).remove();
+      owner.offered.computeIfPresent(rank, (_, queue) -> queue.isEmpty() ? null : queue);
+      owner.due -= message.dueRound == owner.round ? 1 : 0;
+      state.require(message.range.bytes() == bytes, "meets an offer of another length");
+      receivedOffHostBytes += isAway(peer) ? bytes : 0;
       heardOf.or(message.heardOf);
       hops = Math.max(hops, message.hops);
       receivedBytes += bytes;
       messages++;
       return message.content;
-    }
-
-    /** Only the same bytes of every rank's input, in rank order and all at once, fold rightly. */
-    private List<Run> fold(List<List<Run>> inputs, long bytes) {
-      long offset = bytes == 0 ? 0 : inputs.getFirst().getFirst().offset();
-      if (call.isScan() && bytes > 0) {
-        return List.of(new Run(extend(inputs, offset, bytes), offset, bytes));
-      }
-      boolean right = inputs.size() == call.size();
-      for (int origin = 0; right && origin < inputs.size(); origin++) {
-        right = inputs.get(origin).equals(List.of(new Run(origin, offset, bytes)));
-      }
-      return List.of(new Run(right ? SymbolicMemory.FOLDED : SymbolicMemory.JUNK, offset, bytes));
-    }
-
-    /** A scan may go on from an earlier fold, unless that was rounded to 16 bits. */
-    private int extend(List<List<Run>> inputs, long offset, long bytes) {
-      int first = inputs.getFirst().getFirst().origin();
-      int ranks = SymbolicMemory.ranksIn(first);
-      boolean right =
-          inputs.getFirst().size() == 1 && (call.elementBytes() == 2 ? ranks == 1 : ranks > 0);
-      for (List<Run> next : inputs.subList(1, inputs.size())) {
-        right &= next.equals(List.of(new Run(ranks++, offset, bytes)));
-      }
-      return right ? SymbolicMemory.prefix(ranks) : SymbolicMemory.JUNK;
     }
 
     Traffic finish() {
@@ -180,7 +191,7 @@ final class Simulation {
       state.require(
           call.kind() != Kind.BARRIER || heardOf.cardinality() == call.size(),
           "may leave before all have come");
-      return new Traffic(sentBytes, receivedBytes, hops);
+      return new Traffic(sentBytes, receivedBytes, sentOffHostBytes, receivedOffHostBytes, hops);
     }
   }
 }

@@ -6,6 +6,7 @@ import io.tutti.internal.spi.Kind;
 import io.tutti.internal.worker.schedule.Schedule.From;
 import io.tutti.internal.worker.schedule.Schedule.Range;
 import io.tutti.internal.worker.schedule.Schedule.Space;
+import java.util.List;
 import java.util.function.Consumer;
 import org.junit.jupiter.api.Test;
 
@@ -34,6 +35,34 @@ class SimulationTest {
           builder.offerToAll(peer -> builder.tensor());
           builder.foldOffers(builder.tensor(), builder.tensor());
         });
+  }
+
+  @Test
+  void catchesAWriteToARangeThatLingers() {
+    assertCaught(
+        Collective.even(Kind.ALL_REDUCE, 2, 0, 4, 8),
+        "unreleased",
+        builder -> {
+          builder.offer(builder.ahead(1), builder.tensor(), 1);
+          builder.endRound();
+          builder.foldOffers(builder.tensor(), builder.tensor());
+        });
+  }
+
+  @Test
+  void catchesAFoldThatGoesOnFromARoundedResult() {
+    Consumer<Builder> inTwoParts =
+        builder -> {
+          if (builder.isRoot()) {
+            builder.fold(builder.tensor(), List.of(builder.tensor(), new From(1)));
+            builder.endRound();
+            builder.fold(builder.tensor(), List.of(builder.tensor(), new From(2)));
+          } else {
+            builder.offer(0, builder.tensor());
+          }
+        };
+    check(Collective.even(Kind.REDUCE, 3, 0, 4, 8), inTwoParts);
+    assertCaught(Collective.even(Kind.REDUCE, 3, 0, 2, 8), "wrong result", inTwoParts);
   }
 
   @Test
@@ -132,10 +161,12 @@ class SimulationTest {
   }
 
   private static void check(Collective call, Consumer<Builder> algorithm) {
+    Placement where = Placements.oneHost(call.size());
     Simulation.check(
         call,
+        where,
         rank -> {
-          Builder builder = new Builder(call.problem(rank), new Placement(true));
+          Builder builder = new Builder(call.problem(rank), where);
           algorithm.accept(builder);
           return builder.build();
         });

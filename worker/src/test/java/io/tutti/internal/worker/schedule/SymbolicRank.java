@@ -1,6 +1,7 @@
 package io.tutti.internal.worker.schedule;
 
 import io.tutti.internal.spi.Kind;
+import io.tutti.internal.worker.schedule.Schedule.Action;
 import io.tutti.internal.worker.schedule.Schedule.From;
 import io.tutti.internal.worker.schedule.Schedule.Offer;
 import io.tutti.internal.worker.schedule.Schedule.Range;
@@ -71,16 +72,16 @@ final class SymbolicRank {
   }
 
   /** Checks what {@link Schedule} demands of a round, and that it leaves the inputs alone. */
-  void checkRules(Round round) {
+  void checkRules(Round round, List<Range> stillOnOffer) {
     Map<SymbolicMemory, NavigableMap<Long, Take>> writes = new HashMap<>();
     for (Take take : round.takes()) {
       Range target = take.target();
-      require(take.folds() || take.sources().size() == 1, "copies from several sources");
+      require(folds(take) || take.sources().size() == 1, "copies from several sources");
       require(
           target.space() != Space.IN && (target.space() != Space.OUT || call.mayWriteOut(rank)),
           "writes an input");
       boolean skipped =
-          !take.folds()
+          take.action() == Action.COPY
               && take.sources().getFirst() instanceof Range source
               && same(source, target);
       if (!skipped && target.bytes() > 0) {
@@ -93,6 +94,9 @@ final class SymbolicRank {
     if (call.dividesOut() && call.inBytes(rank) > 0) {
       require(
           writers(writes, new Range(Space.IN, 0, call.inBytes(rank))).isEmpty(), "writes an input");
+    }
+    for (Range range : stillOnOffer) {
+      require(writers(writes, range).isEmpty(), "writes an unreleased range");
     }
     BitSet readers = new BitSet();
     for (Offer offer : round.offers()) {
@@ -107,9 +111,9 @@ final class SymbolicRank {
       for (Source source : take.sources()) {
         switch (source) {
           case From(int peer) -> requireNewPeer(owners, peer, "reads twice from a peer in a round");
-          case Schedule.Identity _ -> require(!take.folds(), "folds the identity");
+          case Schedule.Identity _ -> require(take.action() == Action.COPY, "folds the identity");
           case Range range -> {
-            require(range.bytes() == take.target().bytes(), "has a source of another length");
+            require(range.bytes() == sourceBytes(take), "has a source of another length");
             for (Take writer : writers(writes, range)) {
               require(
                   writer.equals(take) && same(range, take.target()), "writes what its round reads");
@@ -118,6 +122,19 @@ final class SymbolicRank {
         }
       }
     }
+  }
+
+  private static boolean folds(Take take) {
+    return take.action() == Action.FOLD || take.action() == Action.ACCUMULATE;
+  }
+
+  private long sourceBytes(Take take) {
+    int widening = call.partial().elementBytes() / call.elementBytes();
+    return switch (take.action()) {
+      case WIDEN -> take.target().bytes() / widening;
+      case FINISH -> take.target().bytes() * widening;
+      default -> take.target().bytes();
+    };
   }
 
   private void requireNewPeer(BitSet seen, int peer, String broken) {
