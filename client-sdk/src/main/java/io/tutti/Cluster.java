@@ -81,8 +81,8 @@ public final class Cluster implements AutoCloseable {
   }
 
   /**
-   * Starts a job, all of whose ranks this program controls. On an idle cluster, rank i lands on the
-   * i-th worker by name, wrapping round.
+   * Starts a job, all of whose ranks this program controls. Ranks are dealt to the least loaded
+   * workers in blocks, host by host, and among equals by name.
    *
    * @param name must not be a running job's. A finished or failed job's name starts a new attempt,
    *     which shares nothing with the old one. An aborted job that still has the name is closed.
