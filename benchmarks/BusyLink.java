@@ -17,7 +17,7 @@ public final class BusyLink {
     try (Group world = Tutti.init();
         Group other = world.duplicate();
         Tensor tensor = other.allocate(DType.FLOAT32, BYTES / Float.BYTES).fill(1)) {
-      other.allReduce(tensor, ReduceOp.SUM); // Untimed, while the JVM compiles the cipher.
+      other.allReduce(tensor, ReduceOp.SUM); // Untimed, while the links are made.
       world.barrier();
       DoubleStream.Builder alone = DoubleStream.builder();
       for (int barrier = 0; barrier < BARRIERS_ALONE; barrier++) {

@@ -152,8 +152,7 @@ public final class Introduction {
     if (!security.hasTlsFiles() && (direct || optedOut)) {
       return Optional.empty();
     }
-    Tls tls = security.tls();
-    return Optional.of(dialed == null ? tls.accepting() : tls.dialing(dialed));
+    return Optional.of(security.tls().newEngine(Port.DATA.isNamedBy(own), dialed));
   }
 
   public byte[] proof() {

@@ -25,6 +25,7 @@ import javax.net.ssl.SSLEngine;
 import javax.net.ssl.SSLParameters;
 import javax.net.ssl.TrustManager;
 import javax.net.ssl.TrustManagerFactory;
+import javax.net.ssl.X509TrustManager;
 import org.jspecify.annotations.Nullable;
 
 /** A process's certificates, from the user's PEM files or from the secret, and engines for them. */
@@ -43,6 +44,7 @@ final class Tls {
   private static final String[] CIPHERS = {"TLS_AES_128_GCM_SHA256", "TLS_AES_256_GCM_SHA384"};
 
   private final SSLContext context;
+  private final @Nullable NativeTls forData;
   private final boolean hasCertificate;
   private final boolean mutual;
   private final boolean namesHosts;
@@ -53,6 +55,8 @@ final class Tls {
     context.init(identity, trust, null);
     hasCertificate = identity.length > 0;
     this.mutual = mutual;
+    // The user's own certificates may be of kinds that only the JDK knows.
+    forData = namesHosts ? null : new NativeTls(identity[0], (X509TrustManager) trust[0]);
     this.namesHosts = namesHosts;
   }
 
@@ -93,6 +97,14 @@ final class Tls {
 
   boolean hasCertificate() {
     return hasCertificate;
+  }
+
+  /** Takes the address that was dialed, or null on the side that accepts. */
+  SSLEngine newEngine(boolean carriesData, @Nullable HostPort dialed) {
+    if (carriesData && forData != null) {
+      return forData.newEngine(dialed != null);
+    }
+    return dialed == null ? accepting() : dialing(dialed);
   }
 
   SSLEngine dialing(HostPort peer) {

@@ -84,6 +84,7 @@ public final class Worker implements WorkerBackend {
             .setHostId(Hosts.id())
             .setTcpOnly(settings.tcpOnly())
             .setAlgorithms(settings.algorithms())
+            .setCpus(Runtime.getRuntime().availableProcessors())
             .setMaxRanks(settings.engine().maxRanks())
             .addAllDevices(engine.devices())
             .setDataAddress(advertised(data.withPort(port), settings.advertiseData()))

@@ -24,6 +24,7 @@ import io.tutti.internal.worker.schedule.Selection;
 import io.tutti.internal.worker.tensor.RankMemory;
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.Collections;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.Function;
@@ -115,7 +116,8 @@ final class GroupHandle implements GroupBackend {
       hosts.add(worker.getTcpOnly() ? worker.getId() : worker.getHostId());
       ranksOn[member.getWorker()]++;
     }
-    return Placement.of(hosts, Ints.max(ranksOn));
+    int cpus = Collections.min(Lists.transform(membership.getWorkersList(), WorkerInfo::getCpus));
+    return Placement.of(hosts, Ints.max(ranksOn), cpus);
   }
 
   private BoundCall bind(Call call) {

@@ -37,6 +37,9 @@ public final class CompiledSchedule {
   /** Up to this size an offer travels with its header, whatever the medium. */
   final int inlineBytes;
 
+  /** Whether some offer outlasts its round. Its reader may then return no credit until later. */
+  final boolean lingers;
+
   /** Whether every message travels with its header, and no scratch or partial is needed. */
   final boolean small;
 
@@ -57,6 +60,8 @@ public final class CompiledSchedule {
       List<Offer> after = index + 1 == rounds.length ? List.of() : all.get(index + 1).offers();
       rounds[index] = new Round(all.get(index), before, after, forTrays);
     }
+    lingers =
+        all.stream().flatMap(round -> round.offers().stream()).anyMatch(it -> it.lingers() > 0);
     long longest = all.stream().mapToLong(CompiledSchedule::longestRange).max().orElse(0);
     // By the longest piece, since copying some and offering others is slower than either.
     boolean copies = longest <= OVERWRITTEN_INLINE_BYTES && overwritesOffers(rounds);

@@ -57,6 +57,7 @@ public final class ScheduleRunner implements Operation {
   private long sequence;
   private CompiledSchedule.Round[] rounds = NO_ROUNDS;
   private int inlineBytes;
+  private boolean lingers;
   private int round;
   private int firstRound;
   private int firstOffer;
@@ -120,6 +121,7 @@ public final class ScheduleRunner implements Operation {
     }
     rounds = schedule.rounds;
     inlineBytes = schedule.inlineBytes;
+    lingers = schedule.lingers;
     beginRound(firstRound);
     offersMade = firstOffer;
     resumeAt(0, 0);
@@ -232,6 +234,7 @@ public final class ScheduleRunner implements Operation {
     parcel.fill(block(offer.range()), offset(offer.range()), offer.range().bytes());
     parcel.inlineBytes = inlineBytes;
     parcel.rewritten = rewritten;
+    parcel.waitsForCredit = !lingers;
     return parcel;
   }
 

@@ -89,7 +89,7 @@ final class AllGatherByHost {
     // A carrier has one offer to a neighbour in a round, so its own block takes another phase.
     Phase phase = owner == carrier ? Phase.TAKE_IN : Phase.PASS_ON;
     if (builder.rank() != carrier) {
-      timeline.receive(step, phase, piece, carrier);
+      timeline.receive(step + HOP_STEPS, phase, piece, carrier);
     } else if (owner == carrier) {
       Range own = piece(builder.wholeIn(), offset);
       builder.neighbours().forEach(peer -> timeline.offer(step, phase, peer, own));

@@ -39,7 +39,9 @@ final class BroadcastRelay {
 
   private static void copyFromRoot(Builder builder, Timeline timeline, long step, Range slab) {
     if (builder.isRoot()) {
-      builder.neighbours().forEach(peer -> timeline.offer(step, Phase.TAKE_IN, peer, slab));
+      builder
+          .neighbours()
+          .forEach(peer -> timeline.offer(step - Timeline.HOP_STEPS, Phase.TAKE_IN, peer, slab));
     } else {
       timeline.receive(step, Phase.TAKE_IN, slab, builder.root());
     }

@@ -63,10 +63,11 @@ final class Chain {
    */
   void fold(long slab, int lane, Range input, Range result) {
     long step = slab + (long) run * HOP_STEPS;
-    Range own = widened(step, lane, input);
     int folder = where.startOf(run) + lane;
+    long ready = rank == folder ? step : step - HOP_STEPS;
+    Range own = widened(ready, (long) lane * SENT_SLOTS + slab % SENT_SLOTS, input);
     if (rank != folder) {
-      timeline.offer(step, Phase.TAKE_IN, folder, own);
+      timeline.offer(ready, Phase.TAKE_IN, folder, own);
     } else if (rank == endOf(lane)) {
       end(step, sources(lane, own), own.bytes(), result);
     } else if (where.startOf(run + 1) == 1 && own.equals(input)) {
@@ -79,11 +80,11 @@ final class Chain {
     }
   }
 
-  private Range widened(long step, int lane, Range input) {
+  private Range widened(long step, long index, Range input) {
     if (widening == 1) {
       return input;
     }
-    Range wide = slot(FIRST_WIDENED_SLOT + lane, input.bytes() * widening);
+    Range wide = slot(FIRST_WIDENED_SLOT + index, input.bytes() * widening);
     timeline.take(step, Phase.PREPARE, Action.WIDEN, wide, List.of(input));
     return wide;
   }

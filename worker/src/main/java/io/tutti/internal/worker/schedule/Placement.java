@@ -30,9 +30,11 @@ public final class Placement {
   private final int[] runStarts;
 
   private final int crowd;
+  private final int cpus;
 
-  private Placement(List<?> hostOfRank, int crowd) {
+  private Placement(List<?> hostOfRank, int crowd, int cpus) {
     this.crowd = crowd;
+    this.cpus = cpus;
     Map<Object, ImmutableIntArray.Builder> members = new LinkedHashMap<>();
     int size = hostOfRank.size();
     for (int rank = 0; rank < size; rank++) {
@@ -55,9 +57,10 @@ public final class Placement {
    * Takes anything that names each rank's host.
    *
    * @param crowd the most ranks that share a worker
+   * @param cpus the fewest that a worker may use
    */
-  public static Placement of(List<?> hostOfRank, int crowd) {
-    return KNOWN.intern(new Placement(hostOfRank, crowd));
+  public static Placement of(List<?> hostOfRank, int crowd, int cpus) {
+    return KNOWN.intern(new Placement(hostOfRank, crowd, cpus));
   }
 
   public boolean oneHost() {
@@ -87,6 +90,10 @@ public final class Placement {
 
   int crowd() {
     return crowd;
+  }
+
+  int cpus() {
+    return cpus;
   }
 
   int runs() {
@@ -120,6 +127,7 @@ public final class Placement {
   public boolean equals(@Nullable Object other) {
     return other instanceof Placement that
         && crowd == that.crowd
+        && cpus == that.cpus
         && Arrays.equals(hostOf, that.hostOf);
   }
 

@@ -89,10 +89,8 @@ final class ReduceChain {
       timeline.offer(step, Phase.PASS_ON, owner, result);
     } else if (builder.rank() == end) {
       timeline.send(step, owner, result);
-    } else if (builder.rank() == owner && near) {
-      timeline.receive(step, Phase.PASS_ON, output, end);
     } else if (builder.rank() == owner) {
-      timeline.receive(step + HOP_STEPS, Phase.TAKE_IN, output, end);
+      timeline.receive(step + HOP_STEPS, near ? Phase.PASS_ON : Phase.TAKE_IN, output, end);
     }
   }
 }

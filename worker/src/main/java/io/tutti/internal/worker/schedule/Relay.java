@@ -65,7 +65,7 @@ final class Relay {
     if (builder.rank() == carrier) {
       builder.neighbours().forEach(peer -> timeline.offer(step, Phase.PASS_ON, peer, piece));
     } else {
-      timeline.receive(step, Phase.PASS_ON, piece, carrier);
+      timeline.receive(step + HOP_STEPS, Phase.PASS_ON, piece, carrier);
     }
   }
 

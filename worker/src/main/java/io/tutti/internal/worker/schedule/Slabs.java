@@ -18,7 +18,7 @@ record Slabs(int lanes, long pieceBytes) {
   private static final long LEAST_LANE_BYTES = 32 << 10;
 
   /** What a card moves in the time that it costs to take a step. */
-  private static final long STEP_BYTES = 16 << 10;
+  private static final long STEP_BYTES = 32 << 10;
 
   /** Balances the cost of many steps against the time that the first slab takes to get through. */
   static Slabs of(Problem problem, Placement where, int hops) {
@@ -26,7 +26,9 @@ record Slabs(int lanes, long pieceBytes) {
     double bytes = (double) problem.totalBytes() * widening;
     long slab =
         Math.max(LEAST_SLAB_BYTES, (long) Math.sqrt(bytes * STEP_BYTES / Math.max(1, hops)));
-    int lanes = Math.clamp(slab / LEAST_LANE_BYTES, 1, Math.min(MOST_LANES, where.shortestRun()));
+    // A lane keeps a core busy, and the kernel needs another for its packets.
+    int carriers = Math.clamp(where.cpus() / 2, 1, Math.min(MOST_LANES, where.shortestRun()));
+    int lanes = Math.clamp(slab / LEAST_LANE_BYTES, 1, carriers);
     return new Slabs(
         lanes, Math.min(slab / lanes, MOST_PIECE_BYTES) / widening & -Pieces.LINE_BYTES);
   }

@@ -13,12 +13,12 @@ import java.util.TreeMap;
 /**
  * One rank's part in a pipeline across hosts, written in any order on a clock that all ranks share.
  *
- * <p>Within a host, an offer is taken in the phase that makes it. Between hosts, it is taken a
- * {@linkplain #HOP_STEPS hop} later and its rank goes on meanwhile, so a card always has the next
- * piece. No rank waits for the clock, and the rank that is furthest behind can always move.
+ * <p>An offer is taken a {@linkplain #HOP_STEPS hop} after it is made, and its rank goes on
+ * meanwhile. So a card always has the next piece, and a rank that is briefly late holds nobody up.
+ * No rank waits for the clock, and the one that is furthest behind can always move.
  */
 final class Timeline {
-  /** So many pieces may be under way between two ranks. Their credit must cover one more. */
+  /** So many pieces may be under way between two ranks. */
   static final int HOP_STEPS = 3;
 
   /** The rounds of a step. A rank skips those in which it does nothing. */
@@ -37,9 +37,9 @@ final class Timeline {
 
   private final TreeMap<Long, Draft> drafts = new TreeMap<>();
 
-  /** Offers a range to a rank of this host, which takes it in the same phase. */
+  /** Offers a range to a rank of this host, which takes it a hop later, in the same phase. */
   void offer(long step, Phase phase, int peer, Range range) {
-    at(step, phase).offers.add(new Promise(peer, range, tick(step, phase)));
+    at(step, phase).offers.add(new Promise(peer, range, tick(step + HOP_STEPS, phase)));
   }
 
   /** Offers a range to a rank of another host, which takes it in a hop later. */

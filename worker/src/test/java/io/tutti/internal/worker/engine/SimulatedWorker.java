@@ -41,6 +41,7 @@ final class SimulatedWorker implements AutoCloseable {
             .setHostId(hostId)
             .setTcpOnly(tcp)
             .setAlgorithms(algorithms)
+            .setCpus(16)
             .build();
     folder = new SharedFolder(id);
     var links = new LinkSettings(id, name, folder, tcp, Security.NONE, () -> LIVENESS);

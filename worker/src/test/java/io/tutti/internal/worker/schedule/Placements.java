@@ -4,7 +4,7 @@ import java.util.Collections;
 import java.util.List;
 import java.util.stream.IntStream;
 
-/** Placements of ranks that each have a worker of their own. */
+/** Placements of ranks that each have a worker of their own, on hosts with CPUs to spare. */
 final class Placements {
   private Placements() {}
 
@@ -18,25 +18,28 @@ final class Placements {
 
   /** The last host may have fewer. */
   static Placement inBlocks(int size, int onEach) {
-    return Placement.of(IntStream.range(0, size).mapToObj(rank -> rank / onEach).toList(), 1);
+    return of(IntStream.range(0, size).mapToObj(rank -> rank / onEach).toList());
   }
 
   static Placement roundRobin(int size, int hosts) {
-    return Placement.of(IntStream.range(0, size).mapToObj(rank -> rank % hosts).toList(), 1);
+    return of(IntStream.range(0, size).mapToObj(rank -> rank % hosts).toList());
   }
 
   static Placement withSizes(int... sizes) {
-    return Placement.of(
+    return of(
         IntStream.range(0, sizes.length)
             .mapToObj(host -> Collections.nCopies(sizes[host], host))
             .flatMap(List::stream)
-            .toList(),
-        1);
+            .toList());
   }
 
   /** Takes a letter for each rank's host. */
   static Placement spelt(String hosts) {
-    return Placement.of(hosts.chars().boxed().toList(), 1);
+    return of(hosts.chars().boxed().toList());
+  }
+
+  private static Placement of(List<?> hostOfRank) {
+    return Placement.of(hostOfRank, 1, 16);
   }
 
   static int size(Placement where) {

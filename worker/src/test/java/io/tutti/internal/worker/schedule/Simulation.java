@@ -1,7 +1,6 @@
 package io.tutti.internal.worker.schedule;
 
 import io.tutti.internal.spi.Kind;
-import io.tutti.internal.worker.link.transport.Medium;
 import io.tutti.internal.worker.schedule.Schedule.From;
 import io.tutti.internal.worker.schedule.Schedule.Offer;
 import io.tutti.internal.worker.schedule.Schedule.Range;
@@ -34,9 +33,6 @@ final class Simulation {
       int hops) {}
 
   private record Message(List<Run> content, Range range, int dueRound, BitSet heardOf, int hops) {}
-
-  /** A quarter of the credit may be owed at any time. */
-  private static final long MOST_AHEAD_BYTES = Medium.TCP.creditBytes() * 3L / 4;
 
   private final Collective call;
   private final List<Member> members = new ArrayList<>();
@@ -124,10 +120,6 @@ final class Simulation {
         ArrayDeque<Message> queue = offered.computeIfAbsent(offer.peer(), _ -> new ArrayDeque<>(2));
         queue.add(new Message(state.read(range), range, round + offer.lingers(), known, hops + 1));
         state.require(offer.lingers() <= rounds.size(), "ends with an offer out");
-        state.require(
-            queue.size() == 1
-                || queue.stream().mapToLong(it -> it.range.bytes()).sum() < MOST_AHEAD_BYTES,
-            "may run out of credit");
         sentBytes += range.bytes();
         sentOffHostBytes += isAway(offer.peer()) ? range.bytes() : 0;
       }

@@ -7,7 +7,7 @@ import java.nio.channels.SocketChannel;
 
 /**
  * Moves many TLS records in one system call, where the library alone would make one for each 16
- * KiB. This adds no copy: the JDK would pass the library's heap buffers through a direct one too.
+ * KiB. That saves more than its one copy costs.
  */
 final class RecordBatches implements ByteChannel {
   /** Small enough for the peer to decrypt one batch while this side encrypts the next. */

@@ -1,5 +1,6 @@
 package io.tutti.internal.worker.link.tcp;
 
+import io.tutti.internal.rpc.NativeTls;
 import io.tutti.internal.worker.link.transport.ByteStream;
 import io.tutti.internal.worker.link.transport.Sockets;
 import java.io.IOException;
@@ -7,6 +8,7 @@ import java.nio.ByteBuffer;
 import java.nio.channels.SocketChannel;
 import javax.net.ssl.SSLContext;
 import javax.net.ssl.SSLEngine;
+import tlschannel.BufferAllocator;
 import tlschannel.ClientTlsChannel;
 import tlschannel.HeapBufferAllocator;
 import tlschannel.NeedsReadException;
@@ -18,6 +20,7 @@ import tlschannel.WouldBlockException;
 /** TLS over a socket. Its own handshake happens with the first read or write. */
 public final class TlsStream implements ByteStream {
   private final SocketChannel socket;
+  private final SSLEngine engine;
   private final RecordBatches batches;
   private final TlsChannel channel;
   private final ByteBuffer[] single = new ByteBuffer[1];
@@ -26,6 +29,7 @@ public final class TlsStream implements ByteStream {
 
   public TlsStream(SocketChannel socket, SSLEngine engine) {
     this.socket = socket;
+    this.engine = engine;
     batches = new RecordBatches(socket);
     // The context is null because the library would only pass it to the engine factory.
     channel =
@@ -36,10 +40,13 @@ public final class TlsStream implements ByteStream {
                 .build();
   }
 
-  /** Buffers are kept, and on the heap, where the JDK's AES-GCM works in place. */
-  private static <B extends TlsChannelBuilder<B>> B buffered(B builder) {
+  /** Buffers are kept, and lie where the cipher works in place: the JDK's does on the heap. */
+  private <B extends TlsChannelBuilder<B>> B buffered(B builder) {
+    BufferAllocator place =
+        NativeTls.isNative(engine) ? new NativeBuffers() : new HeapBufferAllocator();
     return builder
-        .withEncryptedBufferAllocator(new HeapBufferAllocator())
+        .withEncryptedBufferAllocator(place)
+        .withPlainBufferAllocator(place)
         .withReleaseBuffers(false);
   }
 
@@ -114,5 +121,17 @@ public final class TlsStream implements ByteStream {
   @Override
   public void close() {
     Sockets.close(socket);
+    NativeTls.release(engine);
+  }
+
+  /** The library's own frees them by {@code Unsafe}, at which the JVM prints a warning. */
+  private static final class NativeBuffers implements BufferAllocator {
+    @Override
+    public ByteBuffer allocate(int size) {
+      return ByteBuffer.allocateDirect(size);
+    }
+
+    @Override
+    public void free(ByteBuffer buffer) {}
   }
 }
