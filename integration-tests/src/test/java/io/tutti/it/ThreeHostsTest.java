@@ -13,6 +13,9 @@ import org.junit.jupiter.api.extension.RegisterExtension;
 
 /** Nine ranks on three network namespaces, which have five, two and two of them. */
 final class ThreeHostsTest {
+  private static final String WITHOUT_BORING_SSL =
+      "-Dio.tutti.internal.shaded.io.grpc.netty.shaded.io.netty.handler.ssl.noOpenSsl=true";
+
   @RegisterExtension final Rig rig = new Rig();
 
   @Test
@@ -25,7 +28,10 @@ final class ThreeHostsTest {
         .awaitReady();
     Child large =
         workers(first, address, "a", "--daemons=2", "--data=" + first.address() + ":29411");
-    Child small = workers(hosts.get(1), address, "b", "--daemons=1");
+    Child small =
+        on(hosts.get(1), rig.tutti("workers", "--coordinator", address, "--name=b", "--daemons=1"))
+            .env("JDK_JAVA_OPTIONS", WITHOUT_BORING_SSL)
+            .start();
     Child odd = workers(hosts.get(2), address, "c", "--daemons=1", "--algorithms=gather=tree");
     large.awaitOut("ready name=a-1 .*data=\\S+:29421 ");
     small.awaitOut("ready name=b-0 ");
@@ -34,8 +40,9 @@ final class ThreeHostsTest {
     Child client = on(first, rig.java25(RunCases.class, address, "cpu", "nine-ranks")).succeed();
 
     assertThat(client.out()).isEqualTo("every-collective\n");
+    assertThat(small.err()).contains("by TCP with TLS, from the JDK");
     assertThat(large.err())
-        .contains("links to b-0 by TCP with TLS", "links to a-1 by shared memory")
+        .contains("links to b-0 by TCP with TLS, from BoringSSL", "links to a-1 by shared memory")
         .containsPattern("allReduce\\(FLOAT16.* among 9 uses chain")
         .containsPattern("reduceScatter.* among 9 uses chain")
         .containsPattern("broadcast.* among 9 uses relay")

@@ -16,7 +16,7 @@ import picocli.CommandLine.Command;
     description = {
       "Runs as many worker daemons as suit this host's cores, and restarts any that ends.",
       "Prints their ready lines. Each daemon adds its number to --name, and ten times that to every"
-          + " port. They share --memory-limit and --device-memory-limit equally. SIGTERM lets"
+          + " port. They share the memory limits equally. SIGTERM lets"
           + " their running ranks finish; SIGINT stops them at once."
     },
     footer = {

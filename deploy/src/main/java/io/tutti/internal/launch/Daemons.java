@@ -27,7 +27,7 @@ public final class Daemons implements AutoCloseable {
   private static final String MAIN_CLASS = "io.tutti.internal.cli.ChildWorker";
   private static final Duration READY_LIMIT = Duration.ofMinutes(5);
 
-  private sealed interface Event {}
+  sealed interface Event {}
 
   private record Ready(String line) implements Event {}
 

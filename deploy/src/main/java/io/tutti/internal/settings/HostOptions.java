@@ -1,6 +1,7 @@
 package io.tutti.internal.settings;
 
 import io.tutti.internal.rpc.HostPort;
+import io.tutti.internal.worker.WorkerSettings;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -9,10 +10,15 @@ import java.util.Map;
 /** The settings of one host's daemons, which are made from those of a single one. */
 public final class HostOptions {
   public static final Setting<Integer> DAEMONS =
-      Setting.count("--daemons", "How many daemons. Default: one for two cores, and at most 8.");
+      Setting.count(
+          "--daemons",
+          "How many daemons. Default: one for two cores, but at most 8, and one for each GiB of --memory-limit.");
 
   /** Beyond this they cost more in memory and links than their engines give. */
   private static final int MOST_BY_DEFAULT = 8;
+
+  /** A rank's tensors must fit in one daemon's share of the memory. */
+  private static final long LEAST_SHARE_BYTES = 1L << 30;
 
   /** Leaves room for a daemon's three ports to be neighbours. */
   private static final int PORT_STRIDE = 10;
@@ -30,13 +36,17 @@ public final class HostOptions {
   public static Map<String, Map<String, String>> daemons(
       Values values, Map<String, String> common) {
     String name = WorkerOptions.daemon(values).name();
-    int count = values.get(DAEMONS).orElseGet(HostOptions::suitableDaemons);
+    long memory =
+        values.get(WorkerOptions.MEMORY_LIMIT).orElseGet(WorkerSettings::defaultMemoryLimitBytes);
+    int count =
+        values.get(DAEMONS).orElse(Math.clamp(memory / LEAST_SHARE_BYTES, 1, suitableDaemons()));
     Map<String, Map<String, String>> daemons = new LinkedHashMap<>();
     for (int index = 0; index < count; index++) {
       Map<String, String> own = new HashMap<>(common);
       own.putAll(
           values.asVariables(List.of(WorkerOptions.COORDINATOR, WorkerOptions.DRAIN_TIMEOUT)));
-      for (Setting<Long> limit : WorkerOptions.MEMORY_LIMITS) {
+      own.put(WorkerOptions.MEMORY_LIMIT.variable(), "" + memory / count);
+      for (Setting<Long> limit : WorkerOptions.OTHER_MEMORY_LIMITS) {
         values.get(limit).ifPresent(bytes -> own.put(limit.variable(), "" + bytes / count));
       }
       int shift = index * PORT_STRIDE;

@@ -39,7 +39,7 @@ public final class WorkerOptions {
           "auto|tcp",
           "auto, the default, takes shared memory within a host and TCP between hosts.",
           text -> Setting.parseChoice(Transport.class, text) == Transport.TCP);
-  private static final Setting<Long> MEMORY_LIMIT =
+  static final Setting<Long> MEMORY_LIMIT =
       Setting.size("--memory-limit", "The most that a worker's tensors may take.");
   private static final Setting<Long> JOB_MEMORY_LIMIT =
       Setting.size("--job-memory-limit", "The most that one job's tensors may take on a worker.");
@@ -77,7 +77,8 @@ public final class WorkerOptions {
 
   static final List<Setting<HostPort>> ADDRESSES =
       List.of(LISTEN, DATA, ADVERTISE_LISTEN, ADVERTISE_DATA, METRICS);
-  static final List<Setting<Long>> MEMORY_LIMITS = List.of(MEMORY_LIMIT, DEVICE_MEMORY_LIMIT);
+  static final List<Setting<Long>> OTHER_MEMORY_LIMITS =
+      List.of(JOB_MEMORY_LIMIT, DEVICE_MEMORY_LIMIT);
 
   /** What the workers of a cluster usually share. */
   public static final List<Setting<?>> TUNING =

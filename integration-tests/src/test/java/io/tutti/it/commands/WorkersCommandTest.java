@@ -9,10 +9,14 @@ import io.tutti.DType;
 import io.tutti.Group;
 import io.tutti.Job;
 import io.tutti.Tutti;
+import io.tutti.internal.settings.HostOptions;
+import io.tutti.internal.settings.Values;
+import io.tutti.internal.worker.WorkerSettings;
 import io.tutti.it.harness.Child;
 import io.tutti.it.harness.Daemons;
 import io.tutti.it.harness.Rig;
 import java.util.List;
+import java.util.Map;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 
@@ -32,8 +36,7 @@ final class WorkersCommandTest {
 
     workers.descendants().getFirst().destroyForcibly();
     workers.awaitErr("worker node-\\d ended with exit code 137, and has been started again");
-    await()
-        .until(() -> rig.status(cluster).lines().filter(it -> it.contains("ready")).count() == 2);
+    await().until(() -> rig.status(cluster).lines().filter(it -> it.contains("live")).count() == 2);
 
     List<ProcessHandle> daemons = workers.descendants();
     try (Cluster client = Tutti.connect(cluster.address());
@@ -46,6 +49,23 @@ final class WorkersCommandTest {
     }
     assertThat(workers.exitCode()).isZero();
     assertThat(daemons).hasSize(2).noneMatch(ProcessHandle::isAlive);
+  }
+
+  @Test
+  void defaultsLeaveEachDaemonAUsefulShareOfTheMemory() {
+    var flags =
+        Map.of("--coordinator", "127.0.0.1:1", "--daemons", "4", "--job-memory-limit", "4000");
+    var tight = Map.of("--coordinator", "127.0.0.1:1", "--memory-limit", "1500MiB");
+
+    assertThat(HostOptions.daemons(new Values(Map.of(), flags), Map.of()).values())
+        .hasSize(4)
+        .allSatisfy(
+            own ->
+                assertThat(own)
+                    .containsEntry("TUTTI_JOB_MEMORY_LIMIT", "1000")
+                    .containsEntry(
+                        "TUTTI_MEMORY_LIMIT", "" + WorkerSettings.defaultMemoryLimitBytes() / 4));
+    assertThat(HostOptions.daemons(new Values(Map.of(), tight), Map.of())).hasSize(1);
   }
 
   @Test

@@ -43,8 +43,10 @@ public record Host(Child holder, String address) {
     for (int number = 1; number <= count; number++) {
       Host host = new Host(enter(hub, hold(rig)).start(), "10.0.0." + number);
       host.holder.awaitOut("holding");
-      String plug = "ip link add port%d up master switch type veth peer name wire netns %d";
-      enter(hub, script(rig, plug.formatted(number, host.holder.pid()))).succeed();
+      String plug =
+          "ip link add port%d up master switch type veth peer name wire netns %d"
+              .formatted(number, host.holder.pid());
+      enter(hub, script(rig, plug)).succeed();
       host.shell(rig, "ip address add " + host.address + "/24 dev wire && ip link set wire up");
       hosts.add(host);
     }

@@ -8,12 +8,14 @@ import io.grpc.netty.shaded.io.netty.handler.ssl.SslContextBuilder;
 import io.grpc.netty.shaded.io.netty.util.ReferenceCountUtil;
 import io.grpc.netty.shaded.io.netty.util.ReferenceCounted;
 import java.io.UncheckedIOException;
+import java.net.Socket;
 import java.security.cert.CertificateException;
 import java.security.cert.X509Certificate;
 import java.util.function.Supplier;
 import javax.net.ssl.KeyManager;
 import javax.net.ssl.SSLEngine;
 import javax.net.ssl.SSLException;
+import javax.net.ssl.X509ExtendedTrustManager;
 import javax.net.ssl.X509TrustManager;
 
 /**
@@ -64,8 +66,17 @@ public final class NativeTls {
     }
   }
 
-  /** Shown the engine, the JDK would refuse the authority's Ed25519, which Netty does not list. */
-  private record ChainOnly(X509TrustManager authority) implements X509TrustManager {
+  /**
+   * Shown the engine, the JDK would refuse the authority's Ed25519, which Netty does not list. It
+   * must be of the extended kind, or Netty wraps it in just that check.
+   */
+  private static final class ChainOnly extends X509ExtendedTrustManager {
+    private final X509TrustManager authority;
+
+    ChainOnly(X509TrustManager authority) {
+      this.authority = authority;
+    }
+
     @Override
     public void checkClientTrusted(X509Certificate[] chain, String kind)
         throws CertificateException {
@@ -73,7 +84,31 @@ public final class NativeTls {
     }
 
     @Override
+    public void checkClientTrusted(X509Certificate[] chain, String kind, Socket socket)
+        throws CertificateException {
+      authority.checkClientTrusted(chain, kind);
+    }
+
+    @Override
+    public void checkClientTrusted(X509Certificate[] chain, String kind, SSLEngine engine)
+        throws CertificateException {
+      authority.checkClientTrusted(chain, kind);
+    }
+
+    @Override
     public void checkServerTrusted(X509Certificate[] chain, String kind)
+        throws CertificateException {
+      authority.checkServerTrusted(chain, kind);
+    }
+
+    @Override
+    public void checkServerTrusted(X509Certificate[] chain, String kind, Socket socket)
+        throws CertificateException {
+      authority.checkServerTrusted(chain, kind);
+    }
+
+    @Override
+    public void checkServerTrusted(X509Certificate[] chain, String kind, SSLEngine engine)
         throws CertificateException {
       authority.checkServerTrusted(chain, kind);
     }

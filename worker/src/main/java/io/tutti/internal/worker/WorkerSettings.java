@@ -34,7 +34,7 @@ public record WorkerSettings(
   }
 
   /** Three quarters of the machine's memory, or of its container's. */
-  private static long defaultMemoryLimitBytes() {
+  public static long defaultMemoryLimitBytes() {
     return ManagementFactory.getPlatformMXBean(OperatingSystemMXBean.class).getTotalMemorySize()
         / 4
         * 3;

@@ -101,14 +101,16 @@ public final class Joiner {
       coordinator.reach(settings.contactTimeout());
       return enter(coordinator, embedWorker(embedding, coordinator));
     }
-    PlaceRequest request =
+    PlaceRequest.Builder request =
         PlaceRequest.newBuilder()
             .setJob(identity.job())
             .setSize(identity.size())
             .setRank(identity.rank())
-            .setHostId(Hosts.id())
-            .build();
-    WorkerInfo daemon = coordinator.place(request, settings.contactTimeout()).get(0);
+            .setHostId(Hosts.id());
+    KnownLauncher.detect(environment)
+        .flatMap(launcher -> launcher.localRank(environment, identity.rank()))
+        .ifPresent(request::setLocalRank);
+    WorkerInfo daemon = coordinator.place(request.build(), settings.contactTimeout()).get(0);
     WorkerBackend worker = RemoteWorker.connect(daemon, security);
     services.add(worker::close);
     return enter(coordinator, worker);

@@ -1,5 +1,6 @@
 package io.tutti.internal.client.join;
 
+import com.google.common.primitives.Ints;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Optional;
@@ -84,6 +85,25 @@ enum KnownLauncher {
   /** Returns how many ranks run on this host, if the launcher tells. */
   Optional<Integer> localSize(Environment environment) {
     return localSizeVariable().flatMap(name -> environment.integer(name, 0, Integer.MAX_VALUE));
+  }
+
+  /** Returns where a rank stands among this host's. It is only a hint, so a wrong one is none. */
+  Optional<Integer> localRank(Environment environment, int rank) {
+    String variable =
+        switch (this) {
+          case TORCHRUN, KUBERNETES -> "LOCAL_RANK";
+          case OPEN_MPI, PMIX -> "OMPI_COMM_WORLD_LOCAL_RANK";
+          case PMI, PMI_BY_PORT ->
+              environment.has("MPI_LOCALRANKID") ? "MPI_LOCALRANKID" : "SLURM_LOCALID";
+          case MVAPICH -> "MV2_COMM_WORLD_LOCAL_RANK";
+          case JSRUN -> "JSM_NAMESPACE_LOCAL_RANK";
+          case FLUX -> "FLUX_TASK_LOCAL_ID";
+          case PALS, ALPS -> "PALS_LOCAL_RANKID";
+          case SLURM -> "SLURM_LOCALID";
+        };
+    // A program may give its own ranks, as for several in one process.
+    boolean gaveThatRank = environment.text(rankVariable).equals(Optional.of("" + rank));
+    return environment.text(variable).map(Ints::tryParse).filter(it -> it >= 0 && gaveThatRank);
   }
 
   /** Returns the variables that together tell one of its launches from the others. */

@@ -18,6 +18,7 @@ import java.nio.file.Path;
 import java.time.Duration;
 import java.util.Collections;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -286,5 +287,15 @@ final class JoinSettingsTest {
   private static Environment environment(String variables) {
     return new Environment(
         Splitter.on(';').omitEmptyStrings().withKeyValueSeparator('=').split(variables));
+  }
+
+  @Test
+  void aLocalRankCountsOnlyBesideItsOwnRank() {
+    var cyclic = new Environment(Map.of("SLURM_PROCID", "8", "SLURM_LOCALID", "1"));
+    var unset = new Environment(Map.of("RANK", "8", "LOCAL_RANK", "-1"));
+
+    assertThat(KnownLauncher.SLURM.localRank(cyclic, 8)).contains(1);
+    assertThat(KnownLauncher.SLURM.localRank(cyclic, 9)).isEmpty();
+    assertThat(KnownLauncher.TORCHRUN.localRank(unset, 8)).isEmpty();
   }
 }

@@ -83,8 +83,9 @@ final class Placer {
     List<Worker> nearby =
         usable.stream().filter(w -> w.info.getHostId().equals(request.getHostId())).toList();
     if (request.hasRank() && !nearby.isEmpty()) {
-      // Which ranks share this host is not known, but they are mostly consecutive.
-      return rank -> nearby.get(rank % nearby.size());
+      // Where the launcher does not tell, a host's ranks are mostly consecutive.
+      int place = request.hasLocalRank() ? request.getLocalRank() : request.getRank();
+      return rank -> nearby.get(Math.floorMod(place, nearby.size()));
     }
     // A fold crosses the network wherever two consecutive ranks are on different hosts.
     List<Worker> byHost =

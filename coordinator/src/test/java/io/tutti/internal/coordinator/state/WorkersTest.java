@@ -56,6 +56,8 @@ final class WorkersTest {
   void aHostsOwnRanksAreSpreadOverItsDaemons() {
     assertThat(placed(job("j", 64).setRank(8).setHostId("host"))).containsExactly("a");
     assertThat(placed(job("j", 64).setRank(9).setHostId("host"))).containsExactly("b");
+    assertThat(placed(job("j", 64).setRank(8).setLocalRank(1).setHostId("host")))
+        .containsExactly("b");
   }
 
   @Test

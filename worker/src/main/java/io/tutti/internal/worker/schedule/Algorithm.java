@@ -77,7 +77,7 @@ public enum Algorithm {
           case REDUCE_SHARED -> problem.size() > 1;
           case REDUCE_CHAIN, ALL_REDUCE_CHAIN, REDUCE_SCATTER_CHAIN ->
               problem.partial().elementBytes() > 0;
-          case SCAN_CHAIN, EXCLUSIVE_SCAN_CHAIN -> problem.elementBytes() != Short.BYTES;
+          case SCAN_CHAIN, EXCLUSIVE_SCAN_CHAIN -> !problem.partial().needsFinish();
           default -> true;
         };
   }

@@ -3,7 +3,7 @@ package io.tutti.internal.worker.schedule;
 import io.tutti.internal.worker.schedule.Schedule.Range;
 
 /**
- * A {@link Chain} folds the tensor, and a {@link Relay} brings the result back.
+ * A {@link Chain} folds the tensor, and a {@link HostRelay} brings the result back.
  *
  * <p>Restrictions: a fold that can be interrupted. Cost: a hop for each run and each host. A card
  * carries, each way, a partial result for each of its runs and S bytes more; on two hosts of one
@@ -20,7 +20,7 @@ final class AllReduceChain {
     Slabs slabs = slabs(builder.problem(), builder.where());
     Timeline timeline = new Timeline();
     Chain chain = new Chain(builder, timeline, slabs);
-    Relay relay = new Relay(builder, timeline, chain.endOf(0));
+    HostRelay relay = new HostRelay(builder, timeline, chain.endOf(0));
     Pieces pieces = builder.cutTensor(slabs.count(builder.tensor().bytes()) * slabs.lanes());
     for (long index = 0; index < pieces.count(); index++) {
       long slab = index / slabs.lanes();

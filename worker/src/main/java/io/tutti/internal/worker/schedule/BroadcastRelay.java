@@ -4,7 +4,8 @@ import io.tutti.internal.worker.schedule.Schedule.Range;
 import io.tutti.internal.worker.schedule.Timeline.Phase;
 
 /**
- * The root's host copies from the root, slab by slab, and a {@link Relay} serves the other hosts.
+ * The root's host copies from the root, slab by slab, and a {@link HostRelay} serves the other
+ * hosts.
  *
  * <p>Restrictions: none. Cost: a hop for each host; a card carries S bytes each way.
  */
@@ -18,7 +19,7 @@ final class BroadcastRelay {
   static void write(Builder builder) {
     Slabs slabs = slabs(builder.problem(), builder.where());
     Timeline timeline = new Timeline();
-    Relay relay = new Relay(builder, timeline, builder.root());
+    HostRelay relay = new HostRelay(builder, timeline, builder.root());
     int lanes = slabs.lanes();
     long count = slabs.count(builder.tensor().bytes());
     Pieces pieces = builder.cutTensor(count * lanes);

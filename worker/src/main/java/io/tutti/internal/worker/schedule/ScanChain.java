@@ -10,7 +10,7 @@ import java.util.List;
  * Each rank folds its tensor onto its predecessor's result, and passes that on. Segments follow
  * each other down the chain. It serves both scans. Recursive doubling would break the rank order.
  *
- * <p>Restrictions: no 16-bit types, since a fold of such floats is rounded only at its end. Cost:
+ * <p>Restrictions: no sums or products of 16-bit floats, which are rounded only at its end. Cost:
  * P-1 hops; a rank sends and receives S bytes.
  */
 final class ScanChain {

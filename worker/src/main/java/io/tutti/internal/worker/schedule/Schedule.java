@@ -15,7 +15,10 @@ import java.util.List;
  * own sources.
  */
 public record Schedule(List<Round> rounds, long scratchBytes) {
-  /** An offer of up to this size is copied when it is made, and so released at once. */
+  /**
+   * An offer of up to this size is copied when it is made, and so released at once, unless some
+   * offer of its schedule lingers.
+   */
   public static final int SNAPSHOT_BYTES = 4096;
 
   /** The API promises that a send of this size normally does not wait for its receive. */

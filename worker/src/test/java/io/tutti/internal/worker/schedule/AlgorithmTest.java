@@ -20,7 +20,6 @@ import org.junit.jupiter.params.provider.EnumSource;
 class AlgorithmTest {
   private static final IntFunction<Placement> ONE_HOST = Placements::oneHost;
   private static final IntFunction<Placement> MANY_HOSTS = Placements::apart;
-  private static final IntFunction<Placement> HOSTS_OF_EIGHT = size -> Placements.inBlocks(size, 8);
 
   /** These claim a cost for each card, which {@link AcrossHostsTest} checks. */
   private static final Set<Algorithm> BY_HOST =
@@ -93,7 +92,13 @@ class AlgorithmTest {
       int root = Collective.isRooted(algorithm.kind()) ? size * 2 / 3 : 0;
       Collective call =
           new Collective(algorithm.kind(), size, root, 4, 1500, false, size % 64 == 0);
-      assertThat(check(algorithm, call, BY_HOST.contains(algorithm) ? HOSTS_OF_EIGHT : MANY_HOSTS))
+      assertThat(
+              check(
+                  algorithm,
+                  call,
+                  BY_HOST.contains(algorithm)
+                      ? ranks -> Placements.inBlocks(ranks, 8)
+                      : MANY_HOSTS))
           .isOne();
     }
   }

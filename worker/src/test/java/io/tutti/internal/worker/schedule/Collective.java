@@ -100,7 +100,8 @@ record Collective(
         in,
         out,
         isApart(rank),
-        kind == Kind.REDUCE || kind == Kind.ALL_REDUCE || kind == Kind.REDUCE_SCATTER
+        List.of(Kind.REDUCE, Kind.ALL_REDUCE, Kind.REDUCE_SCATTER, Kind.SCAN, Kind.EXCLUSIVE_SCAN)
+                .contains(kind)
             ? partial
             : Partial.NONE);
   }

@@ -66,6 +66,7 @@ final class Simulation {
     final int rank;
     final SymbolicRank state;
     final ArrayDeque<Round> rounds;
+    final boolean hasSnapshots;
     final BitSet heardOf = new BitSet();
     List<Take> takes = List.of();
 
@@ -85,6 +86,8 @@ final class Simulation {
       this.rank = rank;
       state = new SymbolicRank(call, rank, schedule.scratchBytes());
       rounds = new ArrayDeque<>(schedule.rounds());
+      hasSnapshots =
+          rounds.stream().flatMap(it -> it.offers().stream()).allMatch(it -> it.lingers() == 0);
       heardOf.set(rank);
     }
 
@@ -113,7 +116,7 @@ final class Simulation {
     private void begin(Round next) {
       round++;
       // The rules keep an offered range unwritten until it is due, so it can be read now.
-      state.checkRules(next, unread().map(Message::range).toList());
+      state.checkRules(next, unread().map(Message::range).toList(), hasSnapshots);
       BitSet known = (BitSet) heardOf.clone();
       for (Offer offer : next.offers()) {
         Range range = offer.range();

@@ -46,7 +46,7 @@ record SymbolicFold(Collective call) {
     if (ranks <= 0 || first.offset() >= WIDE) {
       return JUNK;
     } else if (call.isScan()) {
-      return call.elementBytes() != 2 || ranks == sources ? prefix(ranks) : JUNK;
+      return !call.partial().needsFinish() || ranks == sources ? prefix(ranks) : JUNK;
     } else if (sources == call.size()) {
       return FOLDED;
     }

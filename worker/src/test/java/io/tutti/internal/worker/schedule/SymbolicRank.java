@@ -72,7 +72,7 @@ final class SymbolicRank {
   }
 
   /** Checks what {@link Schedule} demands of a round, and that it leaves the inputs alone. */
-  void checkRules(Round round, List<Range> stillOnOffer) {
+  void checkRules(Round round, List<Range> stillOnOffer, boolean hasSnapshots) {
     Map<SymbolicMemory, NavigableMap<Long, Take>> writes = new HashMap<>();
     for (Take take : round.takes()) {
       Range target = take.target();
@@ -102,7 +102,7 @@ final class SymbolicRank {
     for (Offer offer : round.offers()) {
       requireNewPeer(readers, offer.peer(), "offers twice to a peer in a round");
       require(
-          offer.range().bytes() <= Schedule.SNAPSHOT_BYTES
+          (hasSnapshots && offer.range().bytes() <= Schedule.SNAPSHOT_BYTES)
               || writers(writes, offer.range()).isEmpty(),
           "writes an unreleased range");
     }

@@ -40,7 +40,7 @@ import org.jspecify.annotations.Nullable;
  *   <li>They try each kind of transport in turn, until one can join them.
  * </ol>
  */
-final class Handshake {
+final class Handshake implements AutoCloseable {
   private static final Duration STRANGER_LIMIT = Duration.ofSeconds(5);
 
   /** Every kind of transport, the best first. The order is part of the protocol. */
@@ -72,8 +72,8 @@ final class Handshake {
     Introduction introduction =
         Introduction.dialing(
             Port.DATA, settings.security(), address, local(socket), remote(socket));
-    try {
-      return new Handshake(settings, socket).asDialer(introduction, peerId);
+    try (var handshake = new Handshake(settings, socket)) {
+      return handshake.asDialer(introduction, peerId);
     } catch (Conversation.HangUp e) {
       throw introduction.explain(e).map(IOException.class::cast).orElse(e);
     }
@@ -84,7 +84,17 @@ final class Handshake {
       LinkSettings settings, SocketChannel socket, LongPredicate admit) throws IOException {
     Introduction introduction =
         Introduction.accepting(Port.DATA, settings.security(), local(socket), remote(socket));
-    return new Handshake(settings, socket).asAcceptor(introduction, admit);
+    try (var handshake = new Handshake(settings, socket)) {
+      return handshake.asAcceptor(introduction, admit);
+    }
+  }
+
+  /** Frees the cipher, unless a transport has taken it over. The socket is the caller's. */
+  @Override
+  public void close() {
+    if (encrypted != null) {
+      encrypted.discard();
+    }
   }
 
   private @Nullable Connection asDialer(Introduction introduction, long peerId) throws IOException {
@@ -184,11 +194,13 @@ final class Handshake {
     @Override
     public ByteStream finish() throws IOException {
       ByteStream plain = finishUnencrypted();
-      if (encrypted == null) {
+      TlsStream taken = encrypted;
+      if (taken == null) {
         return plain;
       }
-      encrypted.startBatching();
-      return encrypted;
+      taken.startBatching();
+      encrypted = null;
+      return taken;
     }
 
     @Override

@@ -75,7 +75,7 @@ public final class SocketTransport implements Transport {
 
   @Override
   public String toString() {
-    return stream instanceof TlsStream ? "TCP with TLS" : "TCP";
+    return stream instanceof TlsStream tls ? "TCP with TLS, from " + tls.provider() : "TCP";
   }
 
   @Override

@@ -117,11 +117,20 @@ public final class TlsStream implements ByteStream {
     return socket;
   }
 
+  String provider() {
+    return NativeTls.isNative(engine) ? "BoringSSL" : "the JDK";
+  }
+
+  /** Frees the cipher's native memory, and leaves the socket open. */
+  public void discard() {
+    NativeTls.release(engine);
+  }
+
   /** Sends no closing alert, which could block. A link says its own goodbye. */
   @Override
   public void close() {
     Sockets.close(socket);
-    NativeTls.release(engine);
+    discard();
   }
 
   /** The library's own frees them by {@code Unsafe}, at which the JVM prints a warning. */

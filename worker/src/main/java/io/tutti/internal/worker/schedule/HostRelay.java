@@ -14,7 +14,7 @@ import java.util.List;
  * <p>It goes down the ranks and a {@link Chain} goes up, so no pair of ranks serves both in the
  * same direction.
  */
-final class Relay {
+final class HostRelay {
   private final Timeline timeline;
   private final Builder builder;
 
@@ -24,7 +24,7 @@ final class Relay {
   private int position;
 
   /** Takes a rank of the run whose lanes have the pieces at first. */
-  Relay(Builder builder, Timeline timeline, int origin) {
+  HostRelay(Builder builder, Timeline timeline, int origin) {
     this.timeline = timeline;
     this.builder = builder;
     Placement where = builder.where();
