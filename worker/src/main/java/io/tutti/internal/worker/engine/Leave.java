@@ -44,8 +44,8 @@ final class Leave extends Task {
         if (!executor.hasBudget() || (!mailbox.members.isSmall() && peer.link().hasBacklog())) {
           return false;
         }
-        long started = mailbox.history.started();
-        peer.link().send(peer.question(FrameType.LEAVE, started, mailbox.members.mailbox()));
+        long finished = Math.max(0, mailbox.history.started() - (mailbox.hasFailed() ? 1 : 0));
+        peer.link().send(peer.question(FrameType.LEAVE, finished, mailbox.members.mailbox()));
         executor.step(Executor.MESSAGE_COST_BYTES);
         awaited.add(peer);
       }

@@ -144,10 +144,10 @@ public final class Members {
     return true;
   }
 
-  /** Notes that an absent member had started this many collectives when it left. */
+  /** Notes that an absent member had finished this many collectives when it left. */
   public void markLeftAfter(Peer peer, long collectives) {
-    peer.knownStarted = collectives;
-    if (firstLeaver == null || collectives < firstLeaver.knownStarted) {
+    peer.leftAfter = collectives;
+    if (firstLeaver == null || collectives < firstLeaver.leftAfter) {
       firstLeaver = peer;
     }
   }
@@ -161,9 +161,17 @@ public final class Members {
     }
   }
 
+  /** As {@link #require}. A peer that finished this collective without us made another call. */
+  public void requireFor(long sequence, Fingerprint own, Peer peer) {
+    if (peer.leftAfter > sequence) {
+      throw disagreement(sequence, own, peer, Fingerprint.UNKNOWN);
+    }
+    require(peer);
+  }
+
   /** Fails a collective that some member left before. */
   public void requireAllFor(long sequence) {
-    if (firstLeaver != null && firstLeaver.knownStarted <= sequence) {
+    if (firstLeaver != null && firstLeaver.leftAfter <= sequence) {
       require(firstLeaver);
     }
   }

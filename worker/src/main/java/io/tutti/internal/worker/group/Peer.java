@@ -32,6 +32,9 @@ public final class Peer {
   /** Whether it has answered the latest probe. */
   public boolean answered;
 
+  /** How many collectives it had finished when it left, or 0 if it has not said so. */
+  long leftAfter;
+
   /** Why nothing more will come from it, completing "rank 2 ...". */
   @Nullable String absence;
 

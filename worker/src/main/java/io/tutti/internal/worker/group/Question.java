@@ -8,7 +8,7 @@ import io.tutti.internal.worker.link.frame.FrameType;
  * A probe or a leave. It names both ends, so that a worker can answer it even when the mailbox has
  * closed.
  *
- * @param sequence the collective that a probe asks about, or how many a leaver has started
+ * @param sequence the collective that a probe asks about, or how many a leaver has finished
  */
 public record Question(long sequence, long askersMailbox, int askedRank) {
   public static Question of(Frame frame) {

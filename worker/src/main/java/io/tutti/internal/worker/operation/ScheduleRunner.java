@@ -228,7 +228,7 @@ public final class ScheduleRunner implements Operation {
 
   private Parcel pack(Offer offer, boolean rewritten) {
     Peer peer = members.peer(offer.peer());
-    members.require(peer);
+    members.requireFor(sequence, fingerprint, peer);
     Parcel parcel = parcels.next();
     parcel.label(peer, false, sequence, fingerprint.signature(), fingerprint.extent());
     parcel.fill(block(offer.range()), offset(offer.range()), offer.range().bytes());
@@ -245,7 +245,7 @@ public final class ScheduleRunner implements Operation {
 
   private boolean areReleased() {
     if (!members.isIntact()) {
-      parcels.awaited().forEach(members::require);
+      parcels.awaited().forEach(peer -> members.requireFor(sequence, fingerprint, peer));
     }
     return parcels.noneIsDue();
   }
@@ -319,7 +319,7 @@ public final class ScheduleRunner implements Operation {
     if (message == null) {
       // Waiting makes the link, whose end shows a death.
       peer.link();
-      members.require(peer);
+      members.requireFor(sequence, fingerprint, peer);
       return false;
     } else if (message.sequence > sequence) {
       throw members.disagreement(sequence, fingerprint, peer, Fingerprint.UNKNOWN);

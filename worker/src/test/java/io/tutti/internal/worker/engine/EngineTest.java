@@ -266,6 +266,18 @@ class EngineTest {
   }
 
   @Test
+  void aRankThatMadeAnotherCallAndLeftIsAMismatch() {
+    three.each(member -> member.run(allReduce(member.ints(1, 0))));
+    var leaver = three.rank(0);
+    leaver.run(new Call(Kind.REDUCE, null, leaver.ints(1, 0), ReduceOp.SUM, 2, 0));
+    leaver.group().close();
+
+    assertThatThrownBy(() -> three.rank(1).run(broadcast(three.rank(1).ints(1, 0), 0)))
+        .isInstanceOf(MismatchException.class)
+        .hasMessageContainingAll("rank 1 called broadcast", "but rank 0 called");
+  }
+
+  @Test
   void anAbortedOfferIsNeverReceived() {
     Span source = three.rank(0).ints(1 << 20, 7);
     var sent = three.rank(0).submit(send(source, 1, 0));
