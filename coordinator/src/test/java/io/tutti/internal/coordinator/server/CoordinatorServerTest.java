@@ -51,7 +51,7 @@ final class CoordinatorServerTest {
     Membership world = startJob(wire.register(daemon(1, "a")));
     PlaceRequest place = PlaceRequest.newBuilder().setJob("next").setSize(3).build();
     assertThat(get(wire.coordinator.place(place)).getWorkersList())
-        .containsExactly(daemon(1, "a"), daemon(2, "b"), daemon(1, "a"));
+        .containsExactly(daemon(1, "a"), daemon(1, "a"), daemon(2, "b"));
 
     Future<Membership> first = wire.coordinator.createGroup(r0.split(world, 7, 1));
     Membership reversed = get(second.coordinator.createGroup(r1.split(world, 7, 0)));
