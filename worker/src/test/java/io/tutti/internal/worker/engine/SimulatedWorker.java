@@ -75,15 +75,18 @@ final class SimulatedWorker implements AutoCloseable {
     long before = executor.movement();
     long now = clock.getAsLong();
     host.markReadable(engine.links());
-    executor.locked(
-        () -> {
-          executor.pass(false);
-          if (now - tickNanos >= Executor.TICK_NANOS) {
-            executor.tick(now);
-            tickNanos = now;
-          }
-        });
-    return executor.movement() != before;
+    boolean draining =
+        executor.lockedGet(
+            () -> {
+              boolean unsent = executor.pass(false) && engine.links().hasUnsent();
+              if (now - tickNanos >= Executor.TICK_NANOS) {
+                executor.tick(now);
+                tickNanos = now;
+              }
+              return unsent;
+            });
+    // The real thread does not rest while a backlog moves, so the clock must not leap then.
+    return draining || executor.movement() != before;
   }
 
   /** Frees everything, without waiting for frames to leave. */
