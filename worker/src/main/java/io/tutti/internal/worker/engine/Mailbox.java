@@ -130,6 +130,10 @@ final class Mailbox {
     return failure != null;
   }
 
+  @Nullable Failure failure() {
+    return failure;
+  }
+
   /** Tells peers why the group has failed. */
   void sendAbort(List<Peer> peers) {
     byte[] cause = requireNonNull(failure).toByteArray();

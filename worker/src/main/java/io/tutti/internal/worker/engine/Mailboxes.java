@@ -1,5 +1,7 @@
 package io.tutti.internal.worker.engine;
 
+import com.google.common.cache.Cache;
+import com.google.common.cache.CacheBuilder;
 import io.tutti.internal.proto.Failure;
 import io.tutti.internal.rpc.Protocol;
 import io.tutti.internal.worker.executor.Executor;
@@ -23,7 +25,15 @@ import org.jspecify.annotations.Nullable;
 
 /** A worker's open mailboxes: it assembles them, and brings each its frames. */
 final class Mailboxes {
+  private static final int MOST_REMEMBERED_FAILURES = 1024;
+
   private final IdTable<Inbound> open = new IdTable<>(Protocol.randomId());
+
+  /**
+   * Why closed ones failed. A member that had no link to hear it by would take them to have left.
+   */
+  private final Cache<Long, Failure> failures =
+      CacheBuilder.newBuilder().concurrencyLevel(1).maximumSize(MOST_REMEMBERED_FAILURES).build();
 
   /** The one outgoing frame, filled just before it is sent. */
   private final Frame frame = new Frame();
@@ -91,6 +101,10 @@ final class Mailboxes {
     }
     open.remove(address);
     inbound.discardEarly();
+    Failure cause = inbound.mailbox.failure();
+    if (cause != null) {
+      failures.put(address, cause);
+    }
     return inbound.mailbox.finishClosing();
   }
 
@@ -100,7 +114,12 @@ final class Mailboxes {
     if (inbound != null) {
       inbound.receive(link, received);
     } else if (received.type == FrameType.PROBE) {
-      Question.of(received).answer(link, FrameType.GONE);
+      Failure cause = failures.getIfPresent(received.mailbox);
+      if (cause == null) {
+        Question.of(received).answer(link, FrameType.GONE);
+      } else {
+        Question.of(received).answer(link, cause, pool);
+      }
     }
     if (received.type == FrameType.LEAVE) {
       Question.of(received).answer(link, FrameType.LEAVE_SEEN);

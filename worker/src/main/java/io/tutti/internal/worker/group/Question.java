@@ -1,8 +1,12 @@
 package io.tutti.internal.worker.group;
 
+import io.tutti.internal.proto.Failure;
 import io.tutti.internal.worker.link.Link;
 import io.tutti.internal.worker.link.frame.Frame;
 import io.tutti.internal.worker.link.frame.FrameType;
+import io.tutti.internal.worker.memory.Pool;
+import io.tutti.internal.worker.memory.Raw;
+import java.lang.foreign.MemorySegment;
 
 /**
  * A probe or a leave. It names both ends, so that a worker can answer it even when the mailbox has
@@ -22,5 +26,17 @@ public record Question(long sequence, long askersMailbox, int askedRank) {
   /** Sends an answer that says nothing but its type. */
   public void answer(Link link, FrameType type) {
     link.send(new Frame().set(type, askedRank, askersMailbox, 0, 0, 0));
+  }
+
+  /** Answers that the group has failed. */
+  public void answer(Link link, Failure cause, Pool pool) {
+    byte[] bytes = cause.toByteArray();
+    long address = pool.take(bytes.length);
+    MemorySegment.copy(MemorySegment.ofArray(bytes), 0, Raw.ALL, address, bytes.length);
+    link.send(
+        new Frame()
+            .set(FrameType.ABORT, askedRank, askersMailbox, 0, 0, 0)
+            .carrying(address, bytes.length));
+    pool.give(address, bytes.length);
   }
 }

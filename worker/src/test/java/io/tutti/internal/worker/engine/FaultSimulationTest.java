@@ -3,6 +3,7 @@ package io.tutti.internal.worker.engine;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import com.google.common.base.Ascii;
+import com.google.common.collect.HashMultiset;
 import com.google.common.collect.Multiset;
 import com.google.common.collect.TreeMultiset;
 import io.tutti.internal.spi.Kind;
@@ -15,6 +16,8 @@ import java.util.concurrent.TimeUnit;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /**
  * Runs {@code -Dtutti.seeds=N} simulations, starting at {@code -Dtutti.firstSeed=S}, as a test or
@@ -66,6 +69,15 @@ class FaultSimulationTest {
     Stream.of(Algorithm.values()).forEach(algorithm -> names.add(algorithm.name()));
     names.remove(OUT_OF_REACH);
     return names;
+  }
+
+  /**
+   * A mismatch with a rank that has left, a long backlog, and a failure with no link to tell it by.
+   */
+  @ParameterizedTest
+  @ValueSource(longs = {2632, 59_594, 77_395})
+  void rareSeedsPass(long seed) throws IOException {
+    simulate(seed, HashMultiset.create());
   }
 
   @Test
