@@ -21,7 +21,7 @@ rm $folder/lib/sqlite-jdbc.jar # the largest, and the check keeps no state
 cp scripts/gpu-check/run.sh $tests/resources/conformance/gloo-cases.tsv $folder
 
 examples=(PipelineStages GatherObjects NestedContainers)
-sources=("$tests"/java/io/tutti/it/{cases/RunCases,gpu/CopySpeed}.java)
+sources=("$tests"/java/io/tutti/it/{cases/{RunCases,OwnGpuMemory},gpu/{KilledPeer,Speed}}.java)
 for example in "${examples[@]}"; do sources+=("client-sdk/examples/$example.java"); done
 "$jdk/bin/javac" -proc:none -cp "$folder/lib/*" -sourcepath $tests/java -d $folder/classes "${sources[@]}"
 for example in "${examples[@]}"; do

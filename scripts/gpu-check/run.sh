@@ -6,13 +6,16 @@ cd "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")" || exit 1
 
 limit_seconds=460
 case ${1:-} in
-  "") suites=(arithmetic messages programs) copy_mebibytes=256 sizes=(--sizes "8,64K,1M,16M,256M") ;;
-  --quick) suites=(arithmetic) copy_mebibytes=4 sizes=(--sizes "8,1M" --calls 2) ;;
+  "") suites=(arithmetic messages programs) mebibytes=256 sizes=(--sizes "8,1M,256M")
+    pointer_cases=(4 4 4) speeds=(1000 8 65536 1048576 16777216 268435456) ;;
+  --quick) suites=(arithmetic) mebibytes=4 sizes=(--sizes "8,1M" --calls 2)
+    pointer_cases=(2 1 0) speeds=(0 8 1048576) ;;
   *) echo "usage: run.sh [--quick]" >&2 && exit 2 ;;
 esac
 
 scratch=$(mktemp -d)
-trap 'rm -rf "$scratch"' EXIT
+cluster=
+trap 'stop_cluster; rm -rf "$scratch"' EXIT
 java=(runtime/bin/java @{jvm,common,logger}.options -XX:+UseSerialGC "-Djava.io.tmpdir=$scratch" -cp "lib/*:classes")
 tutti=("${java[@]}" io.tutti.internal.cli.Main)
 cases=("${java[@]}" io.tutti.it.cases.RunCases)
@@ -25,23 +28,38 @@ step() {
   ((left > 0)) && timeout --kill-after 10 $left "${@:2}" || failed+=("$1")
 }
 
+# Starts so many daemons, and sets $coordinator.
+start_cluster() {
+  : >"$scratch/cluster"
+  "${tutti[@]}" up --workers "$1" --listen 127.0.0.1:0 &>"$scratch/cluster" &
+  cluster=$!
+  while ((SECONDS < limit_seconds)) && kill -0 $cluster && ! grep -q "^cluster ready" "$scratch/cluster"; do sleep 0.2; done
+  coordinator=$(sed -nE 's/^cluster ready grpc=([^ ]+).*/\1/p' "$scratch/cluster")
+}
+
+stop_cluster() {
+  if [[ -n $cluster ]]; then kill "$cluster" && wait "$cluster"; fi
+  cluster=
+}
+
 if command -v nvidia-smi >/dev/null; then nvidia-smi --query-gpu=name,driver_version --format=csv; fi
 step "Gloo's results" "${java[@]}" io.tutti.it.cases.Conformance gloo-cases.tsv local:2 cuda:0
 step "Cases within one worker" "${cases[@]}" local:1 cuda:0 "${suites[@]}"
+start_cluster 3
+step "Cases between processes, by IPC" "${cases[@]}" "$coordinator" cuda:0 "${suites[@]}"
+if grep "without CUDA IPC" "$scratch/cluster"; then failed+=("The driver refused IPC"); fi
+stop_cluster
 step "Cases between workers, by TCP" env TUTTI_TRANSPORT=tcp "${cases[@]}" local:3 cuda:0 "${suites[@]}"
 if (($# == 0)); then step "A tensor past 2 GiB" "${cases[@]}" local:2 cuda:0 past-two-gib; fi
+step "The program's own pointers and streams" "${java[@]}" io.tutti.it.cases.OwnGpuMemory gloo-cases.tsv "${pointer_cases[@]}"
+step "A worker killed in a collective" "${java[@]}" io.tutti.it.gpu.KilledPeer "$mebibytes"
 step "Pipeline stages" "${tutti[@]}" run -n 2 PipelineStages.jar cuda
 step "Gathering objects" "${tutti[@]}" run -n 2 --embedded GatherObjects.jar cuda
 step "Nested containers" "${tutti[@]}" run -n 4 --embedded NestedContainers.jar cuda
 
-step "The GPU's plain copies" "${java[@]}" io.tutti.it.gpu.CopySpeed "$copy_mebibytes"
+step "Allreduce beside the card's own copies" "${java[@]}" io.tutti.it.gpu.Speed "${speeds[@]}"
 step "Two ranks on two workers" "${tutti[@]}" bench --device cuda "${sizes[@]}"
-
-"${tutti[@]}" up --workers 1 --listen 127.0.0.1:0 >"$scratch/ready" &
-cluster=$!
-trap 'kill $cluster; wait; rm -rf "$scratch"' EXIT
-while ((SECONDS < limit_seconds)) && kill -0 $cluster && ! grep -q "^cluster ready" "$scratch/ready"; do sleep 0.2; done
-coordinator=$(sed -nE 's/^cluster ready grpc=([^ ]+).*/\1/p' "$scratch/ready")
+start_cluster 1
 step "Two ranks on one worker" "${tutti[@]}" bench --device cuda --coordinator "$coordinator" "${sizes[@]}"
 
 if ((${#failed[@]} > 0)); then

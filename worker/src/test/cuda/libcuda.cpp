@@ -2,12 +2,25 @@
 //
 // It is stricter than a GPU:
 //   - The host cannot read device addresses, and new memory holds rubbish.
-//   - Queued work runs only when it is waited for, and an event is never ready when first asked.
+//   - A stream's work runs only when that stream is waited for, and an event is never ready when
+//     first asked. So whatever lacks a wait runs too soon.
 //   - Every access is checked, when it runs, for range, alignment and owner.
 //   - Handles and memory serve only in their own context, and async copies only with pinned memory.
+//   - Memory that is freed while a living process has it open faults there, and is complained of.
 //   - A kernel exists only if the PTX has it.
 // As on a GPU, a fault ruins its context until the last user has released it.
+//
+// Device memory is an anonymous file, which another process opens through /proc. With
+// STAND_IN_NO_IPC set, it refuses to.
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <atomic>
 #include <cstdint>
+#include <cstdio>
 #include <cstring>
 #include <deque>
 #include <functional>
@@ -29,6 +42,7 @@ enum Result {
   kNotInitialized = 3,
   kInvalidDevice = 101,
   kInvalidContext = 201,
+  kMapFailed = 205,
   kInvalidPtx = 218,
   kInvalidHandle = 400,
   kNotFound = 500,
@@ -36,6 +50,9 @@ enum Result {
   kIllegalAddress = 700,
   kMisalignedAddress = 716,
   kLaunchFailed = 719,
+  kNotSupported = 801,
+  kSystemNotReady = 802,
+  kCaptureUnsupported = 900,
 };
 
 constexpr int kGpus = 2;
@@ -46,16 +63,38 @@ constexpr int kRubbish = 0xa5;
 constexpr uint64_t kDeviceBase = uint64_t{1} << 60;
 constexpr int kOffsetBits = 34;
 
+constexpr size_t kHeaderBytes = 4096;
+constexpr int kRelaxedCapture = 2;
+
+// What a test may pause.
+enum Engine { kKernels = 1, kUploads = 2, kDownloads = 4 };
+
+struct Stream;
+
 struct Context {
   int users = 0;
   size_t used_bytes = 0;
   Result fault = kSuccess;
+  Stream* default_stream = nullptr;
 };
 
+// An allocation, or another process's that is open here. Its file's first byte says if it is freed.
 struct Memory {
   Context* context = nullptr;
   size_t bytes = 0;
+  int file = -1;
+  bool imported = false;
+  char* header = nullptr;
+};
+
+struct Pinned {
+  Context* context = nullptr;
+  size_t bytes = 0;
   std::unique_ptr<char[]> data;
+};
+
+struct IpcHandle {
+  int64_t process, file, inode, bytes, unused[4];
 };
 
 struct Handle {
@@ -64,7 +103,8 @@ struct Handle {
 };
 
 struct Stream : Handle {
-  std::deque<std::function<void()>> work;
+  // Each returns false if it cannot run yet.
+  std::deque<std::function<bool()>> work;
   uint64_t done = 0;
 };
 
@@ -87,15 +127,22 @@ struct Function : Handle {
 
 std::mutex driver_lock;
 bool initialized;
-bool paused;
+int paused_engines;
+int failing_inits;
+int capability = 90;
+int next_copy_error;
+bool capturing;
+std::atomic<bool> slow_calls_wait;
+std::atomic<int> slow_calls_waiting;
 bool next_kernel_fails;
 bool next_launch_lacks_memory;
 Context contexts[kGpus];
 std::vector<Memory> device_memory;
-std::map<const char*, Memory> pinned_memory;
+std::map<const char*, Pinned> pinned_memory;
 std::set<Handle*> handles;
 Context* running_context;
 thread_local std::vector<Context*> context_stack;
+thread_local int capture_mode;
 
 inline void require(bool condition, Result otherwise) {
   if (!condition) throw otherwise;
@@ -111,7 +158,8 @@ inline char* resolve(Context* owner, uint64_t address, size_t bytes, Result othe
   Memory& memory = memory_at(address, otherwise);
   uint64_t offset = address % (uint64_t{1} << kOffsetBits);
   require(memory.context == owner && bytes <= memory.bytes && offset <= memory.bytes - bytes, otherwise);
-  return memory.data.get() + offset;
+  require(!*memory.header, otherwise);
+  return memory.header + kHeaderBytes + offset;
 }
 
 void require_pinned(Context* owner, const void* address, size_t bytes, Result otherwise) {
@@ -128,6 +176,10 @@ struct { unsigned x; } blockIdx, blockDim, threadIdx, gridDim;
 template <class T>
 T& at(uint64_t address) {
   require(address % alignof(T) == 0, kMisalignedAddress);
+  if (address < kDeviceBase) {
+    require_pinned(running_context, reinterpret_cast<T*>(address), sizeof(T), kIllegalAddress);
+    return *reinterpret_cast<T*>(address);
+  }
   return *reinterpret_cast<T*>(resolve(running_context, address, sizeof(T), kIllegalAddress));
 }
 
@@ -202,33 +254,77 @@ Result destroy(Handle* handle) {
   });
 }
 
-Memory allocate(Context* context, size_t bytes) {
-  require(bytes > 0, kInvalidValue);
-  Memory memory{context, bytes, std::make_unique_for_overwrite<char[]>(bytes)};
-  memset(memory.data.get(), kRubbish, bytes);
-  return memory;
+// The null stream and CUDA's two other defaults are one here.
+Stream* stream_in(Context* context, Stream* stream) {
+  if (reinterpret_cast<uintptr_t>(stream) > 2) return require_owned(context, stream), stream;
+  if (!context->default_stream) context->default_stream = create<Stream>(context);
+  return context->default_stream;
 }
 
-void run_until(Stream* stream, uint64_t position) {
+uint64_t map(Context* context, int file, size_t bytes, bool imported) {
+  void* header = mmap(nullptr, kHeaderBytes + bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+  require(header != MAP_FAILED, kOutOfMemory);
+  device_memory.push_back({context, bytes, file, imported, static_cast<char*>(header)});
+  return kDeviceBase + ((device_memory.size() - 1) << kOffsetBits);
+}
+
+// Whoever has another's memory open holds a shared lock on its file, which ends with the process.
+void unmap(Memory& memory) {
+  if (!memory.imported) {
+    if (flock(memory.file, LOCK_EX | LOCK_NB) != 0) {
+      fputs("stand-in: memory was freed while another process had it open\n", stderr);
+    }
+    *memory.header = 1;
+    memory.context->used_bytes -= memory.bytes;
+  }
+  munmap(memory.header, kHeaderBytes + memory.bytes);
+  close(memory.file);
+  memory = {};
+}
+
+Result release(uint64_t address, bool imported) {
+  return in_context([&](Context* context) {
+    Memory& memory = memory_at(address, kInvalidValue);
+    require(memory.context == context && memory.imported == imported, kInvalidValue);
+    require(address % (uint64_t{1} << kOffsetBits) == 0, kInvalidValue);
+    unmap(memory);
+  });
+}
+
+// Stands for the time that the driver may take over a call.
+void be_slow() {
+  slow_calls_waiting++;
+  while (slow_calls_wait) usleep(1000);
+  slow_calls_waiting--;
+}
+
+void require_no_capture() { require(!capturing || capture_mode == kRelaxedCapture, kCaptureUnsupported); }
+
+// Returns whether it got there.
+bool run_until(Stream* stream, uint64_t position) {
   running_context = stream->context;
   try {
-    for (; stream->done < position; stream->done++) {
-      stream->work.front()();
-      stream->work.pop_front();
-    }
+    for (; stream->done < position && stream->work.front()(); stream->done++) stream->work.pop_front();
   } catch (Result error) {
     stream->context->fault = error;
     throw;
   }
+  return stream->done >= position;
+}
+
+template <class Work>
+void queue(Stream* stream, Engine engine, Work work) {
+  stream->work.push_back([=] { return !(paused_engines & engine) && (work(), true); });
 }
 
 // `ends` finds the target and the source, or throws the error given: now, and again when it runs.
 template <class Ends>
-Result queue_copy(Stream* stream, size_t bytes, Ends ends) {
+Result queue_copy(Stream* stream, Engine engine, size_t bytes, Ends ends) {
   return in_context([&](Context* context) {
-    require_owned(context, stream);
+    auto error = static_cast<Result>(std::exchange(next_copy_error, 0));
+    require(error == kSuccess, error);
     ends(context, kInvalidValue);
-    stream->work.push_back([=] {
+    queue(stream_in(context, stream), engine, [=] {
       auto [target, source] = ends(context, kIllegalAddress);
       auto to = reinterpret_cast<uintptr_t>(target), from = reinterpret_cast<uintptr_t>(source);
       require(to + bytes <= from || from + bytes <= to, kIllegalAddress);
@@ -243,6 +339,7 @@ Result queue_copy(Stream* stream, size_t bytes, Ends ends) {
 
 API cuInit(unsigned flags) {
   std::lock_guard guard(driver_lock);
+  if (failing_inits > 0) return failing_inits--, kSystemNotReady;
   initialized |= flags == 0;
   return flags == 0 ? kSuccess : kInvalidValue;
 }
@@ -259,6 +356,14 @@ API cuDeviceTotalMem_v2(size_t* bytes, int device) {
   return locked([&] { primary(device), *bytes = kGpuBytes; });
 }
 
+API cuDeviceGetAttribute(int* value, int attribute, int device) {
+  return locked([&] {
+    primary(device);
+    require(attribute == 75 || attribute == 76, kInvalidValue);
+    *value = attribute == 75 ? capability / 10 : capability % 10;
+  });
+}
+
 API cuDevicePrimaryCtxRetain(Context** context, int device) {
   return locked([&] { (*context = primary(device))->users++; });
 }
@@ -268,10 +373,10 @@ API cuDevicePrimaryCtxRelease_v2(int device) {
     Context* context = primary(device);
     require_live(context);
     if (--context->users > 0) return;
-    *context = {};
     for (Memory& memory : device_memory) {
-      if (memory.context == context) memory = {};
+      if (memory.context == context) unmap(memory);
     }
+    *context = {};
     std::erase_if(pinned_memory, [&](auto& entry) { return entry.second.context == context; });
     std::erase_if(handles, [&](Handle* handle) { return handle->context == context && (delete handle, true); });
   });
@@ -289,6 +394,12 @@ API cuCtxPopCurrent_v2(Context** context) {
   });
 }
 
+API cuCtxGetDevice(int* device) {
+  return in_context([&](Context* context) { *device = context - contexts; });
+}
+
+API cuThreadExchangeStreamCaptureMode(int* mode) { return locked([&] { std::swap(*mode, capture_mode); }); }
+
 // Copies between GPUs need no such access, and kernels here never get it.
 API cuCtxEnablePeerAccess(Context* peer, unsigned flags) {
   return in_context([&](Context* context) {
@@ -298,27 +409,84 @@ API cuCtxEnablePeerAccess(Context* peer, unsigned flags) {
 }
 
 API cuMemAlloc_v2(uint64_t* address, size_t bytes) {
+  be_slow();
   return in_context([&](Context* context) {
+    require_no_capture();
+    require(bytes > 0, kInvalidValue);
     require(bytes <= kGpuBytes - context->used_bytes, kOutOfMemory);
-    *address = kDeviceBase + (device_memory.size() << kOffsetBits);
-    device_memory.push_back(allocate(context, bytes));
+    int file = memfd_create("stand-in", MFD_CLOEXEC);
+    require(ftruncate(file, kHeaderBytes + bytes) == 0, kOutOfMemory);
+    *address = map(context, file, bytes, false);
+    memset(resolve(context, *address, bytes, kInvalidValue), kRubbish, bytes);
     context->used_bytes += bytes;
   });
 }
 
-API cuMemFree_v2(uint64_t address) {
+API cuMemFree_v2(uint64_t address) { return be_slow(), release(address, false); }
+
+API cuMemGetAddressRange_v2(uint64_t* start, size_t* bytes, uint64_t address) {
   return in_context([&](Context* context) {
-    Memory& memory = memory_at(address, kInvalidValue);
-    resolve(context, address, memory.bytes, kInvalidValue);
-    context->used_bytes -= memory.bytes;
-    memory = {};
+    resolve(context, address, 1, kNotFound);
+    *start = address >> kOffsetBits << kOffsetBits;
+    *bytes = memory_at(address, kNotFound).bytes;
   });
 }
 
-API cuMemHostAlloc(void** address, size_t bytes, unsigned) {
+// As the driver does, it answers with zeros for an address that it does not know.
+API cuPointerGetAttributes(unsigned count, int* attributes, void** answers, uint64_t address) {
+  return locked([&] {
+    uint64_t number = (address - kDeviceBase) >> kOffsetBits;
+    uint64_t start = address >> kOffsetBits << kOffsetBits;
+    Memory memory = number < device_memory.size() ? device_memory[number] : Memory{};
+    bool known = address - start < memory.bytes;
+    for (unsigned index = 0; index < count; index++) {
+      auto answer = [&](auto value) { *static_cast<decltype(value)*>(answers[index]) = known ? value : 0; };
+      switch (attributes[index]) {
+        case 1: answer(memory.context); break;
+        case 2: answer(2u); break;
+        case 8: answer(0u); break;
+        case 9: answer(known ? static_cast<int>(memory.context - contexts) : 0); break;
+        case 11: answer(start); break;
+        case 12: answer(memory.bytes); break;
+        default: throw kInvalidValue;
+      }
+    }
+  });
+}
+
+API cuIpcGetMemHandle(IpcHandle* handle, uint64_t address) {
   return in_context([&](Context* context) {
-    Memory memory = allocate(context, bytes);
-    *address = memory.data.get();
+    resolve(context, address, 1, kInvalidValue);
+    Memory& memory = memory_at(address, kInvalidValue);
+    struct stat status;
+    require(!memory.imported && fstat(memory.file, &status) == 0, kInvalidValue);
+    *handle = {getpid(), memory.file, static_cast<int64_t>(status.st_ino), static_cast<int64_t>(memory.bytes), {}};
+  });
+}
+
+API cuIpcOpenMemHandle_v2(uint64_t* address, IpcHandle handle, unsigned flags) {
+  be_slow();
+  return in_context([&](Context* context) {
+    require(!getenv("STAND_IN_NO_IPC"), kNotSupported);
+    require(flags == 1, kInvalidValue);
+    require(handle.process != getpid(), kInvalidContext);
+    std::string path = "/proc/" + std::to_string(handle.process) + "/fd/" + std::to_string(handle.file);
+    struct stat status;
+    require(stat(path.c_str(), &status) == 0 && static_cast<int64_t>(status.st_ino) == handle.inode, kMapFailed);
+    int file = open(path.c_str(), O_RDWR | O_CLOEXEC);
+    require(flock(file, LOCK_SH | LOCK_NB) == 0, kMapFailed);
+    *address = map(context, file, handle.bytes, true);
+  });
+}
+
+API cuIpcCloseMemHandle(uint64_t address) { return be_slow(), release(address, true); }
+
+API cuMemHostAlloc(void** address, size_t bytes, unsigned) {
+  be_slow();
+  return in_context([&](Context* context) {
+    require(bytes > 0, kInvalidValue);
+    Pinned memory{context, bytes, std::make_unique_for_overwrite<char[]>(bytes)};
+    *address = memset(memory.data.get(), kRubbish, bytes);
     pinned_memory[static_cast<char*>(*address)] = std::move(memory);
   });
 }
@@ -328,39 +496,59 @@ API cuMemFreeHost(char* address) {
 }
 
 API cuMemcpyHtoDAsync_v2(uint64_t target, const void* source, size_t bytes, Stream* stream) {
-  return queue_copy(stream, bytes, [=](Context* context, Result error) {
+  return queue_copy(stream, kUploads, bytes, [=](Context* context, Result error) {
     require_pinned(context, source, bytes, error);
     return std::pair(resolve(context, target, bytes, error), source);
   });
 }
 
 API cuMemcpyDtoHAsync_v2(void* target, uint64_t source, size_t bytes, Stream* stream) {
-  return queue_copy(stream, bytes, [=](Context* context, Result error) {
+  return queue_copy(stream, kDownloads, bytes, [=](Context* context, Result error) {
     require_pinned(context, target, bytes, error);
     return std::pair(target, resolve(context, source, bytes, error));
   });
 }
 
 API cuMemcpyDtoDAsync_v2(uint64_t target, uint64_t source, size_t bytes, Stream* stream) {
-  return queue_copy(stream, bytes, [=](Context* context, Result error) {
+  return queue_copy(stream, kKernels, bytes, [=](Context* context, Result error) {
     return std::pair(resolve(context, target, bytes, error), resolve(context, source, bytes, error));
   });
 }
 
 API cuMemcpyPeerAsync(uint64_t target, Context* to, uint64_t source, Context* from, size_t bytes, Stream* stream) {
-  return queue_copy(stream, bytes, [=](Context*, Result error) {
+  return queue_copy(stream, kKernels, bytes, [=](Context*, Result error) {
     return std::pair(resolve(to, target, bytes, error), resolve(from, source, bytes, error));
   });
 }
 
-API cuStreamCreate(Stream** stream, unsigned) {
+API cuStreamCreateWithPriority(Stream** stream, unsigned, int) {
   return in_context([&](Context* context) { *stream = create<Stream>(context); });
 }
 
-API cuStreamSynchronize(Stream* stream) {
+API cuStreamGetCtx(Stream* stream, Context** owner) {
+  if (reinterpret_cast<uintptr_t>(stream) <= 2) return in_context([&](Context* context) { *owner = context; });
+  return locked([&] { require(handles.count(stream), kInvalidHandle), *owner = stream->context; });
+}
+
+API cuStreamIsCapturing(Stream* stream, int* status) {
+  return in_context([&](Context* context) { stream_in(context, stream), *status = capturing; });
+}
+
+API cuStreamWaitValue32_v2(Stream* stream, const uint32_t* word, uint32_t value, unsigned flags) {
   return in_context([&](Context* context) {
-    require_owned(context, stream);
-    run_until(stream, stream->done + stream->work.size());
+    require(flags == 0, kInvalidValue);
+    require_pinned(context, word, sizeof *word, kInvalidValue);
+    stream_in(context, stream)->work.push_back([=] {
+      require_pinned(context, word, sizeof *word, kIllegalAddress);
+      return static_cast<int32_t>(__atomic_load_n(word, __ATOMIC_ACQUIRE) - value) >= 0;
+    });
+  });
+}
+
+API cuStreamQuery(Stream* given) {
+  return in_context([&](Context* context) {
+    Stream* stream = stream_in(context, given);
+    require(run_until(stream, stream->done + stream->work.size()), kNotReady);
   });
 }
 
@@ -371,26 +559,25 @@ API cuEventCreate(Event** event, unsigned) {
 API cuEventRecord(Event* event, Stream* stream) {
   return in_context([&](Context* context) {
     require_owned(context, event);
-    require_owned(context, stream);
-    event->stream = stream;
+    event->stream = stream = stream_in(context, stream);
     event->position = stream->done + stream->work.size();
     event->asked = false;
   });
 }
 
 API cuEventQuery(Event* event) {
-  bool ready = false;
-  Result result = in_context([&](Context* context) {
+  return in_context([&](Context* context) {
+    require_no_capture();
     require_owned(context, event);
     require_owned(context, event->stream);
-    ready = std::exchange(event->asked, true) && !paused;
-    if (ready) run_until(event->stream, event->position);
+    require(std::exchange(event->asked, true) && run_until(event->stream, event->position), kNotReady);
   });
-  return result == kSuccess && !ready ? kNotReady : result;
 }
 
-API cuModuleLoadData(Module** module, const char* image) {
+API cuModuleLoadDataEx(Module** module, const char* image, unsigned options, int*, void**) {
+  be_slow();
   return in_context([&](Context* context) {
+    require(options == 0, kInvalidValue);
     require(strstr(image, "\n.version 8.0\n"), kInvalidPtx);
     (*module = create<Module>(context))->ptx = image;
   });
@@ -409,11 +596,10 @@ API cuLaunchKernel(Function* function, unsigned blocks, unsigned grid_y, unsigne
                    unsigned block_y, unsigned block_z, unsigned, Stream* stream, void** parameters, void** extra) {
   return in_context([&](Context* context) {
     require_owned(context, function);
-    require_owned(context, stream);
     require(blocks > 0 && threads > 0 && threads <= 1024 && parameters && !extra, kInvalidValue);
     require(grid_y == 1 && grid_z == 1 && block_y == 1 && block_z == 1, kInvalidValue);
     require(!std::exchange(next_launch_lacks_memory, false), kOutOfMemory);
-    stream->work.push_back([=, thread = (*function->kernel)(parameters[0])] {
+    queue(stream_in(context, stream), kKernels, [=, thread = (*function->kernel)(parameters[0])] {
       require(!std::exchange(next_kernel_fails, false), kLaunchFailed);
       gridDim.x = blocks;
       blockDim.x = threads;
@@ -428,12 +614,20 @@ API cuStreamDestroy_v2(Stream* stream) { return destroy(stream); }
 API cuEventDestroy_v2(Event* event) { return destroy(event); }
 API cuModuleUnload(Module* module) { return destroy(module); }
 
-// The tests' own controls.
-API standin_pause(int value) { return locked([&] { paused = value; }); }
-API standin_fail_next_kernel(int value) { return locked([&] { next_kernel_fails = value; }); }
+// The tests' own controls, which StandIn.java describes.
+#define CONTROL(name, statement)        \
+  API standin_##name(int value) {       \
+    std::lock_guard guard(driver_lock); \
+    return statement;                   \
+  }
 
-API standin_refuse_next_launch(int value) { return locked([&] { next_launch_lacks_memory = value; }); }
-API standin_used_mebibytes(int device) {
-  std::lock_guard guard(driver_lock);
-  return contexts[device].used_bytes >> 20;
-}
+CONTROL(pause, paused_engines = value)
+CONTROL(hold_slow_calls, slow_calls_wait = value)
+CONTROL(slow_calls_held, slow_calls_waiting)
+CONTROL(fail_inits, failing_inits = value)
+CONTROL(set_capability, capability = value)
+CONTROL(capture, capturing = value)
+CONTROL(fail_next_kernel, next_kernel_fails = value)
+CONTROL(refuse_next_launch, next_launch_lacks_memory = value)
+CONTROL(refuse_next_copy, next_copy_error = value)
+CONTROL(used_mebibytes, contexts[value].used_bytes >> 20)

@@ -28,7 +28,7 @@ public final class ArrayRange {
   private final int offset;
   private final int count;
 
-  private ArrayRange(Object array, DType type, int offset, int count) {
+  ArrayRange(Object array, DType type, int offset, int count) {
     this.array = array;
     this.type = type;
     this.offset = offset;

@@ -9,6 +9,7 @@ import io.tutti.internal.client.session.CallBatch;
 import io.tutti.internal.client.session.GroupSession;
 import io.tutti.internal.client.session.Guard.Exchange;
 import io.tutti.internal.spi.Call;
+import io.tutti.internal.spi.CallBackend;
 import io.tutti.internal.spi.Kind;
 import java.nio.ByteBuffer;
 import java.time.Duration;
@@ -60,13 +61,16 @@ public final class Group implements AutoCloseable {
   private final GroupSession session;
   private final long timeoutNanos;
   private final boolean view;
+  private final @Nullable CallBackend stream;
   private volatile boolean viewClosed;
 
   Group(GroupSession session, Duration timeout) {
-    this(session, timeout, false);
+    this(session, timeout, false, null);
   }
 
-  private Group(GroupSession session, Duration timeout, boolean view) {
+  private Group(
+      GroupSession session, Duration timeout, boolean view, @Nullable CallBackend stream) {
+    this.stream = stream;
     this.session = session;
     this.timeoutNanos = timeout.toNanos();
     this.view = view;
@@ -128,8 +132,9 @@ public final class Group implements AutoCloseable {
   }
 
   /**
-   * As {@link #wrap(ArrayRange)}, for native memory on the CPU. Nothing can check the address: the
-   * memory must be there, and stay until every call on it has ended.
+   * As {@link #wrap(ArrayRange)}, for native memory on the CPU or a GPU. The memory must stay until
+   * every call on it has ended. Nothing can check an address on the CPU. On a GPU, the whole range
+   * must lie in one allocation of that device, or it is refused.
    *
    * @param address a multiple of the type's size
    * @throws IllegalStateException if the rank's worker is not embedded in this JVM
@@ -173,7 +178,7 @@ public final class Group implements AutoCloseable {
       session.abort(e);
       throw e;
     }
-    return requireNonNull(session().guard().run(call, timeoutNanos));
+    return requireNonNull(runAlone(call));
   }
 
   /**
@@ -338,7 +343,7 @@ public final class Group implements AutoCloseable {
   public <R> R run(Op<R> op) {
     Call call = given(op, "the operation").call();
     if (call != null) {
-      return (R) session().guard().run(call, timeoutNanos);
+      return (R) runAlone(call);
     }
     String barrierName = op.barrierName();
     if (barrierName != null) {
@@ -383,7 +388,8 @@ public final class Group implements AutoCloseable {
   /** As {@link #plan(Op...)}. */
   public Plan plan(List<? extends Op<?>> ops) {
     return start(
-        Arguments.allGiven(ops, "the operations"), batch -> new Plan(session, batch, timeoutNanos));
+        Arguments.allGiven(ops, "the operations"),
+        batch -> new Plan(session, batch, timeoutNanos, stream));
   }
 
   /**
@@ -426,7 +432,24 @@ public final class Group implements AutoCloseable {
    * 10 minutes. Closing the view leaves the group open.
    */
   public Group withTimeout(Duration timeout) {
-    return new Group(session(), Timeouts.checked(timeout), true);
+    return new Group(session(), Timeouts.checked(timeout), true, stream);
+  }
+
+  /**
+   * Returns a view of the same group, whose calls start after the work that is already on a CUDA
+   * stream. Later work there starts after them, even if they fail. Closing the view leaves the
+   * group open.
+   *
+   * <p>{@link #submit} and {@link Plan#submit} wait for nothing on the host, and their futures tell
+   * whether the results count. A blocking call returns when it is done, as on any group. Calls on
+   * one stream run one after the other, so join those that need each other with {@link Op#all}.
+   *
+   * @param stream a {@code CUstream} or {@code cudaStream_t} of a GPU's primary context, which must
+   *     outlive the view's calls. 0 is the default stream of this thread's GPU.
+   * @throws IllegalStateException if the rank's worker is not embedded in this JVM
+   */
+  public Group onStream(long stream) {
+    return new Group(session, timeout(), true, session().guard().onStream(stream));
   }
 
   /**
@@ -467,12 +490,12 @@ public final class Group implements AutoCloseable {
 
   /** Makes one public call that involves other ranks. What it throws fails the group. */
   <T extends @Nullable Object> T call(Function<Exchange, T> body) {
-    return session().guard().call(timeoutNanos, body);
+    return session().guard().call(timeoutNanos, stream, body);
   }
 
   /** As {@link #call}, without a result. */
   void perform(Consumer<Exchange> body) {
-    session().guard().run(timeoutNanos, body);
+    session().guard().run(timeoutNanos, stream, body);
   }
 
   /** Runs a call without an {@link Op}, so that even a heap too full to describe it is noticed. */
@@ -491,7 +514,7 @@ public final class Group implements AutoCloseable {
       session.abort(e);
       throw e;
     }
-    return session().guard().run(call, timeoutNanos);
+    return runAlone(call);
   }
 
   private Tensor wrapForCall(ArrayRange values) {
@@ -504,7 +527,17 @@ public final class Group implements AutoCloseable {
   }
 
   private void allReduceWhole(Object array, DType type, int count, ReduceOp op) {
-    session().guard().allReduce(array, type, count, op, timeoutNanos);
+    if (stream == null) {
+      session().guard().allReduce(array, type, count, op, timeoutNanos);
+    } else {
+      allReduce(wrapForCall(new ArrayRange(array, type, 0, count)), op);
+    }
+  }
+
+  private @Nullable Receipt runAlone(Call call) {
+    return stream == null
+        ? session().guard().run(call, timeoutNanos)
+        : call(exchange -> exchange.run(call));
   }
 
   private void runSteps(Op<?> op) {

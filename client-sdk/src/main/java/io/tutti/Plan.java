@@ -3,7 +3,9 @@ package io.tutti;
 import io.tutti.internal.client.session.CallBatch;
 import io.tutti.internal.client.session.GroupSession;
 import io.tutti.internal.client.session.Guard.Kept;
+import io.tutti.internal.spi.CallBackend;
 import java.util.concurrent.CompletableFuture;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Operations that a worker keeps ready, and repeats with no further round trip. Each run uses the
@@ -20,10 +22,10 @@ public final class Plan implements AutoCloseable {
   private int running;
   private boolean closed;
 
-  Plan(GroupSession group, CallBatch batch, long timeoutNanos) {
+  Plan(GroupSession group, CallBatch batch, long timeoutNanos, @Nullable CallBackend stream) {
     this.group = group;
     this.batch = batch;
-    this.kept = batch.keep();
+    this.kept = batch.keep(stream);
     this.timeoutNanos = timeoutNanos;
   }
 
@@ -31,7 +33,7 @@ public final class Plan implements AutoCloseable {
   public void run(long times) {
     begin(times);
     try {
-      group.guard().run(timeoutNanos, exchange -> batch.run(exchange, kept, times));
+      group.guard().run(timeoutNanos, null, exchange -> batch.run(exchange, kept, times));
     } finally {
       end();
     }

@@ -75,10 +75,6 @@ public final class Tensor implements AutoCloseable {
     long[] own = given(shape, "the shape").clone();
     long count = countOf(given(type, "the type"), own);
     long bytes = count * type.bytes();
-    if (given(device, "the device").isCuda()) {
-      throw new IllegalArgumentException(
-          "a CUDA address cannot be wrapped: allocate a tensor on " + device);
-    }
     if ((address | (address + bytes)) < 0
         || (address < FIRST_ADDRESS && count > 0)
         || (address & (type.bytes() - 1)) != 0) {
@@ -86,7 +82,11 @@ public final class Tensor implements AutoCloseable {
           "the address 0x%x is null, out of range, or not a multiple of %s's %s bytes"
               .formatted(address, type, type.bytes()));
     }
-    Buffer all = rank.wrap(device, FIRST_ADDRESS, Long.MAX_VALUE - FIRST_ADDRESS);
+    if (given(device, "the device").isCuda()) {
+      Buffer onGpu = rank.wrapOnGpu(device, address, bytes);
+      return new Tensor(rank, new Span(onGpu, type, address, count, Shapes.digest(own)), own, null);
+    }
+    Buffer all = rank.wrap(FIRST_ADDRESS, Long.MAX_VALUE - FIRST_ADDRESS);
     long offset = Math.max(0, address - FIRST_ADDRESS);
     return new Tensor(rank, new Span(all, type, offset, count, Shapes.digest(own)), own, null);
   }

@@ -16,6 +16,7 @@ import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.Executors;
 import java.util.concurrent.ScheduledExecutorService;
+import org.slf4j.LoggerFactory;
 
 /** A client's connection to a worker daemon. */
 public final class RemoteWorker implements WorkerBackend {
@@ -38,6 +39,13 @@ public final class RemoteWorker implements WorkerBackend {
   public static RemoteWorker connect(WorkerInfo info, Security security) {
     RemoteWorker worker =
         new RemoteWorker(info, Channels.open(HostPort.parse(info.getGrpcAddress()), security));
+    if (!worker.sameHost) {
+      LoggerFactory.getLogger(RemoteWorker.class)
+          .warn(
+              "worker {} is on another host, so all of a rank's data is streamed to it through gRPC;"
+                  + " for speed, run ranks on their workers' hosts, with the same /dev/shm",
+              info.getName());
+    }
     var unused =
         worker.timer.scheduleWithFixedDelay(
             worker::tick, Pulse.TICK_MILLIS, Pulse.TICK_MILLIS, MILLISECONDS);

@@ -1,11 +1,8 @@
 package io.tutti.internal.spi;
 
-import io.tutti.Receipt;
 import io.tutti.internal.proto.Failure;
 import io.tutti.internal.proto.Membership;
-import java.util.List;
 import java.util.concurrent.CompletableFuture;
-import org.jspecify.annotations.Nullable;
 
 /**
  * One rank's end of a group.
@@ -18,26 +15,18 @@ import org.jspecify.annotations.Nullable;
  * <p>Futures complete on a thread of the back end, which their dependents must never block.
  * Cancelling one does nothing: call {@link #abort}, or {@link Withdrawable#withdraw} for a receive.
  */
-public interface GroupBackend extends AutoCloseable {
+public interface GroupBackend extends CallBackend, AutoCloseable {
   /** Returns the address that other members will send to. */
   long mailbox();
 
   /** Makes this the given rank of a group. Called once, before any operation. */
   void bind(Membership membership, int rank);
 
-  /** Prepares a call. That involves no other rank or process. */
-  PreparedCall prepare(Call call);
-
-  /** Runs a blocking call once. */
-  default @Nullable Receipt run(Call call, long timeoutNanos) {
-    return prepare(call).run(timeoutNanos);
+  /** Returns the same group, with calls that take their turns in a {@code CUstream}. */
+  default CallBackend onStream(long stream) {
+    throw new IllegalStateException(
+        "a stream needs an embedded worker, but this rank's is a daemon");
   }
-
-  /** Starts calls, which then progress without the caller. */
-  CompletableFuture<@Nullable Receipt> submit(List<Call> calls, long timeoutNanos);
-
-  /** Prepares calls for running repeatedly. */
-  PlanBackend plan(List<Call> calls);
 
   /** Fails the group on every member, unless it has failed already. */
   void abort(Failure failure);

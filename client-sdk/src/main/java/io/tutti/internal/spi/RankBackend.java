@@ -10,9 +10,19 @@ public interface RankBackend extends AutoCloseable {
   Buffer allocate(Device device, long bytes);
 
   /** Returns the caller's native memory, as a buffer that equals any other of the same range. */
-  default Buffer wrap(Device device, long address, long bytes) {
+  default Buffer wrap(long address, long bytes) {
     throw new IllegalStateException(
         "an address needs an embedded worker, but this rank's is a daemon: wrap a ByteBuffer");
+  }
+
+  /**
+   * Checks a range of the caller's memory on a GPU. Returns all such memory there as one buffer, in
+   * which offsets are addresses.
+   */
+  default Buffer wrapOnGpu(Device device, long address, long bytes) {
+    throw new IllegalStateException(
+        "an address needs an embedded worker, but this rank's is a daemon: allocate a tensor on "
+            + device);
   }
 
   /** Returns the memory behind a buffer, or throws if the worker cannot use it. */

@@ -123,7 +123,7 @@ final class WrapTest extends OnBothClusters {
           refused(() -> world.wrap(ByteBuffer.allocate(8), INT32, 2), "order(LITTLE_ENDIAN)");
           refused(() -> world.wrap(bytes(8), INT32, 3), "8 bytes remaining");
           refused(() -> world.wrap(bytes(7), INT32), "7 bytes remaining");
-          refused(() -> world.wrap(Device.cuda(0), 1 << 20, INT32, 1), "CUDA");
+          refused(() -> world.wrap(Device.cuda(0), 0, INT32, 1), "null");
           refused(() -> world.wrap(Device.cpu(), 0, INT32, 1), "null");
           ArrayRange ints = ArrayRange.of(new int[3]);
           Op<Void> shifted = Op.copy(world.wrap(ints.slice(0, 2)), world.wrap(ints.slice(1, 2)));

@@ -47,9 +47,7 @@ public final class Conformance {
   /** Checks every row of the table, whose first line is its header, and returns how many passed. */
   public static int run(List<String> table, Cluster cluster, Device device) {
     AtomicInteger passed = new AtomicInteger();
-    table.stream()
-        .skip(1)
-        .map(Row::parse)
+    rows(table).stream()
         .collect(groupingBy(row -> row.collective().size()))
         .forEach(
             (size, rows) -> {
@@ -59,7 +57,11 @@ public final class Conformance {
     return passed.get();
   }
 
-  private record Row(Collective collective, List<byte[]> inputs, List<byte[]> outputs) {
+  static List<Row> rows(List<String> table) {
+    return table.stream().skip(1).map(Row::parse).toList();
+  }
+
+  record Row(Collective collective, List<byte[]> inputs, List<byte[]> outputs) {
     static Row parse(String line) {
       List<String> columns = Splitter.on('\t').splitToList(line);
       Kind kind =
@@ -87,11 +89,17 @@ public final class Conformance {
           .toList();
     }
 
-    void check(Group world, Device device) {
-      int rank = world.rank();
-      byte[] input = collective.inCount(rank) == 0 ? new byte[0] : inputs.get(rank);
+    byte[] input(int rank) {
+      return collective.inCount(rank) == 0 ? new byte[0] : inputs.get(rank);
+    }
+
+    byte[] output(int rank) {
       boolean untouched = collective.kind() == Kind.REDUCE && rank != collective.root();
-      collective.check(world, device, input, untouched ? input : outputs.get(rank));
+      return untouched ? input(rank) : outputs.get(rank);
+    }
+
+    void check(Group world, Device device) {
+      collective.check(world, device, input(world.rank()), output(world.rank()));
     }
   }
 }

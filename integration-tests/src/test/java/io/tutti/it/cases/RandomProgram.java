@@ -3,12 +3,12 @@ package io.tutti.it.cases;
 import io.tutti.Cluster;
 import io.tutti.Device;
 import io.tutti.Group;
-import java.util.ArrayList;
 import java.util.List;
 import java.util.SplittableRandom;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
-import java.util.concurrent.Future;
+import java.util.function.BiConsumer;
 
 /** A program drawn from a seed: on each rank, a few threads that each follow a {@link Track}. */
 public final class RandomProgram {
@@ -23,25 +23,35 @@ public final class RandomProgram {
   }
 
   private static void run(Cluster cluster, Device device, int seed) {
-    SplittableRandom random = new SplittableRandom(seed);
     int size = SIZES[Math.floorMod(seed, SIZES.length)];
-    List<Track> tracks = Model.each(random.nextInt(1, 4), _ -> new Track(size, random));
+    List<Track> tracks = tracks(size, seed);
     Case.onRanks(
         cluster,
         size,
-        world -> {
-          List<List<Group>> groups = tracks.stream().map(track -> track.groups(world)).toList();
-          try (ExecutorService threads = Executors.newCachedThreadPool()) {
-            List<Future<?>> running = new ArrayList<>();
-            for (int index = 0; index < tracks.size(); index++) {
-              Track track = tracks.get(index);
-              List<Group> own = groups.get(index);
-              running.add(threads.submit(() -> track.follow(world, own, device)));
-            }
-            for (Future<?> thread : running) {
-              thread.get();
-            }
-          }
-        });
+        world ->
+            follow(
+                world,
+                tracks,
+                (track, groups) ->
+                    track.follow(
+                        world, groups, (type, count) -> world.allocate(device, type, count))));
+  }
+
+  static List<Track> tracks(int size, int seed) {
+    SplittableRandom random = new SplittableRandom(seed);
+    return Model.each(random.nextInt(1, 4), _ -> new Track(size, random));
+  }
+
+  /** Gives each track its groups and a thread. */
+  static void follow(Group world, List<Track> tracks, BiConsumer<Track, List<Group>> follower) {
+    List<List<Group>> groups = tracks.stream().map(track -> track.groups(world)).toList();
+    try (ExecutorService threads = Executors.newCachedThreadPool()) {
+      Model.each(
+              tracks.size(),
+              index ->
+                  CompletableFuture.runAsync(
+                      () -> follower.accept(tracks.get(index), groups.get(index)), threads))
+          .forEach(CompletableFuture::join);
+    }
   }
 }

@@ -1,7 +1,6 @@
 package io.tutti.it.cases;
 
 import io.tutti.DType;
-import io.tutti.Device;
 import io.tutti.Group;
 import io.tutti.Op;
 import io.tutti.Plan;
@@ -17,6 +16,7 @@ import java.util.List;
 import java.util.Objects;
 import java.util.SplittableRandom;
 import java.util.concurrent.CompletableFuture;
+import java.util.function.BiFunction;
 import java.util.stream.IntStream;
 
 /**
@@ -192,8 +192,8 @@ final class Track {
   }
 
   /** Runs a rank's part and checks it. */
-  void follow(Group world, List<Group> groups, Device device) {
-    try (Tensor tensor = world.allocate(device, type, (long) SLOTS * slotCount)) {
+  void follow(Group world, List<Group> groups, BiFunction<DType, Long, Tensor> tensors) {
+    try (Tensor tensor = tensors.apply(type, (long) SLOTS * slotCount)) {
       tensor.write(0, ByteBuffer.wrap(initial.get(world.rank())).order(ByteOrder.LITTLE_ENDIAN));
       for (Batch batch : batches) {
         if (groups.get(batch.group()) != null) {

@@ -6,6 +6,7 @@ import io.tutti.MismatchException;
 import io.tutti.internal.client.session.Guard.Exchange;
 import io.tutti.internal.client.session.Guard.Kept;
 import io.tutti.internal.spi.Call;
+import io.tutti.internal.spi.CallBackend;
 import io.tutti.internal.spi.Kind;
 import io.tutti.internal.spi.Span;
 import java.util.ArrayList;
@@ -14,6 +15,7 @@ import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.Consumer;
 import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Calls that a worker runs in order, with the scratch memory that they use. Each is checked as it
@@ -74,8 +76,8 @@ public final class CallBatch implements AutoCloseable {
   }
 
   /** Has the worker keep the calls ready, for running repeatedly. */
-  public Kept keep() {
-    return group.guard().keep(calls);
+  public Kept keep(@Nullable CallBackend stream) {
+    return group.guard().keep(calls, stream);
   }
 
   public void run(Exchange exchange) {
@@ -84,7 +86,7 @@ public final class CallBatch implements AutoCloseable {
       compare();
       return;
     }
-    try (Kept kept = keep()) {
+    try (Kept kept = keep(exchange.stream())) {
       run(exchange, kept, 1);
     }
   }

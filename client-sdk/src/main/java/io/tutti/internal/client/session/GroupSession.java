@@ -151,7 +151,7 @@ public final class GroupSession {
     CreateGroupRequest.Builder request = CreateGroupRequest.newBuilder().setShrink(how);
     GroupSession shrunk =
         guard.callEvenIfFailed(
-            timeout.toNanos(), exchange -> create(exchange, "shrink", request, timeout));
+            timeout.toNanos(), null, exchange -> create(exchange, "shrink", request, timeout));
     Set<Integer> kept = Set.copyOf(Ints.asList(shrunk.worldRanks));
     List<Integer> leftOut =
         IntStream.range(0, size).filter(it -> !kept.contains(worldRanks[it])).boxed().toList();

@@ -1,5 +1,7 @@
 package io.tutti.internal.client.session;
 
+import static java.util.Objects.requireNonNullElse;
+
 import io.tutti.DType;
 import io.tutti.MismatchException;
 import io.tutti.OperationTimeoutException;
@@ -9,6 +11,7 @@ import io.tutti.ReduceOp;
 import io.tutti.internal.client.control.PendingWaits;
 import io.tutti.internal.proto.Failure;
 import io.tutti.internal.spi.Call;
+import io.tutti.internal.spi.CallBackend;
 import io.tutti.internal.spi.Failures;
 import io.tutti.internal.spi.GroupBackend;
 import io.tutti.internal.spi.PlanBackend;
@@ -33,6 +36,7 @@ public final class Guard {
   private final GroupBackend backend;
   private final String group;
   private final int rank;
+  private final UnaryOperator<Call> checker;
   private final RecentCalls recentCalls;
   private final PendingWaits waits = new PendingWaits();
 
@@ -62,6 +66,7 @@ public final class Guard {
     this.backend = backend;
     this.group = group;
     this.rank = rank;
+    this.checker = checker;
     this.recentCalls = new RecentCalls(call -> backend.prepare(checker.apply(call)));
     this.unexplained = aborted("it failed, and could not say how");
     var unused = backend.failure().thenAccept(waits::end);
@@ -96,24 +101,37 @@ public final class Guard {
    * @param timeoutNanos for each step
    */
   public <T extends @Nullable Object> T call(long timeoutNanos, Function<Exchange, T> body) {
+    return call(timeoutNanos, null, body);
+  }
+
+  /** The same, with steps that take their turns in a stream, unless that is null. */
+  public <T extends @Nullable Object> T call(
+      long timeoutNanos, @Nullable CallBackend stream, Function<Exchange, T> body) {
     checkUsable();
-    return callEvenIfFailed(timeoutNanos, body);
+    return callEvenIfFailed(timeoutNanos, stream, body);
+  }
+
+  /** Returns what stands for a {@code CUstream} in this group's calls. */
+  public CallBackend onStream(long stream) {
+    return backend.onStream(stream);
   }
 
   /** As {@link #call}, without a result. */
-  public void run(long timeoutNanos, Consumer<Exchange> body) {
+  public void run(long timeoutNanos, @Nullable CallBackend stream, Consumer<Exchange> body) {
     call(
         timeoutNanos,
+        stream,
         exchange -> {
           body.accept(exchange);
           return true;
         });
   }
 
-  <T extends @Nullable Object> T callEvenIfFailed(long timeoutNanos, Function<Exchange, T> body) {
+  <T extends @Nullable Object> T callEvenIfFailed(
+      long timeoutNanos, @Nullable CallBackend stream, Function<Exchange, T> body) {
     Exchange exchange = null;
     try {
-      exchange = new Exchange(timeoutNanos);
+      exchange = new Exchange(timeoutNanos, stream);
       return body.apply(exchange);
     } catch (Throwable thrown) {
       if (exchange == null || !thrown.equals(exchange.agreed)) {
@@ -128,9 +146,9 @@ public final class Guard {
   }
 
   /** Has the worker keep checked calls ready. That involves no other rank. */
-  Kept keep(List<Call> calls) {
+  Kept keep(List<Call> calls, @Nullable CallBackend stream) {
     checkUsable();
-    return new Kept(backend.plan(calls), Call.anyOrdered(calls));
+    return new Kept(requireNonNullElse(stream, backend).plan(calls), Call.anyOrdered(calls));
   }
 
   /** Fails the group on every member, blaming this rank. Never throws. */
@@ -276,12 +294,22 @@ public final class Guard {
    */
   public final class Exchange {
     private final long timeoutNanos;
+    private final @Nullable CallBackend stream;
     private boolean hasTurn;
     private boolean sent;
     private @Nullable Throwable agreed;
 
-    private Exchange(long timeoutNanos) {
+    private Exchange(long timeoutNanos, @Nullable CallBackend stream) {
       this.timeoutNanos = timeoutNanos;
+      this.stream = stream;
+    }
+
+    @Nullable CallBackend stream() {
+      return stream;
+    }
+
+    private PreparedCall prepare(Call call) {
+      return stream == null ? recentCalls.get(call) : stream.prepare(checker.apply(call));
     }
 
     public long timeoutNanos() {
@@ -299,7 +327,7 @@ public final class Guard {
     }
 
     @Nullable Receipt run(Call call, long nanos) {
-      PreparedCall prepared = recentCalls.get(call);
+      PreparedCall prepared = prepare(call);
       begin(call.isOrdered());
       Receipt receipt = prepared.run(nanos);
       sent = true;
@@ -314,7 +342,7 @@ public final class Guard {
 
     /** Checks and starts one step, whose result is a receipt or null. */
     public <R> CompletableFuture<R> submit(Call call) {
-      PreparedCall prepared = recentCalls.get(call);
+      PreparedCall prepared = prepare(call);
       begin(call.isOrdered());
       CompletableFuture<?> started = prepared.submit(timeoutNanos);
       sent = true;
@@ -325,8 +353,8 @@ public final class Guard {
       begin(Call.anyOrdered(calls));
       CompletableFuture<?> started =
           calls.size() == 1
-              ? recentCalls.get(calls.get(0)).submit(timeoutNanos)
-              : backend.submit(calls, timeoutNanos);
+              ? prepare(calls.get(0)).submit(timeoutNanos)
+              : requireNonNullElse(stream, backend).submit(calls, timeoutNanos);
       sent = true;
       return started;
     }

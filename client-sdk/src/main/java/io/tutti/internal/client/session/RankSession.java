@@ -128,8 +128,13 @@ public final class RankSession {
   }
 
   /** Returns the caller's native memory. */
-  public Buffer wrap(Device device, long address, long bytes) {
-    return backend.wrap(device, address, bytes);
+  public Buffer wrap(long address, long bytes) {
+    return backend.wrap(address, bytes);
+  }
+
+  /** Checks a range of the caller's on a GPU, and returns all such memory there. */
+  public Buffer wrapOnGpu(Device device, long address, long bytes) {
+    return backend.wrapOnGpu(device, address, bytes);
   }
 
   /** Copies within the rank, even when all its groups have failed. */

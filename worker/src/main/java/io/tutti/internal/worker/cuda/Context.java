@@ -1,65 +1,56 @@
 package io.tutti.internal.worker.cuda;
 
-import static java.util.Objects.requireNonNull;
-import static jcuda.driver.CUresult.CUDA_ERROR_NOT_READY;
+import static java.lang.foreign.ValueLayout.JAVA_BYTE;
+import static java.lang.foreign.ValueLayout.JAVA_INT;
+import static java.lang.foreign.ValueLayout.JAVA_LONG;
 import static jcuda.driver.CUresult.CUDA_ERROR_OUT_OF_MEMORY;
 import static jcuda.driver.CUresult.CUDA_SUCCESS;
 
-import com.google.common.io.Resources;
 import com.google.errorprone.annotations.CanIgnoreReturnValue;
 import io.tutti.TuttiException;
-import java.io.IOException;
+import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
-import java.nio.charset.StandardCharsets;
-import java.util.ArrayDeque;
 import java.util.Deque;
-import java.util.HashMap;
-import java.util.Map;
+import java.util.Set;
 import java.util.concurrent.ConcurrentLinkedDeque;
 import java.util.function.IntSupplier;
-import java.util.regex.Matcher;
-import java.util.regex.Pattern;
+import java.util.function.LongToIntFunction;
 import jcuda.CudaException;
 import jcuda.Pointer;
 import jcuda.driver.CUcontext;
 import jcuda.driver.CUdevice;
 import jcuda.driver.CUdeviceptr;
-import jcuda.driver.CUevent;
-import jcuda.driver.CUevent_flags;
-import jcuda.driver.CUfunction;
-import jcuda.driver.CUmodule;
 import jcuda.driver.CUresult;
-import jcuda.driver.CUstream;
-import jcuda.driver.CUstream_flags;
+import jcuda.driver.CUstreamCaptureMode;
 import jcuda.driver.JCudaDriver;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A GPU's primary context, with the kernels and one stream. Thread-safe.
+ * A GPU's primary context, which the application may use too. Thread-safe.
  *
- * <p>All work goes on that stream, so what is queued later sees, and outlasts, all that was queued
- * before, whichever thread queued it. A <em>ticket</em> stands for all work queued before it.
- *
- * <p>A fault ruins a context, so the first error other than a lack of memory is final: every later
- * call throws it again.
+ * <p>Allocating, freeing, opening and closing memory may each wait for all work in the context, so
+ * the executor calls none of them.
  */
 final class Context implements AutoCloseable {
-  static final int BLOCK_THREADS = 256;
+  /**
+   * The errors after which {@code cuda.h} says that a context serves no more: uncorrectable memory
+   * or links, a kernel's faults, and a context, MPS client or external device that is gone.
+   */
+  private static final Set<Integer> STICKY =
+      Set.of(214, 220, 226, 700, 702, 709, 710, 714, 715, 716, 717, 718, 719, 721, 810, 911);
 
-  private static final Pattern KERNEL = Pattern.compile("\\.entry (\\w+)\\(");
+  private static final int PINNED_FLAGS =
+      JCudaDriver.CU_MEMHOSTALLOC_PORTABLE | JCudaDriver.CU_MEMHOSTALLOC_DEVICEMAP;
 
-  private final String name;
+  /** Such as "cuda:0 of worker w0". */
+  final String name;
+
+  final Handle handle = new Handle();
   private final CUdevice device;
-  private final CUcontext handle = new CUcontext();
-  private final CUstream stream = new CUstream();
-  private final Map<String, CUfunction> kernels = new HashMap<>();
 
-  /** Calls that undo others, the latest first. The application may go on using the context. */
+  /** Calls that undo others, the latest first. */
   private final Deque<IntSupplier> undo = new ConcurrentLinkedDeque<>();
 
-  private final ArrayDeque<CUevent> recorded = new ArrayDeque<>();
-  private final ArrayDeque<CUevent> spareEvents = new ArrayDeque<>();
-  private long reachedTicket;
   private volatile @Nullable String failure;
   private volatile boolean closed;
 
@@ -67,36 +58,6 @@ final class Context implements AutoCloseable {
     this.name = name;
     device = Driver.device(ordinal);
     require("cuDevicePrimaryCtxRetain", JCudaDriver.cuDevicePrimaryCtxRetain(handle, device));
-    try {
-      int flags = CUstream_flags.CU_STREAM_NON_BLOCKING;
-      call("cuStreamCreate", () -> JCudaDriver.cuStreamCreate(stream, flags));
-      undo.push(() -> JCudaDriver.cuStreamDestroy(stream));
-      loadKernels();
-    } catch (RuntimeException e) {
-      close();
-      throw e;
-    }
-  }
-
-  /** All are looked up now, because the driver may compile or load each at that moment. */
-  private void loadKernels() {
-    String ptx;
-    try {
-      var file = Resources.getResource(Context.class, "kernels.ptx");
-      ptx = Resources.toString(file, StandardCharsets.US_ASCII);
-    } catch (IOException e) {
-      throw new TuttiException("the GPU kernels cannot be read: " + e, e);
-    }
-    byte[] image = (ptx + '\0').getBytes(StandardCharsets.US_ASCII);
-    CUmodule module = new CUmodule();
-    call("cuModuleLoadData", () -> JCudaDriver.cuModuleLoadData(module, image));
-    undo.push(() -> JCudaDriver.cuModuleUnload(module));
-    for (Matcher entry = KERNEL.matcher(ptx); entry.find(); ) {
-      String kernel = entry.group(1);
-      CUfunction function = new CUfunction();
-      call("cuModuleGetFunction", () -> JCudaDriver.cuModuleGetFunction(function, module, kernel));
-      kernels.put(kernel, function);
-    }
   }
 
   /** Lets copies from another GPU bypass the host, where the hardware can. They work either way. */
@@ -113,89 +74,79 @@ final class Context implements AutoCloseable {
         : 0;
   }
 
-  /** No queued work may use the memory. */
+  /** No queued work may use the memory, and no other process may have it open. */
   void free(long address) {
     attempt(() -> JCudaDriver.cuMemFree(onDevice(address)));
   }
 
-  /** Returns the address of page-locked host memory that lasts until closing, or 0. */
+  /** Returns 0, or the address of host memory that kernels reach too. */
   long allocatePinned(long bytes) {
     Pointer pointer = new Pointer();
-    IntSupplier allocation = () -> JCudaDriver.cuMemHostAlloc(pointer, bytes, 0);
+    IntSupplier allocation = () -> JCudaDriver.cuMemHostAlloc(pointer, bytes, PINNED_FLAGS);
     if (!callOr(CUDA_ERROR_OUT_OF_MEMORY, "cuMemHostAlloc", allocation)) {
       return 0;
     }
-    undo.push(() -> JCudaDriver.cuMemFreeHost(pointer));
     return MemorySegment.ofBuffer(pointer.getByteBuffer()).address();
   }
 
-  void upload(long target, long pinned, long bytes) {
-    call(
-        "cuMemcpyHtoDAsync",
-        () -> JCudaDriver.cuMemcpyHtoDAsync(onDevice(target), new Address(pinned), bytes, stream));
+  void freePinnedOnClose(long address) {
+    onClose(() -> Driver.call("cuMemFreeHost", address));
   }
 
-  void download(long pinned, long source, long bytes) {
-    call(
-        "cuMemcpyDtoHAsync",
-        () -> JCudaDriver.cuMemcpyDtoHAsync(new Address(pinned), onDevice(source), bytes, stream));
-  }
-
-  /** Copies to this GPU, from itself or another. */
-  void copy(long target, Context from, long source, long bytes) {
-    CUdeviceptr to = onDevice(target);
-    CUdeviceptr at = onDevice(source);
-    if (equals(from)) {
-      call("cuMemcpyDtoDAsync", () -> JCudaDriver.cuMemcpyDtoDAsync(to, at, bytes, stream));
-    } else {
-      call(
-          "cuMemcpyPeerAsync",
-          () -> JCudaDriver.cuMemcpyPeerAsync(to, handle, at, from.handle, bytes, stream));
+  /** Returns what another process needs to {@link #open} an allocation. */
+  byte[] handleOf(long address) {
+    try (Arena arena = Arena.ofConfined()) {
+      MemorySegment result = arena.allocate(Driver.HANDLE_BYTES);
+      String function = "cuIpcGetMemHandle";
+      call(function, () -> Driver.call(function, result.address(), address));
+      return result.toArray(JAVA_BYTE);
     }
   }
 
-  /** Queues a kernel whose one parameter is a structure of 64-bit words. */
-  void launch(String kernel, int blocks, long... words) {
-    CUfunction function = requireNonNull(kernels.get(kernel), kernel);
-    Pointer parameters = Pointer.to(Pointer.to(words));
-    call(
-        "cuLaunchKernel",
-        () ->
-            JCudaDriver.cuLaunchKernel(
-                function, blocks, 1, 1, BLOCK_THREADS, 1, 1, 0, stream, parameters, null));
+  /** Returns the address that another process's allocation has here. */
+  long open(byte[] exported) {
+    return ask("cuIpcOpenMemHandle", result -> Driver.openHandle(result, exported));
   }
 
-  synchronized long ticket() {
-    CUevent event = spareEvents.isEmpty() ? newEvent() : spareEvents.remove();
-    call("cuEventRecord", () -> JCudaDriver.cuEventRecord(event, stream));
-    recorded.add(event);
-    return reachedTicket + recorded.size();
+  /** Undoes {@link #open}. No queued work may use the memory. */
+  void close(long address) {
+    attempt(() -> JCudaDriver.cuIpcCloseMemHandle(onDevice(address)));
   }
 
-  private CUevent newEvent() {
-    CUevent event = new CUevent();
-    int flags = CUevent_flags.CU_EVENT_DISABLE_TIMING;
-    call("cuEventCreate", () -> JCudaDriver.cuEventCreate(event, flags));
-    undo.push(() -> JCudaDriver.cuEventDestroy(event));
-    return event;
-  }
-
-  /** Returns whether the ticket's work is done, without waiting. Ticket 0 has none. */
-  synchronized boolean hasReached(long ticket) {
-    check();
-    while (reachedTicket < ticket) {
-      CUevent event = recorded.element();
-      if (!callOr(CUDA_ERROR_NOT_READY, "cuEventQuery", () -> JCudaDriver.cuEventQuery(event))) {
-        return false;
+  /** Returns how many bytes of device memory follow an address in its mapping, or 0 if none. */
+  long bytesFrom(long address) {
+    try (Arena arena = Arena.ofConfined()) {
+      MemorySegment range = arena.allocate(JAVA_LONG, 2);
+      long start = range.address();
+      int result =
+          attempt(() -> Driver.call("cuMemGetAddressRange_v2", start, start + Long.BYTES, address));
+      if (STICKY.contains(result)) {
+        require("cuMemGetAddressRange", result);
       }
-      spareEvents.add(recorded.remove());
-      reachedTicket++;
+      long end = range.getAtIndex(JAVA_LONG, 0) + range.getAtIndex(JAVA_LONG, 1);
+      return result == CUDA_SUCCESS ? end - address : 0;
     }
-    return true;
+  }
+
+  /** Returns what a call writes to the word at the address that it is given. */
+  long ask(String function, LongToIntFunction call) {
+    try (Arena arena = Arena.ofConfined()) {
+      MemorySegment answer = arena.allocate(JAVA_LONG);
+      call(function, () -> call.applyAsInt(answer.address()));
+      return answer.get(JAVA_LONG, 0);
+    }
+  }
+
+  void onClose(IntSupplier call) {
+    undo.push(call);
   }
 
   boolean isClosed() {
     return closed;
+  }
+
+  boolean hasFailed() {
+    return failure != null;
   }
 
   void check() {
@@ -213,13 +164,13 @@ final class Context implements AutoCloseable {
     return new TuttiException(failure);
   }
 
-  private void call(String function, IntSupplier call) {
+  void call(String function, IntSupplier call) {
     callOr(CUDA_SUCCESS, function, call);
   }
 
   /** Returns false if the call gives the harmless result. */
   @CanIgnoreReturnValue
-  private boolean callOr(int harmless, String function, IntSupplier call) {
+  boolean callOr(int harmless, String function, IntSupplier call) {
     check();
     int result = attempt(call);
     if (result != harmless) {
@@ -232,14 +183,16 @@ final class Context implements AutoCloseable {
     if (result == CUDA_ERROR_OUT_OF_MEMORY) {
       throw new TuttiException(
           "out of memory: " + name + " is full: " + Driver.describe(function, result));
-    } else if (result != CUDA_SUCCESS) {
+    } else if (STICKY.contains(result)) {
       throw fail(Driver.describe(function, result));
+    } else if (result != CUDA_SUCCESS) {
+      throw new TuttiException(name + " refused a call: " + Driver.describe(function, result));
     }
   }
 
   /**
    * Makes a call with the context current, and leaves the thread as it was. The context belongs to
-   * the carrier of a virtual thread, so nothing between the push and the pop may block.
+   * the carrier of a virtual thread, so nothing between the push and the pop may park.
    */
   @CanIgnoreReturnValue
   private int attempt(IntSupplier call) {
@@ -249,9 +202,23 @@ final class Context implements AutoCloseable {
       return pushed;
     }
     try {
-      return resultOf(call);
+      return besideCaptures(call);
     } finally {
       JCudaDriver.cuCtxPopCurrent(popped);
+    }
+  }
+
+  /** In a thread's default mode, even asking about an event spoils the application's capture. */
+  private static int besideCaptures(IntSupplier call) {
+    try (Arena arena = Arena.ofConfined()) {
+      int relaxed = CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED;
+      long mode = arena.allocateFrom(JAVA_INT, relaxed).address();
+      Driver.call("cuThreadExchangeStreamCaptureMode", mode);
+      try {
+        return resultOf(call);
+      } finally {
+        Driver.call("cuThreadExchangeStreamCaptureMode", mode);
+      }
     }
   }
 
@@ -271,19 +238,28 @@ final class Context implements AutoCloseable {
 
   /** No work may be queued. */
   @Override
-  public synchronized void close() {
-    closed = true;
-    failure = name + " is closed";
+  public void close() {
+    synchronized (this) {
+      closed = true;
+      failure = name + " is closed";
+    }
     undo.forEach(this::attempt);
     JCudaDriver.cuDevicePrimaryCtxRelease(device);
   }
 
-  private static CUdeviceptr onDevice(long address) {
+  static CUdeviceptr onDevice(long address) {
     return new CUdeviceptr().withByteOffset(address);
   }
 
-  /** JCuda shows a pointer's address to subclasses only. */
-  private static final class Address extends Pointer {
+  // JCuda shows the driver's own values to subclasses only.
+
+  static final class Handle extends CUcontext {
+    long value() {
+      return getNativePointer();
+    }
+  }
+
+  static final class Address extends Pointer {
     Address(long value) {
       super(value);
     }

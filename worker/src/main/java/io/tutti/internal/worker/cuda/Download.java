@@ -1,19 +1,22 @@
 package io.tutti.internal.worker.cuda;
 
 import io.tutti.TuttiException;
+import io.tutti.internal.worker.cuda.WorkQueue.Ticket;
 import io.tutti.internal.worker.memory.Memory;
 import java.util.ArrayDeque;
+import org.slf4j.LoggerFactory;
 
 /** Reads a GPU's memory through pinned chunks, of which the next fills while one is used. */
 final class Download implements Memory.Reader {
-  private record Chunk(long pinned, long start, long end, long ticket) {}
+  private record Chunk(long pinned, long start, long end, Ticket ticket) {}
 
   private final Gpu gpu;
   private final long source;
   private final long limitBytes;
-  private final ArrayDeque<Chunk> chunks = new ArrayDeque<>(PinnedChunks.DEPTH);
+  private final ArrayDeque<Chunk> chunks = new ArrayDeque<>(Gpu.DEPTH);
   private long requestedBytes;
   private long position;
+  private boolean complained;
 
   Download(Gpu gpu, long source, long bytes) {
     this.gpu = gpu;
@@ -21,28 +24,44 @@ final class Download implements Memory.Reader {
     limitBytes = bytes;
   }
 
+  /**
+   * The reader may be a link, which serves other ranks too, so this throws nothing. The range's
+   * owner checks the GPU, and its deadline ends a refusal that lasts.
+   */
   @Override
   public long readable() {
     try {
-      request();
-      Chunk first = chunks.peek();
-      return first != null && gpu.context.hasReached(first.ticket) ? first.end - position : 0;
+      return fetch();
     } catch (TuttiException e) {
-      // The reader may be a link, which serves other ranks too. The range's owner checks the GPU.
-      gpu.context.fail(String.valueOf(e.getMessage()));
+      if (!complained && !gpu.context.hasFailed()) {
+        complained = true;
+        LoggerFactory.getLogger(Download.class).warn("{}; trying again", e.getMessage());
+      }
       return 0;
     }
   }
 
+  /** As {@link #readable}, but throws what the driver says. */
+  long fetch() {
+    request();
+    Chunk first = chunks.peek();
+    return first != null && first.ticket.isReached() ? first.end - position : 0;
+  }
+
   private void request() {
-    while (chunks.size() < PinnedChunks.DEPTH && requestedBytes < limitBytes) {
-      long pinned = gpu.pinned.take();
+    while (chunks.size() < Gpu.DEPTH && requestedBytes < limitBytes && gpu.isSettled()) {
+      long pinned = gpu.chunks.take();
       if (pinned == 0) {
         return;
       }
-      long bytes = Math.min(limitBytes - requestedBytes, PinnedChunks.CHUNK_BYTES);
-      gpu.context.download(pinned, source + requestedBytes, bytes);
-      chunks.add(new Chunk(pinned, requestedBytes, requestedBytes + bytes, gpu.context.ticket()));
+      long bytes = Math.min(limitBytes - requestedBytes, Gpu.CHUNK_BYTES);
+      try {
+        Ticket ticket = gpu.downloads.download(pinned, source + requestedBytes, bytes);
+        chunks.add(new Chunk(pinned, requestedBytes, requestedBytes + bytes, ticket));
+      } catch (RuntimeException e) {
+        gpu.chunks.give(pinned);
+        throw e;
+      }
       requestedBytes += bytes;
     }
   }
@@ -57,17 +76,13 @@ final class Download implements Memory.Reader {
   public void consume(long bytes) {
     position += bytes;
     if (position == chunks.element().end) {
-      giveBack(chunks.remove());
+      gpu.chunks.give(chunks.remove().pinned);
     }
   }
 
   @Override
   public void close() {
-    chunks.forEach(this::giveBack);
+    chunks.forEach(chunk -> gpu.chunks.giveAfter(chunk.ticket, chunk.pinned));
     chunks.clear();
-  }
-
-  private void giveBack(Chunk chunk) {
-    gpu.pinned.give(chunk.pinned, chunk.ticket);
   }
 }

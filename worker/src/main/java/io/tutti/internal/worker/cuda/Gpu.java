@@ -1,14 +1,21 @@
 package io.tutti.internal.worker.cuda;
 
+import com.google.common.collect.Sets;
 import io.tutti.Device;
 import io.tutti.TuttiException;
 import io.tutti.internal.rpc.Units;
+import io.tutti.internal.worker.cuda.WorkQueue.Ticket;
 import io.tutti.internal.worker.memory.Block;
 import io.tutti.internal.worker.memory.Budget;
+import io.tutti.internal.worker.memory.Importer;
 import io.tutti.internal.worker.memory.Memory;
 import io.tutti.internal.worker.memory.Mover;
 import io.tutti.internal.worker.memory.Storage;
 import java.time.Duration;
+import java.util.List;
+import java.util.Set;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.Executor;
 import java.util.concurrent.locks.LockSupport;
 import java.util.concurrent.locks.ReadWriteLock;
 import java.util.concurrent.locks.ReentrantReadWriteLock;
@@ -17,12 +24,21 @@ import java.util.function.BooleanSupplier;
 /**
  * One open GPU, which any number of ranks share. Thread-safe.
  *
+ * <p>Uploads, downloads and kernels have a queue each, and nothing orders one behind another. A
+ * call ends only when its work has, so the next may use any of them. A failed call may leave work
+ * behind, and then nothing is queued until the GPU {@link #isSettled}.
+ *
  * <p>Methods that wait are for callers' own threads, and return with their work done. The executor
  * uses a {@link Pipeline} or a {@link Reader} instead.
  */
-public final class Gpu implements Memory, Storage {
+public final class Gpu implements Memory, Storage, Importer {
+  static final int CHUNK_BYTES = 1 << 20;
+
+  /** How many steps a transfer has in flight: one is copied while the other is used. */
+  static final int DEPTH = 2;
+
   /** The longest that any one chunk may take, before the GPU is given up. */
-  private static final Duration PATIENCE = Duration.ofSeconds(60);
+  static final Duration PATIENCE = Duration.ofSeconds(60);
 
   /** Covers a small copy. Yielding instead would cost a whole time slice on a busy machine. */
   private static final long SPIN_NANOS = 50_000;
@@ -30,25 +46,49 @@ public final class Gpu implements Memory, Storage {
   private static final long PAUSE_NANOS = 100_000;
 
   final Context context;
-  final PinnedChunks pinned;
+  final Events events;
+  final Gates gates;
+  final WorkQueue uploads;
+  final WorkQueue downloads;
+  final WorkQueue kernels;
+  final Launcher launcher;
 
-  /** Where pipelines assemble their operands. Their steps take turns at it, on the stream. */
+  /** Nobody keeps one while waiting for another rank's call, so whoever finds none can wait. */
+  final PinnedChunks chunks;
+
+  /** Where links land data. One may be kept for any time, so whoever finds none does without. */
+  final PinnedChunks windows;
+
+  /** Where pipelines assemble their operands. Their steps take turns at it, among the kernels. */
   final long workspace;
 
   private final Device device;
   private final DevicePool pool;
+  private final Executor background;
+  private final Set<Block> imports = Sets.newConcurrentHashSet();
 
-  /** Shared by the threads that copy through pinned memory, which closing frees. */
-  private final ReadWriteLock pinnedInUse = new ReentrantReadWriteLock();
+  /** Shared by the threads that use what closing frees, except for the executor's. */
+  private final ReadWriteLock inUse = new ReentrantReadWriteLock();
 
-  /** Covers the work that failed calls left behind. */
-  private volatile long abandonedTicket;
-
-  Gpu(Device device, String name, Budget budget, Runnable drainAll) {
+  /**
+   * Opens it, which takes as long as the driver needs to compile the kernels.
+   *
+   * @param threads for the driver's calls that may wait
+   * @param drainAll waits for the work of all the worker's GPUs
+   */
+  Gpu(Device device, String name, Budget budget, Executor threads, Runnable drainAll) {
     this.device = device;
+    background = task -> threads.execute(() -> keepingOpen(task));
     context = new Context(name, device.index());
     try {
-      pinned = new PinnedChunks(context, name);
+      events = new Events(context);
+      gates = new Gates(context);
+      uploads = new WorkQueue(context, events);
+      downloads = new WorkQueue(context, events);
+      kernels = new WorkQueue(context, events);
+      launcher = new Launcher(context, kernels);
+      chunks = new PinnedChunks(context, CHUNK_BYTES, background);
+      windows = new PinnedChunks(context, Mover.WINDOW_BYTES, background);
       workspace = context.allocate(Pipeline.WORKSPACE_BYTES);
       if (workspace == 0) {
         throw new TuttiException(
@@ -58,7 +98,7 @@ public final class Gpu implements Memory, Storage {
       context.close();
       throw e;
     }
-    pool = new DevicePool(context, name, budget, drainAll);
+    pool = new DevicePool(this, budget, background, drainAll);
   }
 
   @Override
@@ -68,7 +108,7 @@ public final class Gpu implements Memory, Storage {
 
   @Override
   public Mover newMover() {
-    return new Pipeline();
+    return new Pipeline(this);
   }
 
   @Override
@@ -82,14 +122,30 @@ public final class Gpu implements Memory, Storage {
   }
 
   @Override
-  public Block borrow(long bytes) {
-    long padded = DevicePool.padded(bytes);
-    return new Block(this, pool.take(padded), padded);
+  public boolean isSettled() {
+    return uploads.isSettled() && downloads.isSettled() && kernels.isSettled();
+  }
+
+  @Override
+  public boolean exports() {
+    return pool.exports();
+  }
+
+  @Override
+  public CompletableFuture<Block> borrow(long bytes) {
+    try {
+      Block kept = pool.takeKept(bytes);
+      return kept != null
+          ? CompletableFuture.completedFuture(kept)
+          : CompletableFuture.supplyAsync(() -> pool.take(bytes), background);
+    } catch (TuttiException e) {
+      return CompletableFuture.failedFuture(e);
+    }
   }
 
   @Override
   public Block allocate(long bytes) {
-    Block block = borrow(bytes);
+    Block block = pool.take(bytes);
     try {
       fill(block.address(), bytes, 1, 0);
       return block;
@@ -101,52 +157,94 @@ public final class Gpu implements Memory, Storage {
 
   @Override
   public void free(Block block) {
-    pool.give(block.address(), block.bytes());
+    pool.give(block);
+  }
+
+  /** Throws {@code IllegalArgumentException} unless kernels here can use that range. */
+  public void checkOwns(long address, long bytes) {
+    Pointers.check(context, device, address, bytes);
+  }
+
+  @Override
+  public CompletableFuture<Block> open(byte[] handle, long bytes) {
+    return CompletableFuture.supplyAsync(() -> openNow(handle, bytes), background);
+  }
+
+  private Block openNow(byte[] handle, long bytes) {
+    if (handle.length != Driver.HANDLE_BYTES) {
+      throw new TuttiException("a peer sent a handle that is not CUDA's");
+    }
+    OwnHandles.Place own = OwnHandles.find(handle);
+    if (own != null && own.device().equals(device) && context.bytesFrom(own.address()) >= bytes) {
+      return new Block(this, own.address(), bytes);
+    }
+    Block block = new Block(this, context.open(handle), bytes);
+    if (context.bytesFrom(block.address()) < bytes) {
+      context.close(block.address());
+      throw new TuttiException("a peer's memory on " + device + " is shorter than it said");
+    }
+    imports.add(block);
+    return block;
+  }
+
+  @Override
+  public CompletableFuture<?> close(Block block) {
+    return CompletableFuture.runAsync(
+        () -> {
+          drain();
+          if (imports.remove(block)) {
+            context.close(block.address());
+          }
+        },
+        background);
   }
 
   @Override
   public void fill(long target, long count, int width, long pattern) {
+    await(this::isSettled);
     if (count > 0) {
-      Launcher.fill(context, target, count, width, pattern);
+      await(launcher.fill(target, count, width, pattern)::isReached);
     }
-    finish();
   }
 
   @Override
   public void write(long target, long bytes, Copier source) {
-    usingPinned(() -> upload(target, bytes, source));
+    keepingOpen(() -> upload(target, bytes, source));
   }
 
   private void upload(long target, long bytes, Copier source) {
-    long previous = 0;
-    for (long position = 0; position < bytes; position += PinnedChunks.CHUNK_BYTES) {
-      long length = Math.min(bytes - position, PinnedChunks.CHUNK_BYTES);
-      long[] chunk = new long[1];
-      await(() -> (chunk[0] = pinned.take()) != 0);
-      long ticket = 0;
-      try {
-        source.copy(chunk[0], position, length);
-        context.upload(target + position, chunk[0], length);
-        ticket = context.ticket();
-      } finally {
-        pinned.give(chunk[0], ticket);
+    await(this::isSettled);
+    Ticket latest = new Ticket(uploads, 0);
+    try {
+      for (long position = 0; position < bytes; position += CHUNK_BYTES) {
+        long length = Math.min(bytes - position, CHUNK_BYTES);
+        long[] chunk = new long[1];
+        await(() -> (chunk[0] = chunks.take()) != 0);
+        Ticket previous = latest;
+        try {
+          source.copy(chunk[0], position, length);
+          latest = uploads.upload(target + position, chunk[0], length);
+        } finally {
+          chunks.giveAfter(latest, chunk[0]);
+        }
+        await(previous::isReached);
       }
-      awaitTicket(previous);
-      previous = ticket;
+    } finally {
+      await(latest::isReached);
     }
-    awaitTicket(previous);
   }
 
   @Override
   public void read(long source, long bytes, Copier target) {
-    usingPinned(() -> download(source, bytes, target));
+    keepingOpen(() -> download(source, bytes, target));
   }
 
   private void download(long source, long bytes, Copier target) {
-    try (Reader reader = read(source, bytes)) {
+    check();
+    try (Download reader = new Download(this, source, bytes)) {
       for (long position = 0; position < bytes; ) {
-        await(() -> reader.readable() > 0);
-        long length = Math.min(bytes - position, PinnedChunks.CHUNK_BYTES);
+        await(() -> reader.fetch() > 0);
+        long length = Math.min(bytes - position, CHUNK_BYTES);
         target.copy(reader.address(), position, length);
         reader.consume(length);
         position += length;
@@ -154,13 +252,12 @@ public final class Gpu implements Memory, Storage {
     }
   }
 
-  private void usingPinned(Runnable copy) {
-    pinnedInUse.readLock().lock();
+  private void keepingOpen(Runnable task) {
+    inUse.readLock().lock();
     try {
-      check();
-      copy.run();
+      task.run();
     } finally {
-      pinnedInUse.readLock().unlock();
+      inUse.readLock().unlock();
     }
   }
 
@@ -169,62 +266,66 @@ public final class Gpu implements Memory, Storage {
     return new Download(this, address, bytes);
   }
 
-  /** Notes that a failed call has left work on the stream. Called by the executor. */
-  void abandon(long ticket) {
-    abandonedTicket = Math.max(abandonedTicket, ticket);
+  /** Returns what says when the work that is queued now can no longer touch memory. */
+  BooleanSupplier fence() {
+    List<Ticket> latest = List.of(uploads.latest(), downloads.latest(), kernels.latest());
+    long startNanos = System.nanoTime();
+    return () -> {
+      try {
+        if (latest.stream().allMatch(Ticket::isReached)) {
+          return true;
+        }
+      } catch (TuttiException e) {
+        // A refusal may pass. A failed GPU runs nothing more, and its users' own calls tell them.
+      }
+      if (System.nanoTime() - startNanos > PATIENCE.toNanos()) {
+        giveUp();
+      }
+      return context.hasFailed();
+    };
   }
 
-  /** Returns whether another GPU, whose stream is not ordered behind such work, may read. */
-  boolean isSettled() {
-    return context.hasReached(abandonedTicket);
-  }
-
-  /** Waits until no work that is queued now can touch memory. */
   void drain() {
-    try {
-      finish();
-    } catch (TuttiException e) {
-      // A failed GPU runs nothing more, and its users are told by their own calls.
+    for (BooleanSupplier fence = fence(); !fence.getAsBoolean(); ) {
+      LockSupport.parkNanos(PAUSE_NANOS);
     }
-  }
-
-  private void finish() {
-    awaitTicket(context.ticket());
-  }
-
-  private void awaitTicket(long ticket) {
-    await(() -> context.hasReached(ticket));
   }
 
   /** Polls, because the driver's own waits have no deadline and hold a virtual thread's carrier. */
   private void await(BooleanSupplier condition) {
     for (long start = System.nanoTime(); !condition.getAsBoolean(); ) {
-      check();
       long waitedNanos = System.nanoTime() - start;
       if (waitedNanos > PATIENCE.toNanos()) {
-        throw context.fail("it did no work for " + Units.formatDuration(PATIENCE));
+        giveUp();
       } else if (waitedNanos < SPIN_NANOS) {
         Thread.onSpinWait();
       } else {
         LockSupport.parkNanos(PAUSE_NANOS);
       }
+      check();
     }
   }
 
-  /** Returns the memory that no block uses to the driver. */
-  void trim() {
-    pool.releaseKept();
+  private void giveUp() {
+    context.fail("it did no work for " + Units.formatDuration(PATIENCE));
   }
 
-  /** All GPUs must have been drained. */
+  /** Returns the memory that no block uses to the driver. */
+  CompletableFuture<?> trim() {
+    return CompletableFuture.runAsync(pool::releaseKept, background);
+  }
+
+  /** All GPUs must have been drained, and all links closed. */
   void close() {
-    pinnedInUse.writeLock().lock();
+    inUse.writeLock().lock();
     try {
-      trim();
+      pool.releaseKept();
+      imports.forEach(block -> context.close(block.address()));
+      imports.clear();
       context.free(workspace);
       context.close();
     } finally {
-      pinnedInUse.writeLock().unlock();
+      inUse.writeLock().unlock();
     }
   }
 }

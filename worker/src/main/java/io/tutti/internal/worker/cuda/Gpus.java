@@ -9,19 +9,30 @@ import java.lang.foreign.SymbolLookup;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.Executor;
+import java.util.concurrent.Executors;
 import java.util.function.BiConsumer;
+import java.util.function.BooleanSupplier;
 import org.slf4j.LoggerFactory;
 
 /** A worker's GPUs, each of which is opened by its first tensor. Thread-safe. */
 public final class Gpus implements AutoCloseable {
-  private static final String DRIVER_LIBRARY = "libcuda.so.1";
+  /** The kernels are compiled for compute capability 7.5. */
+  private static final int OLDEST_CAPABILITY = 75;
+
+  /** A thread for each wait, since one worker's may be for another's. Idle ones end. */
+  private static final Executor THREADS =
+      Executors.newCachedThreadPool(Thread.ofPlatform().daemon().name("tutti-gpu-", 0).factory());
+
+  private record Found(Driver.Model model, Budget budget) {}
 
   private final String worker;
-  private final List<String> descriptions = new ArrayList<>();
-  private final List<Budget> budgets = new ArrayList<>();
+  private final long limitBytes;
   private final Map<Device, Gpu> open = new ConcurrentHashMap<>();
-  private final String whyNoMore;
+  private volatile List<Found> found = List.of();
+  private String whyNoMore = "";
   private boolean closed;
 
   /**
@@ -32,32 +43,39 @@ public final class Gpus implements AutoCloseable {
    */
   public Gpus(String worker, long limitBytes) {
     this.worker = worker;
-    whyNoMore =
-        hasDriver() ? discover(limitBytes) : "it has no NVIDIA driver (" + DRIVER_LIBRARY + ")";
+    this.limitBytes = limitBytes;
+    discover();
   }
 
   @SuppressWarnings("restricted")
   private static boolean hasDriver() {
     try {
-      return SymbolLookup.libraryLookup(DRIVER_LIBRARY, Arena.global()).find("cuInit").isPresent();
+      return SymbolLookup.libraryLookup(Driver.LIBRARY, Arena.global()).find("cuInit").isPresent();
     } catch (IllegalArgumentException e) {
       return false;
     }
   }
 
-  private String discover(long limitBytes) {
+  private void discover() {
+    if (!hasDriver()) {
+      whyNoMore = "it has no NVIDIA driver (" + Driver.LIBRARY + ")";
+      return;
+    }
     try {
+      List<Found> all = new ArrayList<>();
       for (Driver.Model model : Driver.discover()) {
         long limit = Math.min(limitBytes, model.memoryBytes());
-        String name = name(Device.cuda(budgets.size()));
-        budgets.add(new Budget(name, "--device-memory-limit", limit, null));
-        descriptions.add(model.name() + " (" + Units.formatSize(model.memoryBytes()) + ")");
+        String name = name(Device.cuda(all.size()));
+        all.add(new Found(model, new Budget(name, "--device-memory-limit", limit, null)));
       }
-      return "its driver shows " + budgets.size() + "; see CUDA_VISIBLE_DEVICES";
+      found = List.copyOf(all);
+      whyNoMore = "its driver shows " + all.size() + "; see CUDA_VISIBLE_DEVICES";
     } catch (RuntimeException | LinkageError e) {
       String cause = e instanceof TuttiException ? e.getMessage() : "JCuda did not load: " + e;
-      LoggerFactory.getLogger(Gpus.class).info("{} can use no GPU: {}", worker, cause);
-      return String.valueOf(cause);
+      if (!whyNoMore.equals(cause)) {
+        LoggerFactory.getLogger(Gpus.class).info("{} can use no GPU for now: {}", worker, cause);
+      }
+      whyNoMore = String.valueOf(cause);
     }
   }
 
@@ -67,12 +85,15 @@ public final class Gpus implements AutoCloseable {
 
   /** Returns each GPU's model and size, by ordinal. */
   public List<String> descriptions() {
-    return List.copyOf(descriptions);
+    return found.stream()
+        .map(it -> it.model.name() + " (" + Units.formatSize(it.model.memoryBytes()) + ")")
+        .toList();
   }
 
   public void forEachBudget(BiConsumer<Device, Budget> action) {
-    for (int ordinal = 0; ordinal < budgets.size(); ordinal++) {
-      action.accept(Device.cuda(ordinal), budgets.get(ordinal));
+    List<Found> all = found;
+    for (int ordinal = 0; ordinal < all.size(); ordinal++) {
+      action.accept(Device.cuda(ordinal), all.get(ordinal).budget);
     }
   }
 
@@ -83,15 +104,10 @@ public final class Gpus implements AutoCloseable {
   }
 
   private synchronized Gpu open(Device device) {
-    if (device.index() >= budgets.size()) {
-      throw new TuttiException(
-          "no such device: " + worker + " has no " + device + ": " + whyNoMore);
-    } else if (closed) {
-      throw new IllegalStateException(worker + " is closed");
-    }
+    Found known = find(device);
     Gpu gpu = open.get(device);
     if (gpu == null) {
-      gpu = new Gpu(device, name(device), budgets.get(device.index()), this::drain);
+      gpu = new Gpu(device, name(device), known.budget, THREADS, this::drain);
       for (Gpu other : open.values()) {
         gpu.context.tryPeerAccess(other.context);
         other.context.tryPeerAccess(gpu.context);
@@ -101,14 +117,55 @@ public final class Gpus implements AutoCloseable {
     return gpu;
   }
 
-  /** Any GPU's stream may read any other's memory. */
-  private void drain() {
+  private Found find(Device device) {
+    if (closed) {
+      throw new IllegalStateException(worker + " is closed");
+    } else if (found.isEmpty()) {
+      // A worker may have started before the driver was ready.
+      discover();
+    }
+    if (device.index() >= found.size()) {
+      throw new TuttiException(
+          "no such device: " + worker + " has no " + device + ": " + whyNoMore);
+    }
+    Driver.Model model = found.get(device.index()).model;
+    if (model.major() * 10 + model.minor() < OLDEST_CAPABILITY) {
+      throw new TuttiException(
+          "%s is too old: %s has compute capability %d.%d, and Tutti needs 7.5 (Turing) or later"
+              .formatted(name(device), model.name(), model.major(), model.minor()));
+    }
+    return found.get(device.index());
+  }
+
+  /** Returns one of the application's streams, on whichever GPU it is. */
+  public CallerStream stream(long handle) {
+    if (open.isEmpty()) {
+      // That says why, if there is no driver to ask.
+      synchronized (this) {
+        var unused = find(Device.cuda(0));
+      }
+    }
+    return CallerStream.of(handle, this::get);
+  }
+
+  /**
+   * Returns what says, without waiting, when the work that is queued now can no longer touch
+   * memory. Any GPU's may read any other's.
+   */
+  public BooleanSupplier fence() {
+    List<BooleanSupplier> fences = open.values().stream().map(Gpu::fence).toList();
+    return () -> fences.stream().allMatch(BooleanSupplier::getAsBoolean);
+  }
+
+  /** Waits for the work that is queued now. */
+  public void drain() {
     open.values().forEach(Gpu::drain);
   }
 
-  /** Leaves the memory that no block uses to other programs. */
-  public void trim() {
-    open.values().forEach(Gpu::trim);
+  /** Starts leaving the memory that no block uses to other programs. */
+  public CompletableFuture<?> trim() {
+    return CompletableFuture.allOf(
+        open.values().stream().map(Gpu::trim).toArray(CompletableFuture<?>[]::new));
   }
 
   @Override

@@ -2,68 +2,86 @@ package io.tutti.internal.worker.cuda;
 
 import io.tutti.TuttiException;
 import io.tutti.internal.rpc.Units;
+import io.tutti.internal.worker.cuda.WorkQueue.Ticket;
 import java.util.ArrayDeque;
-import java.util.Comparator;
-import java.util.PriorityQueue;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.Executor;
 
 /**
- * The page-locked chunks through which all data passes between the host and one GPU. Thread-safe.
- *
- * <p>Their number is bounded. Nobody keeps one while waiting for another rank's call, so whoever
- * finds none can wait for one.
+ * Page-locked pieces of one size, through which data passes between the host and one GPU.
+ * Thread-safe. Their number is bounded, and nothing here waits.
  */
 final class PinnedChunks {
-  static final int CHUNK_BYTES = 1 << 20;
-
-  /** How many a transfer has in flight: one is copied while the other is used. */
-  static final int DEPTH = 2;
-
   /** Locking pages is slow, so it is done seldom. */
-  private static final int CHUNKS_PER_BATCH = 8;
+  private static final long BATCH_BYTES = 8 << 20;
 
-  static final int MOST_CHUNKS = 256;
+  static final long MOST_BYTES = 256 << 20;
 
-  private record Returned(long address, long ticket) {}
+  private record Returned(long address, Ticket lastUse) {}
 
   private final Context context;
+  private final int chunkBytes;
+  private final Executor background;
   private final ArrayDeque<Long> free = new ArrayDeque<>();
-  private final PriorityQueue<Returned> returned =
-      new PriorityQueue<>(Comparator.comparingLong(Returned::ticket));
-  private int chunks;
-  private boolean mayGrow = true;
+  private final List<Returned> returned = new ArrayList<>();
+  private long lockedBytes;
+  private boolean mayGrow;
 
-  PinnedChunks(Context context, String name) {
+  PinnedChunks(Context context, int chunkBytes, Executor background) {
     this.context = context;
+    this.chunkBytes = chunkBytes;
+    this.background = background;
     grow();
-    if (chunks == 0) {
+    if (lockedBytes == 0) {
       throw new TuttiException(
           "out of memory: the host cannot lock %s for %s"
-              .formatted(Units.formatSize((long) CHUNKS_PER_BATCH * CHUNK_BYTES), name));
+              .formatted(Units.formatSize(BATCH_BYTES), context.name));
     }
   }
 
-  /** Returns a chunk's address, or 0 if all are in use. */
+  /** Returns a chunk's address, or 0 if all are in use. More may then come in a while. */
   synchronized long take() {
-    while (!returned.isEmpty() && context.hasReached(returned.element().ticket)) {
-      free.push(returned.remove().address);
+    for (int index = returned.size() - 1; free.isEmpty() && index >= 0; index--) {
+      if (returned.get(index).lastUse.isReached()) {
+        free.push(returned.remove(index).address);
+      }
     }
     if (free.isEmpty() && mayGrow) {
-      grow();
+      mayGrow = false;
+      background.execute(this::growIfPossible);
     }
     return free.isEmpty() ? 0 : free.pop();
   }
 
-  /** Takes a chunk back, to be used again once the ticket is reached. */
-  synchronized void give(long address, long ticket) {
-    returned.add(new Returned(address, ticket));
+  /** Takes back a chunk that no queued work uses. */
+  synchronized void give(long address) {
+    free.push(address);
+  }
+
+  synchronized void giveAfter(Ticket lastUse, long address) {
+    returned.add(new Returned(address, lastUse));
+  }
+
+  private void growIfPossible() {
+    try {
+      grow();
+    } catch (TuttiException e) {
+      // Transfers take turns at the chunks that there are, and meet a failed GPU by themselves.
+    }
   }
 
   private void grow() {
-    long batch = context.allocatePinned((long) CHUNKS_PER_BATCH * CHUNK_BYTES);
-    for (long chunk = 0; batch != 0 && chunk < CHUNKS_PER_BATCH; chunk++) {
-      free.push(batch + chunk * CHUNK_BYTES);
-      chunks++;
+    long batch = context.allocatePinned(BATCH_BYTES);
+    if (batch != 0) {
+      context.freePinnedOnClose(batch);
     }
-    mayGrow = batch != 0 && chunks < MOST_CHUNKS;
+    synchronized (this) {
+      for (long offset = 0; batch != 0 && offset < BATCH_BYTES; offset += chunkBytes) {
+        free.push(batch + offset);
+        lockedBytes += chunkBytes;
+      }
+      mayGrow = batch != 0 && lockedBytes < MOST_BYTES;
+    }
   }
 }

@@ -1,43 +1,60 @@
 package io.tutti.internal.worker.cuda;
 
+import static io.tutti.internal.worker.cuda.Gpu.CHUNK_BYTES;
 import static io.tutti.internal.worker.cuda.Launcher.WIDE_BYTES;
-import static io.tutti.internal.worker.cuda.PinnedChunks.CHUNK_BYTES;
-import static java.util.Objects.requireNonNull;
 
 import io.tutti.DType;
 import io.tutti.ReduceOp;
 import io.tutti.TuttiException;
 import io.tutti.internal.worker.cuda.Launcher.Formula;
+import io.tutti.internal.worker.cuda.WorkQueue.Ticket;
+import io.tutti.internal.worker.memory.Importer;
 import io.tutti.internal.worker.memory.Memory;
 import io.tutti.internal.worker.memory.Mover;
 import io.tutti.internal.worker.memory.Raw;
 import java.util.ArrayDeque;
+import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.List;
+import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Copies and folds where at least one operand is on a GPU, and the others are the host's. A step
- * runs on the target's GPU, or else on the first source's, and brings what is elsewhere to its
- * workspace:
+ * One transfer's copies or folds on a GPU, which holds the target or else a source. A kernel uses
+ * what is on that GPU or in a window where it lies, and the rest here:
  *
  * <pre>
- *   | table of sources, host sources | result for the host | other GPUs' sources |
- *     one pinned chunk, uploaded       one chunk
+ *   a pinned chunk: | table of sources | sources on the host | result for the host |
+ *   the workspace:  | the table's copy, a chunk long | other GPUs' sources |
  * </pre>
  *
- * <p>Reusable. All pipelines of a worker are used under one lock, which keeps each step together.
+ * <p>All pipelines of a worker are used under one lock, which keeps each step together.
  */
-public final class Pipeline implements Mover {
+final class Pipeline implements Mover {
   private static final long PEER_AREA_BYTES = 16 << 20;
-  static final long WORKSPACE_BYTES = 2L * CHUNK_BYTES + PEER_AREA_BYTES;
+  static final long WORKSPACE_BYTES = CHUNK_BYTES + PEER_AREA_BYTES;
 
-  /** The most that a step reads: enough to hide its launch, and little enough to interleave. */
+  /** The most of each source in a step: enough to hide its launch, little enough to interleave. */
   private static final long STEP_BYTES = 256 << 20;
 
-  /** A step whose {@code hostBytes} are not 0 has left that much in its chunk, for the host. */
-  private record Step(Gpu gpu, long ticket, long chunk, long hostTarget, long hostBytes) {}
+  /** What a step leaves in its chunk for the host. */
+  private record Result(long pinned, long target, long bytes) {}
 
-  private final ArrayDeque<Step> steps = new ArrayDeque<>(PinnedChunks.DEPTH);
+  private record Step(Ticket ticket, long chunk, long sourceBytes, @Nullable Result result) {}
+
+  private final Gpu gpu;
+  private final ArrayDeque<Step> steps = new ArrayDeque<>(Gpu.DEPTH);
+  private final List<Long> windows = new ArrayList<>(0);
+  private long unreadBytes;
+
+  Pipeline(Gpu gpu) {
+    this.gpu = gpu;
+  }
+
+  @Override
+  public Importer device() {
+    return gpu;
+  }
 
   @Override
   public boolean reaches(Memory memory) {
@@ -45,37 +62,46 @@ public final class Pipeline implements Mover {
   }
 
   @Override
-  public long copy(
-      @Nullable Memory into, long target, @Nullable Memory outOf, long source, long bytes) {
-    Gpu to = (Gpu) into;
-    Gpu from = (Gpu) outOf;
-    Gpu gpu = to != null ? to : requireNonNull(from);
-    if (!hasRoom() || !isReadable(from, gpu)) {
-      return 0;
+  public long takeWindow() {
+    long window = gpu.windows.take();
+    if (window != 0) {
+      windows.add(window);
     }
-    if (to != null && from != null) {
-      long length = Math.min(bytes, STEP_BYTES);
-      to.context.copy(target, from.context, source, length);
-      add(to, 0, 0, 0);
-      return length;
-    }
-    long chunk = gpu.pinned.take();
-    if (chunk == 0) {
-      return 0;
-    }
-    long length = Math.min(bytes, CHUNK_BYTES);
-    try {
-      if (to == null) {
-        gpu.context.download(chunk, source, length);
-      } else {
-        Raw.copy(source, chunk, length);
-        gpu.context.upload(target, chunk, length);
+    return window;
+  }
+
+  private boolean isInWindow(long address) {
+    for (long window : windows) {
+      if (address >= window && address < window + WINDOW_BYTES) {
+        return true;
       }
-    } catch (RuntimeException e) {
-      addRefused(gpu, chunk);
-      throw e;
     }
-    add(gpu, chunk, target, to == null ? length : 0);
+    return false;
+  }
+
+  @Override
+  public long copy(
+      @Nullable Memory to, long target, @Nullable Memory from, long source, long bytes) {
+    WorkQueue queue = to == null ? gpu.downloads : from == null ? gpu.uploads : gpu.kernels;
+    if (!hasRoom(queue) || (from != null && !from.isSettled())) {
+      return 0;
+    } else if (to != null && from instanceof Gpu home) {
+      long length = Math.min(bytes, STEP_BYTES);
+      add(queue, 0, length, null, () -> queue.copy(target, home.context, source, length));
+      return length;
+    } else if (from == null && isInWindow(source)) {
+      add(queue, 0, bytes, null, () -> queue.upload(target, source, bytes));
+      return bytes;
+    }
+    long chunk = gpu.chunks.take();
+    long length = chunk == 0 ? 0 : Math.min(bytes, CHUNK_BYTES);
+    if (length > 0 && to == null) {
+      Result result = new Result(chunk, target, length);
+      add(queue, chunk, length, result, () -> queue.download(chunk, source, length));
+    } else if (length > 0) {
+      Raw.copy(source, chunk, length);
+      add(queue, chunk, length, null, () -> queue.upload(target, chunk, length));
+    }
     return length;
   }
 
@@ -91,7 +117,7 @@ public final class Pipeline implements Mover {
       long count) {
     Formula formula = new Formula(type, type, op, op == ReduceOp.AVG ? sourceCount : 1);
     @Nullable Gpu[] homes = Arrays.copyOf(from, sourceCount, Gpu[].class);
-    return compute(formula, (Gpu) to, target, homes, sources, sourceCount, count);
+    return compute(formula, to == null, target, homes, sources, count);
   }
 
   @Override
@@ -106,31 +132,29 @@ public final class Pipeline implements Mover {
       int divisor) {
     @Nullable Gpu[] home = {(Gpu) outOf};
     Formula formula = new Formula(from, to, ReduceOp.AVG, divisor);
-    return compute(formula, (Gpu) into, target, home, new long[] {source}, 1, count);
+    return compute(formula, into == null, target, home, new long[] {source}, count);
   }
 
+  /** The homes are overwritten. */
   private long compute(
       Formula formula,
-      @Nullable Gpu to,
+      boolean forHost,
       long target,
-      @Nullable Gpu[] from,
+      @Nullable Gpu[] homes,
       long[] sources,
-      int sourceCount,
       long count) {
-    Gpu gpu = to;
-    for (int source = 0; gpu == null; source++) {
-      gpu = from[source];
-    }
-    boolean ready = hasRoom();
-    for (int source = 0; ready && source < sourceCount; source++) {
-      ready = isReadable(from[source], gpu);
+    boolean ready = hasRoom(gpu.kernels);
+    for (int source = 0; ready && source < homes.length; source++) {
+      Gpu home = homes[source];
+      ready = home == null || home.equals(gpu) || home.isSettled();
+      homes[source] = home == null && isInWindow(sources[source]) ? gpu : home;
     }
     if (!ready) {
       return 0;
     }
     int widest = Math.max(formula.from().bytes(), formula.to().bytes());
-    long length = Math.min(count, room(gpu, to, from, sourceCount) / widest);
-    long chunk = gpu.pinned.take();
+    long length = Math.min(count, room(forHost, homes) / widest);
+    long chunk = gpu.chunks.take();
     if (chunk == 0) {
       return 0;
     }
@@ -139,127 +163,132 @@ public final class Pipeline implements Mover {
     long resultBytes = length * formula.to().bytes();
     // Copies of the target's type are placed like it, so that wide accesses suit them all.
     long phase = formula.from() == formula.to() ? target % WIDE_BYTES : 0;
-    long result = to != null ? target : gpu.workspace + CHUNK_BYTES + phase;
-    try {
-      long[] operands = stage(gpu, chunk, from, sources, sourceCount, bytes, phase);
-      Launcher.fold(gpu.context, formula, result, gpu.workspace, operands, length);
-      if (to == null) {
-        gpu.context.download(chunk, result, resultBytes);
-      }
-    } catch (RuntimeException e) {
-      addRefused(gpu, chunk);
-      throw e;
-    }
-    add(gpu, chunk, target, to == null ? resultBytes : 0);
+    long result = forHost ? chunk + CHUNK_BYTES - slotBytes(phase, resultBytes) + phase : target;
+    add(
+        gpu.kernels,
+        chunk,
+        bytes,
+        forHost ? new Result(result, target, resultBytes) : null,
+        () -> {
+          long[] operands = stage(chunk, homes, sources, bytes, phase);
+          return gpu.launcher.fold(formula, result, gpu.workspace, operands, length);
+        });
     return length;
   }
 
-  /** Brings the table and the sources that are elsewhere to the GPU, and returns where each is. */
-  private static long[] stage(
-      Gpu gpu,
-      long chunk,
-      @Nullable Gpu[] from,
-      long[] sources,
-      int sourceCount,
-      long bytes,
-      long phase) {
-    long slotBytes = Raw.alignUp(phase + bytes, WIDE_BYTES);
-    long uploadBytes = tableBytes(sourceCount);
-    long peerSlot = gpu.workspace + 2L * CHUNK_BYTES;
-    long[] operands = new long[sourceCount];
-    for (int source = 0; source < sourceCount; source++) {
-      Gpu home = from[source];
+  /** Brings the table and the sources within the kernel's reach, and returns where each is. */
+  private long[] stage(long chunk, @Nullable Gpu[] homes, long[] sources, long bytes, long phase) {
+    long hostSlot = chunk + tableBytes(homes.length) + phase;
+    long peerSlot = gpu.workspace + CHUNK_BYTES + phase;
+    long[] operands = new long[homes.length];
+    for (int source = 0; source < homes.length; source++) {
+      Gpu home = homes[source];
       if (home == null) {
-        Raw.copy(sources[source], chunk + uploadBytes + phase, bytes);
-        operands[source] = gpu.workspace + uploadBytes + phase;
-        uploadBytes += slotBytes;
+        Raw.copy(sources[source], hostSlot, bytes);
+        operands[source] = hostSlot;
+        hostSlot += slotBytes(phase, bytes);
       } else if (home.equals(gpu)) {
         operands[source] = sources[source];
       } else {
-        operands[source] = peerSlot + phase;
-        gpu.context.copy(operands[source], home.context, sources[source], bytes);
-        peerSlot += slotBytes;
+        gpu.kernels.copy(peerSlot, home.context, sources[source], bytes);
+        operands[source] = peerSlot;
+        peerSlot += slotBytes(phase, bytes);
       }
       Raw.putLong(chunk + (long) source * Long.BYTES, operands[source]);
     }
-    gpu.context.upload(gpu.workspace, chunk, uploadBytes);
+    gpu.kernels.upload(gpu.workspace, chunk, tableBytes(homes.length));
     return operands;
   }
 
+  private static long slotBytes(long phase, long bytes) {
+    return Raw.alignUp(phase + bytes, WIDE_BYTES);
+  }
+
   private static long tableBytes(int sourceCount) {
-    return Raw.alignUp((long) sourceCount * Long.BYTES, WIDE_BYTES);
+    return slotBytes(0, (long) sourceCount * Long.BYTES);
   }
 
   /** Returns how many bytes of each source a step can take. */
-  private static long room(Gpu gpu, @Nullable Gpu to, @Nullable Gpu[] from, int sourceCount) {
-    long tableBytes = tableBytes(sourceCount);
-    int onHost = 0;
+  private long room(boolean forHost, @Nullable Gpu[] homes) {
+    int inChunk = forHost ? 1 : 0;
     int onPeers = 0;
-    for (int source = 0; source < sourceCount; source++) {
-      onHost += from[source] == null ? 1 : 0;
-      onPeers += from[source] == null || gpu.equals(from[source]) ? 0 : 1;
+    for (Gpu home : homes) {
+      inChunk += home == null ? 1 : 0;
+      onPeers += home == null || home.equals(gpu) ? 0 : 1;
     }
-    long slotBytes = to == null ? CHUNK_BYTES : STEP_BYTES / sourceCount;
-    if (onHost > 0 || tableBytes > CHUNK_BYTES) {
-      slotBytes = Math.min(slotBytes, (CHUNK_BYTES - tableBytes) / Math.max(1, onHost));
+    long spareBytes = CHUNK_BYTES - tableBytes(homes.length);
+    long slotBytes = STEP_BYTES + WIDE_BYTES;
+    if (inChunk > 0 || spareBytes < 0) {
+      slotBytes = spareBytes / Math.max(1, inChunk);
     }
     if (onPeers > 0) {
       slotBytes = Math.min(slotBytes, PEER_AREA_BYTES / onPeers);
     }
     if (slotBytes < 2L * WIDE_BYTES) {
-      throw new TuttiException("a GPU cannot fold " + sourceCount + " ranks' data at once");
+      throw new TuttiException("a GPU cannot fold " + homes.length + " ranks' data at once");
     }
     return (slotBytes & -WIDE_BYTES) - WIDE_BYTES;
   }
 
-  private static boolean isReadable(@Nullable Gpu home, Gpu reader) {
-    return home == null || home.equals(reader) || home.isSettled();
+  private void add(
+      WorkQueue queue,
+      long chunk,
+      long sourceBytes,
+      @Nullable Result result,
+      Supplier<Ticket> work) {
+    try {
+      steps.add(new Step(work.get(), chunk, sourceBytes, result));
+      unreadBytes += sourceBytes;
+    } catch (RuntimeException e) {
+      // The driver may refuse a step partway, and what it did queue still uses the chunk.
+      steps.add(new Step(queue.latest(), chunk, 0, null));
+      throw e;
+    }
   }
 
-  private void add(Gpu gpu, long chunk, long hostTarget, long hostBytes) {
-    steps.add(new Step(gpu, gpu.context.ticket(), chunk, hostTarget, hostBytes));
-  }
-
-  /**
-   * Keeps a step that the driver refused partway, as it may when out of memory. What was queued may
-   * still use the chunk, which so comes back as any other step's does.
-   */
-  private void addRefused(Gpu gpu, long chunk) {
-    add(gpu, chunk, 0, 0);
-  }
-
-  private boolean hasRoom() {
-    return isIdle() || steps.size() < PinnedChunks.DEPTH;
+  private boolean hasRoom(WorkQueue queue) {
+    return (isIdle() || steps.size() < Gpu.DEPTH) && gpu.isSettled() && queue.hasRoom();
   }
 
   @Override
   public boolean isIdle() {
-    while (!steps.isEmpty() && steps.element().gpu.context.hasReached(steps.element().ticket)) {
+    while (!steps.isEmpty() && steps.element().ticket.isReached()) {
       Step step = steps.remove();
-      if (step.hostBytes > 0) {
-        Raw.copy(step.chunk, step.hostTarget, step.hostBytes);
+      unreadBytes -= step.sourceBytes;
+      if (step.result != null) {
+        Raw.copy(step.result.pinned, step.result.target, step.result.bytes);
       }
-      returnChunk(step);
+      if (step.chunk != 0) {
+        gpu.chunks.give(step.chunk);
+      }
     }
     return steps.isEmpty();
   }
 
-  /**
-   * Drops all steps, without waiting. Nothing more reaches a host target, and whatever next looks
-   * at a target on a GPU, or reuses its memory, queues behind them.
-   */
   @Override
-  public void cancel() {
-    for (Step step : steps) {
-      step.gpu.abandon(step.ticket);
-      returnChunk(step);
-    }
-    steps.clear();
+  public long unreadBytes() {
+    return unreadBytes;
   }
 
-  private static void returnChunk(Step step) {
-    if (step.chunk != 0) {
-      step.gpu.pinned.give(step.chunk, step.ticket);
+  @Override
+  public void close() {
+    // A transfer's steps are all on one queue.
+    Step last = steps.peekLast();
+    for (long window : windows) {
+      if (last == null) {
+        gpu.windows.give(window);
+      } else {
+        gpu.windows.giveAfter(last.ticket, window);
+      }
     }
+    for (Step step : steps) {
+      step.ticket.abandon();
+      if (step.chunk != 0) {
+        gpu.chunks.giveAfter(step.ticket, step.chunk);
+      }
+    }
+    windows.clear();
+    steps.clear();
+    unreadBytes = 0;
   }
 }

@@ -19,6 +19,7 @@ import io.tutti.internal.worker.operation.Operations;
 import io.tutti.internal.worker.operation.Receive;
 import io.tutti.internal.worker.operation.Send;
 import java.util.concurrent.CompletableFuture;
+import java.util.function.BooleanSupplier;
 import org.jspecify.annotations.Nullable;
 
 /** A script being run some number of times, or a part of one of its calls. Reusable. */
@@ -70,6 +71,15 @@ final class CallSequence extends Fork.Part {
 
   private @Nullable Failure failure;
 
+  /** Says when the work before it on the caller's stream is done. Null once that is known. */
+  private @Nullable BooleanSupplier streamReady;
+
+  /** The sequence that made it, if it is a part. */
+  private @Nullable CallSequence parent;
+
+  /** After a failure, says when a GPU has let go of the caller's memory. */
+  private @Nullable BooleanSupplier fence;
+
   CallSequence(
       Mailbox mailbox,
       InlineRunner inline,
@@ -89,7 +99,13 @@ final class CallSequence extends Fork.Part {
   }
 
   /** Runs a script on this thread. Needs the lock. */
-  @Nullable Receipt run(Script next, long times, long timeout, boolean triedInline) {
+  @Nullable Receipt run(
+      Script next,
+      long times,
+      long timeout,
+      boolean triedInline,
+      @Nullable BooleanSupplier stream) {
+    streamReady = stream;
     admit(next, times, timeout);
     handedOver = triedInline;
     executor.run(this);
@@ -97,7 +113,9 @@ final class CallSequence extends Fork.Part {
   }
 
   /** Starts a script, which then progresses by itself. Needs the lock. */
-  CompletableFuture<@Nullable Receipt> submit(Script next, long times, long timeout) {
+  CompletableFuture<@Nullable Receipt> submit(
+      Script next, long times, long timeout, @Nullable BooleanSupplier stream) {
+    streamReady = stream;
     CallFuture completion = new CallFuture(executor, this);
     admit(next, times, timeout);
     future = completion;
@@ -137,6 +155,7 @@ final class CallSequence extends Fork.Part {
   void assign(BoundCall[] part, boolean takesTurn, long timeout, Runnable listener) {
     reset(part, takesTurn, 1, timeout);
     onSuccess = listener;
+    streamReady = requireNonNull(parent).streamReady;
     startNanos = executor.now();
   }
 
@@ -161,7 +180,11 @@ final class CallSequence extends Fork.Part {
 
   @Override
   protected void advance() {
-    if (hasTurn()) {
+    if (fence != null) {
+      if (fence.getAsBoolean()) {
+        conclude();
+      }
+    } else if (hasTurn()) {
       runCalls(executor.hasOnly(1) ? SMALL_CALLS_PER_LONE_STEP : SMALL_CALLS_PER_STEP);
     }
     if (!isDone() && awaitsEvent()) {
@@ -195,6 +218,9 @@ final class CallSequence extends Fork.Part {
   }
 
   private boolean awaitsEvent() {
+    if (fence != null || (streamReady != null && hasTurn())) {
+      return false;
+    }
     return operation == null ? !hasTurn() : operation.awaitsEvent();
   }
 
@@ -213,9 +239,13 @@ final class CallSequence extends Fork.Part {
   private boolean completeCall() {
     BoundCall call = calls[index];
     call.checkMemory();
+    if (streamReady != null && !passesStream(streamReady, call)) {
+      return false;
+    }
     if (operation == null
         && call.inlinable
         && !handedOver
+        && streamReady == null
         && inline.run(call, !submitting && executor.hasOnly(1))) {
       if (timesLeft == 1 && (call.kind == Kind.RECV || call.kind == Kind.SEND_RECV)) {
         receipt = inline.receipt(call);
@@ -241,6 +271,22 @@ final class CallSequence extends Fork.Part {
     }
     startNanos = 0;
     return true;
+  }
+
+  /** Returns whether a call may advance. If not, it takes its place among messages all the same. */
+  private boolean passesStream(BooleanSupplier ready, BoundCall call) {
+    if (ready.getAsBoolean()) {
+      streamReady = null;
+      return true;
+    }
+    // Nothing announces the stream's progress, so this keeps the executor polling.
+    executor.step(0);
+    if (operation == null
+        && (call.kind == Kind.SEND || call.kind == Kind.RECV)
+        && begin(call) instanceof Send waiting) {
+      waiting.holdBack();
+    }
+    return call.kind.hasParts();
   }
 
   /** Moves on, and returns whether the next call can start at once. */
@@ -275,7 +321,7 @@ final class CallSequence extends Fork.Part {
       receive =
           receive != null ? receive : operations.newReceive(mailbox.members, mailbox.matcher, this);
       operation = receive;
-      receive.begin(call);
+      receive.begin(call, streamReady != null);
     } else if (call.kind.hasParts()) {
       operation = fork = fork != null ? fork : new Fork(this, mailbox, executor, this::newPart);
       fork.begin(call, inline.takePartsDone(), ordered, timeoutNanos);
@@ -289,7 +335,9 @@ final class CallSequence extends Fork.Part {
   }
 
   private CallSequence newPart() {
-    return new CallSequence(mailbox, inline, detector, limit, operations, executor, meters);
+    var part = new CallSequence(mailbox, inline, detector, limit, operations, executor, meters);
+    part.parent = this;
+    return part;
   }
 
   @Override
@@ -300,6 +348,11 @@ final class CallSequence extends Fork.Part {
   @Override
   @Nullable Operation operation() {
     return operation;
+  }
+
+  @Override
+  boolean awaitsStream() {
+    return streamReady != null;
   }
 
   @Override
@@ -337,7 +390,9 @@ final class CallSequence extends Fork.Part {
   @Override
   protected long tick(long nowNanos) {
     noteTime(nowNanos);
-    if (operation instanceof Fork) {
+    if (fence != null) {
+      return nowNanos + Executor.TICK_NANOS;
+    } else if (operation instanceof Fork) {
       // Its parts have the deadlines.
       return nowNanos + timeoutNanos;
     } else if (call().mayFail()) {
@@ -362,24 +417,46 @@ final class CallSequence extends Fork.Part {
 
   @Override
   void fail(Failure cause) {
-    if (operation != null) {
+    if (fence != null) {
+      return;
+    } else if (operation != null) {
       operation.cancel();
       operation = null;
     }
     failure = cause;
     if (script != null) {
       meters.failed(cause.getKind());
+      fence = script.fence();
     }
     end();
   }
 
+  @Override
+  protected void abandon() {
+    if (fence != null) {
+      settle();
+    }
+  }
+
   private void end() {
+    mailbox.calls.remove(this, ordered);
+    if (fence == null) {
+      conclude();
+    } else {
+      wake();
+    }
+  }
+
+  private void conclude() {
+    executor.finish(this);
+    settle();
+  }
+
+  private void settle() {
     if (script != null) {
       script.drop(this);
       limit.add(-1);
     }
-    mailbox.calls.remove(this, ordered);
-    executor.finish(this);
     if (failure == null) {
       // It is kept for the next call, and must not keep the caller's memory.
       script = null;

@@ -38,6 +38,7 @@ import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.Consumer;
 import java.util.function.LongSupplier;
+import java.util.function.Supplier;
 
 /** Hosts ranks and runs their calls. It needs no coordinator, and knows no gRPC. Thread-safe. */
 public final class Engine implements AutoCloseable {
@@ -157,7 +158,7 @@ public final class Engine implements AutoCloseable {
       ranks.notifyAll();
     }
     if (ranks().isEmpty()) {
-      gpus.trim();
+      var unused = gpus.trim();
     }
   }
 
@@ -248,9 +249,11 @@ public final class Engine implements AutoCloseable {
       draining = true;
     }
     ranks().forEach(rank -> rank.fail("worker " + linkSettings.workerName() + " was stopped"));
-    flush(flushLimit);
+    gpus.drain();
+    executor.locked(links::recallExports);
+    await(() -> links.isFlushed() && !links.hasExports(), flushLimit);
     executor.locked(links::sayGoodbye);
-    flush(flushLimit);
+    await(links::isFlushed, flushLimit);
     progress.stop();
     executor.locked(
         () -> {
@@ -262,9 +265,9 @@ public final class Engine implements AutoCloseable {
     gpus.close();
   }
 
-  private void flush(Duration limit) {
+  private void await(Supplier<Boolean> underLock, Duration limit) {
     long deadline = System.nanoTime() + limit.toNanos();
-    while (!executor.lockedGet(links::isFlushed) && System.nanoTime() - deadline < 0) {
+    while (!executor.lockedGet(underLock) && System.nanoTime() - deadline < 0) {
       LockSupport.parkNanos(FLUSH_PAUSE.toNanos());
     }
   }

@@ -12,6 +12,7 @@ import io.tutti.internal.proto.Failure;
 import io.tutti.internal.proto.Membership;
 import io.tutti.internal.proto.WorkerInfo;
 import io.tutti.internal.spi.Call;
+import io.tutti.internal.spi.CallBackend;
 import io.tutti.internal.spi.GroupBackend;
 import io.tutti.internal.spi.PlanBackend;
 import io.tutti.internal.spi.PreparedCall;
@@ -96,7 +97,8 @@ final class GroupHandle implements GroupBackend {
       memory.expectLoans();
     }
     Selection selection = Selection.ofAll(Lists.transform(workers, WorkerInfo::getAlgorithms));
-    ScheduleCache made = new ScheduleCache(rank, size, selection, where);
+    boolean haveGpus = workers.stream().allMatch(worker -> worker.getDevicesCount() > 0);
+    ScheduleCache made = new ScheduleCache(rank, size, selection, where, haveGpus);
     executor.locked(
         () -> {
           checkState(!mailbox.members.isBound(), "the group is bound already");
@@ -128,7 +130,7 @@ final class GroupHandle implements GroupBackend {
     return new BoundCall(call, cache, memory, meters);
   }
 
-  private Script script(List<Call> calls, boolean once) {
+  Script script(List<Call> calls, boolean once) {
     BoundCall[] bound = new BoundCall[calls.size()];
     Arrays.setAll(bound, index -> bind(calls.get(index)));
     return starter.script(once, bound);
@@ -141,15 +143,24 @@ final class GroupHandle implements GroupBackend {
 
   @Override
   public CompletableFuture<@Nullable Receipt> submit(List<Call> calls, long timeoutNanos) {
-    return starter.submit(script(calls, true), 1, timeoutNanos);
+    return starter.submit(script(calls, true), 1, timeoutNanos, null);
   }
 
   @Override
   public PlanBackend plan(List<Call> calls) {
+    return new ScriptPlan(planScript(calls));
+  }
+
+  Script planScript(List<Call> calls) {
     Script script = script(calls, false);
     executor.locked(mailbox::checkUsable);
     script.checkOpen();
-    return new ScriptPlan(script);
+    return script;
+  }
+
+  @Override
+  public CallBackend onStream(long stream) {
+    return new StreamCalls(this, starter, executor, memory.stream(stream));
   }
 
   @Override
@@ -179,10 +190,7 @@ final class GroupHandle implements GroupBackend {
     public void run(long times, long timeoutNanos) {
       executor.lock();
       try {
-        mailbox.checkUsable();
-        if (script.calls.length > 0 && times > 0) {
-          starter.run(script, times, timeoutNanos, false);
-        }
+        starter.run(script, times, timeoutNanos, false, null);
       } finally {
         executor.unlock();
       }
@@ -190,7 +198,7 @@ final class GroupHandle implements GroupBackend {
 
     @Override
     public CompletableFuture<?> submit(long times, long timeoutNanos) {
-      return starter.submit(script, times, timeoutNanos);
+      return starter.submit(script, times, timeoutNanos, null);
     }
 
     @Override

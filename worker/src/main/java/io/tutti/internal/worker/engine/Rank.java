@@ -70,8 +70,13 @@ final class Rank implements RankBackend {
   }
 
   @Override
-  public Buffer wrap(Device device, long address, long bytes) {
-    return memory.wrap(device, address, bytes);
+  public Buffer wrap(long address, long bytes) {
+    return memory.wrap(address, bytes);
+  }
+
+  @Override
+  public Buffer wrapOnGpu(Device device, long address, long bytes) {
+    return memory.wrapOnGpu(device, address, bytes);
   }
 
   @Override

@@ -10,6 +10,8 @@ import io.tutti.internal.worker.tensor.Claims;
 import io.tutti.internal.worker.tensor.Operand;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Objects;
+import java.util.function.BooleanSupplier;
 import org.jspecify.annotations.Nullable;
 
 /** Calls that run in order, and the ranges that they need from their start to their end. */
@@ -80,6 +82,15 @@ final class Script {
       }
     }
     return null;
+  }
+
+  /** Returns null unless a GPU may still be using the caller's memory, as after a failure. */
+  @Nullable BooleanSupplier fence() {
+    return needs.stream()
+        .map(need -> need.operand.fence())
+        .filter(Objects::nonNull)
+        .findAny()
+        .orElse(null);
   }
 
   void hold(Object holder) {

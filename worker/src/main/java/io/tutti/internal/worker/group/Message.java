@@ -8,6 +8,7 @@ import io.tutti.internal.worker.link.frame.Frame;
 import io.tutti.internal.worker.link.frame.FrameType;
 import io.tutti.internal.worker.link.transport.Tray;
 import io.tutti.internal.worker.memory.Block;
+import io.tutti.internal.worker.memory.Importer;
 import io.tutti.internal.worker.memory.Pool;
 import io.tutti.internal.worker.memory.Raw;
 import io.tutti.internal.worker.meter.DataPath;
@@ -55,6 +56,7 @@ public final class Message {
   private @Nullable Peer from;
   private boolean isSend;
   private boolean offered;
+  private boolean forDevice;
 
   /** Whether the payload still lies in the transport, which saves a copy if it is used at once. */
   private boolean borrowed;
@@ -69,6 +71,7 @@ public final class Message {
 
   private void open(Peer sender, Link link, Frame frame) {
     from = sender;
+    forDevice = false;
     sequence = frame.sequence;
     signature = frame.signature;
     extent = frame.count;
@@ -130,10 +133,21 @@ public final class Message {
 
   /**
    * Returns the block that {@link #address} refers to, or null if the bytes can only be pulled, by
-   * one of the next two methods.
+   * one of the methods below.
    */
   public @Nullable Block block() {
     return offered ? inflow.block() : Block.NATIVE;
+  }
+
+  /** Lets a device read it, and returns whether {@link #block} can say yet if that works. */
+  public boolean prepareFor(Importer device) {
+    forDevice = true;
+    return !offered || inflow.prepareFor(device);
+  }
+
+  /** Pulls it through a window that the caller keeps until this has ended. */
+  public void pullThrough(long window, long windowBytes) {
+    inflow.pullInto(window, windowBytes, null);
   }
 
   public void pullInto(long target) {
@@ -170,14 +184,20 @@ public final class Message {
     Peer sender = from();
     recycler.meters.received(sender.link().medium(), bytes);
     if (offered) {
-      recycler.meters.count(
-          !inflow.isPulled() ? DataPath.OFFER : ownedBytes > 0 ? DataPath.WINDOW : DataPath.RING);
+      recycler.meters.count(path());
       inflow.finish();
     } else {
       sender.credit(isSend).letGo(bytes);
       sender.returnCredit(isSend, bytes);
     }
     discard();
+  }
+
+  private DataPath path() {
+    if (!inflow.isPulled()) {
+      return inflow.isImported() ? DataPath.IPC : DataPath.OFFER;
+    }
+    return forDevice ? DataPath.STAGED : ownedBytes > 0 ? DataPath.WINDOW : DataPath.RING;
   }
 
   public void discard() {

@@ -8,6 +8,8 @@ import io.tutti.internal.worker.link.frame.ProtocolException;
 import io.tutti.internal.worker.link.transport.Landing;
 import io.tutti.internal.worker.link.transport.Medium;
 import io.tutti.internal.worker.memory.Block;
+import io.tutti.internal.worker.memory.Export;
+import io.tutti.internal.worker.memory.Importer;
 import io.tutti.internal.worker.memory.Mapping;
 import io.tutti.internal.worker.memory.Raw;
 import io.tutti.internal.worker.memory.Region;
@@ -29,6 +31,9 @@ public final class Inflow implements Landing {
   private long bytes;
   private long region;
   private long regionOffset;
+
+  /** What would read it in place, if it lies in an export. */
+  private @Nullable Importer device;
 
   /** The offer's address while it is read in place, valid until the link is next polled. */
   private long inPlaceAddress;
@@ -58,13 +63,33 @@ public final class Inflow implements Landing {
     region = Raw.getLong(offer.payload + 16);
     regionOffset = Raw.getLong(offer.payload + 24);
     id = 0;
+    device = null;
     return bytes;
+  }
+
+  /** Lets a device read it, and returns whether {@link #block} can say yet if that works. */
+  public boolean prepareFor(Importer reader) {
+    if (!Export.isId(region) || link().medium() != Medium.SHARED_MEMORY) {
+      return true;
+    }
+    device = reader;
+    return !link().imports.isOpening(region, reader);
+  }
+
+  /** Returns whether a device reads it from another worker's memory. */
+  public boolean isImported() {
+    return device != null && !isPulled();
   }
 
   /** Returns the block in which it can be read in place, or null if it must be pulled. */
   public @Nullable Block block() {
     Outflow own = link().medium() == Medium.LOCAL ? link().outflows.get(outflowId) : null;
-    return own != null ? own.block() : bytes == 0 || locate() != NOWHERE ? Block.NATIVE : null;
+    if (own != null) {
+      return own.block();
+    } else if (bytes > 0 && locate() == NOWHERE) {
+      return null;
+    }
+    return bytes > 0 && device != null ? link().imports.find(region, device) : Block.NATIVE;
   }
 
   public boolean isPulled() {
@@ -155,9 +180,17 @@ public final class Inflow implements Landing {
       Outflow outflow = link().outflows.get(outflowId);
       return outflow == null ? NOWHERE : outflow.address();
     }
+    if (device != null) {
+      Block block = link().imports.find(region, device);
+      return block == null ? NOWHERE : within(block.address(), block.bytes());
+    }
     Mapping file = link().peerRegion(region);
-    boolean inside = file != null && regionOffset >= 0 && regionOffset <= file.bytes() - bytes;
-    return inside ? requireNonNull(file).address() + regionOffset : NOWHERE;
+    return file == null ? NOWHERE : within(file.address(), file.bytes());
+  }
+
+  private long within(long start, long length) {
+    boolean inside = regionOffset >= 0 && length >= bytes && regionOffset <= length - bytes;
+    return inside ? start + regionOffset : NOWHERE;
   }
 
   private void grant(long upToBytes) {

@@ -10,7 +10,9 @@ import io.tutti.internal.worker.link.transport.Medium;
 import io.tutti.internal.worker.link.transport.SharedTransport;
 import io.tutti.internal.worker.link.transport.Transport;
 import io.tutti.internal.worker.link.transport.Tray;
+import io.tutti.internal.worker.memory.Export;
 import io.tutti.internal.worker.memory.Mapping;
+import io.tutti.internal.worker.memory.Raw;
 import io.tutti.internal.worker.memory.Region;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
@@ -33,6 +35,9 @@ public final class Link {
   /** Far more than correct peers leave unread, whose operations in flight bound their frames. */
   private static final int MOST_BACKLOG_FRAMES = 1 << 22;
 
+  /** The longest payload of a frame that a link makes by itself. */
+  static final int CONTROL_BYTES = 64;
+
   private final Links links;
   private final long peerId;
   private final ArrayDeque<Frame> backlog = new ArrayDeque<>();
@@ -41,6 +46,8 @@ public final class Link {
 
   final IdTable<Outflow> outflows;
   final IdTable<Inflow> inflows;
+  final Exports exports;
+  final Imports imports;
 
   /** Outflows with bytes granted and unsent, which take turns. */
   final ArrayDeque<Outflow> pulled = new ArrayDeque<>();
@@ -69,6 +76,8 @@ public final class Link {
     this.peerId = peerId;
     outflows = new IdTable<>(seed);
     inflows = new IdTable<>(~seed);
+    exports = new Exports(this, links.underLock);
+    imports = new Imports(this, links.underLock);
   }
 
   public long peerId() {
@@ -147,6 +156,12 @@ public final class Link {
     send(control.set(type, 0, 0, sequence, signature, count));
   }
 
+  void sendControl(FrameType type, long sequence, long count, byte[] payload) {
+    long address = descriptionAddress();
+    Raw.view(address, CONTROL_BYTES).put(payload);
+    send(control.set(type, 0, 0, sequence, 0, count).carrying(address, payload.length));
+  }
+
   void sendPull(long outflowId, long inflowId, long upToBytes) {
     send(control.set(FrameType.PULL, 0, 0, outflowId, inflowId, upToBytes));
   }
@@ -211,7 +226,7 @@ public final class Link {
   }
 
   @Nullable Mapping peerRegion(long id) {
-    return shared == null || id == Region.PRIVATE ? null : shared.peerRegion(id);
+    return shared == null || id == Region.PRIVATE || Export.isId(id) ? null : shared.peerRegion(id);
   }
 
   long descriptionAddress() {
@@ -287,6 +302,8 @@ public final class Link {
     backlog.forEach(frame -> frame.free(links.pool));
     backlog.clear();
     pulled.clear();
+    exports.close();
+    imports.close();
   }
 
   /** Serves the frames that concern the link itself, and passes on the rest. */
@@ -306,6 +323,9 @@ public final class Link {
         }
         case LOAN -> throw new ProtocolException("a loan through shared memory");
         case UNMAP -> unmap(frame.sequence);
+        case EXPORT -> imports.add(frame);
+        case RECALL -> imports.giveBack(frame.sequence);
+        case RETURN -> exports.noteReturned(frame.sequence);
         case HEARTBEAT -> {}
         case GOODBYE -> saidGoodbye = true;
         case ABORT -> {

@@ -37,12 +37,12 @@ public final class Links {
 
   final Pool pool;
   final Receiver receiver;
+  final Executor underLock;
   final long descriptionAddress;
   long loans;
 
   private final LinkSettings settings;
   private final Connector connector;
-  private final Outcomes outcomes;
   private final Map<Long, Link> byPeer = new LinkedHashMap<>();
 
   /** Tells a poll which sockets are readable. Used under the lock. */
@@ -69,16 +69,16 @@ public final class Links {
     this.settings = settings;
     this.pool = pool;
     this.receiver = receiver;
-    descriptionAddress = pool.take(Outflow.DESCRIPTION_BYTES);
+    this.underLock = underLock;
+    descriptionAddress = pool.take(Link.CONTROL_BYTES);
     readiness = Selector.open();
     sleeper = Selector.open();
     this.connector = connector;
-    outcomes = new Outcomes(underLock);
     linkToSelf();
   }
 
   public void start() {
-    connector.start(outcomes);
+    connector.start(new Outcomes());
   }
 
   /** Returns the link to a worker, and starts connecting if there is none. */
@@ -174,6 +174,15 @@ public final class Links {
 
   void noteUnsent() {
     unsent = true;
+  }
+
+  /** Asks peers to close all of this worker's device memory. No rank may be left. */
+  public void recallExports() {
+    Arrays.stream(all).forEach(link -> link.exports.recallAll());
+  }
+
+  public boolean hasExports() {
+    return !Arrays.stream(all).allMatch(link -> link.exports.isEmpty());
   }
 
   /** Returns whether every frame has left, also on links that are still connecting. */
@@ -311,16 +320,10 @@ public final class Links {
     changed();
     Sockets.close(readiness);
     Sockets.close(sleeper);
-    pool.give(descriptionAddress, Outflow.DESCRIPTION_BYTES);
+    pool.give(descriptionAddress, Link.CONTROL_BYTES);
   }
 
   private final class Outcomes implements Connector.Listener {
-    private final Executor underLock;
-
-    Outcomes(Executor underLock) {
-      this.underLock = underLock;
-    }
-
     @Override
     public void connected(Connection connection) {
       // Not atLevel, which a program's own SLF4J 1.7 lacks.

@@ -5,8 +5,10 @@ import static java.util.Objects.requireNonNull;
 import io.tutti.internal.worker.link.frame.Frame;
 import io.tutti.internal.worker.link.frame.FrameType;
 import io.tutti.internal.worker.link.frame.ProtocolException;
+import io.tutti.internal.worker.link.transport.Medium;
 import io.tutti.internal.worker.link.transport.Transport;
 import io.tutti.internal.worker.memory.Block;
+import io.tutti.internal.worker.memory.Export;
 import io.tutti.internal.worker.memory.Memory;
 import io.tutti.internal.worker.memory.Raw;
 import io.tutti.internal.worker.memory.Region;
@@ -18,7 +20,7 @@ import org.jspecify.annotations.Nullable;
  * <p>What it pulls over TCP may be lent to the kernel, not copied. The range is then in use until
  * the peer has all of it, and the peer trusts it only on hearing that the offer stood until then.
  *
- * <p>The peer gets a description of four words: id, bytes, region and offset in the region.
+ * <p>The peer gets a description of four words: id, bytes, region or export, and offset in that.
  */
 public final class Outflow {
   static final int DESCRIPTION_BYTES = 32;
@@ -59,11 +61,19 @@ public final class Outflow {
     sentBytes = 0;
     region = block.isShared() ? block.region() : null;
     lent = false;
+    Export export = link.medium() == Medium.SHARED_MEMORY ? block.export() : null;
+    long place = region == null ? Region.PRIVATE : region.id();
+    long offsetThere = region == null ? 0 : block.offset() + offset;
+    if (export != null) {
+      link.exports.announce(export);
+      place = export.id();
+      offsetThere = address - export.address();
+    }
     long description = link.descriptionAddress();
     Raw.putLong(description, id);
     Raw.putLong(description + 8, bytes);
-    Raw.putLong(description + 16, region == null ? Region.PRIVATE : region.id());
-    Raw.putLong(description + 24, region == null ? 0 : block.offset() + offset);
+    Raw.putLong(description + 16, place);
+    Raw.putLong(description + 24, offsetThere);
     link.send(header.carrying(description, DESCRIPTION_BYTES));
   }
 
@@ -90,6 +100,10 @@ public final class Outflow {
   public void withdraw() {
     if (region != null) {
       region.noteOfferWithdrawn();
+    }
+    Export export = block.export();
+    if (export != null) {
+      export.noteOfferWithdrawn();
     }
     release();
   }

@@ -12,6 +12,11 @@ public interface Memory {
   /** Throws if it has failed. Readers and writers never throw: they only stop. */
   void check();
 
+  /** Returns whether the work that failed calls left behind is over, so that peers may read it. */
+  default boolean isSettled() {
+    return true;
+  }
+
   /** Returns a reader of a range, which must stay as it is until it has been consumed. */
   Reader read(long address, long bytes);
 

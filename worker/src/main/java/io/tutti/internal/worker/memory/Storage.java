@@ -2,10 +2,11 @@ package io.tutti.internal.worker.memory;
 
 import io.tutti.Device;
 import java.lang.foreign.MemorySegment;
+import java.util.concurrent.CompletableFuture;
 
 /**
  * Where a device's tensors come from, and how their owners reach them. Thread-safe. Only {@link
- * #borrow} is called under the executor's lock; the rest may wait.
+ * #borrow} and a device's {@link #free} are called under the executor's lock; the rest may wait.
  */
 public interface Storage {
   /** Moves one part of a range to or from host memory that is lent for the call. */
@@ -20,8 +21,13 @@ public interface Storage {
   /** Returns zeroed memory. */
   Block allocate(long bytes);
 
-  /** Returns memory with any contents. */
-  Block borrow(long bytes);
+  /** Starts finding memory with any contents. */
+  CompletableFuture<Block> borrow(long bytes);
+
+  /** Returns whether its blocks have {@link Export}s, as far as is known. */
+  default boolean exports() {
+    return false;
+  }
 
   /** Never throws. */
   void free(Block block);

@@ -17,5 +17,9 @@ public enum DataPath {
   /** A chunk that the kernel sent from a tensor's own pages. */
   LOAN,
   /** An offer that was pulled a window at a time, for a fold or for memory with no address. */
-  WINDOW
+  WINDOW,
+  /** An offer that a GPU read where it lay, in another worker's GPU memory. */
+  IPC,
+  /** An offer that was pulled for a GPU, through the host's memory. */
+  STAGED
 }

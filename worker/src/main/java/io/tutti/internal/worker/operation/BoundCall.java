@@ -110,10 +110,14 @@ public final class BoundCall {
 
   /** Returns whether a tensor's memory can fail by itself, as a GPU's can. */
   public boolean mayFail() {
-    return mayFail(input) || mayFail(output);
+    return isOnGpu(input) || isOnGpu(output);
   }
 
-  private static boolean mayFail(@Nullable Operand operand) {
+  boolean isOnGpus() {
+    return (input == null || isOnGpu(input)) && (output == null || isOnGpu(output));
+  }
+
+  private static boolean isOnGpu(@Nullable Operand operand) {
     return operand != null && operand.storage.device().isCuda();
   }
 

@@ -13,6 +13,7 @@ import io.tutti.internal.worker.schedule.Schedule.Source;
 import java.util.List;
 import java.util.Set;
 import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /** A collective's fingerprint and schedule, in arrays, which are quicker to walk than lists. */
 public final class CompiledSchedule {
@@ -46,7 +47,12 @@ public final class CompiledSchedule {
   /** A small one's rounds, for the short path to lay out. */
   final List<Schedule.Round> planned;
 
-  CompiledSchedule(Fingerprint fingerprint, Schedule schedule, int ranks) {
+  /** What runs in its place if a {@link DevicePoll} is unanimous. Null if none is held. */
+  final @Nullable CompiledSchedule onGpus;
+
+  CompiledSchedule(
+      Fingerprint fingerprint, Schedule schedule, int ranks, @Nullable CompiledSchedule onGpus) {
+    this.onGpus = onGpus;
     this.fingerprint = fingerprint;
     signature = fingerprint.signature();
     extent = fingerprint.extent();
@@ -68,6 +74,7 @@ public final class CompiledSchedule {
     inlineBytes = copies ? OVERWRITTEN_INLINE_BYTES : Schedule.SNAPSHOT_BYTES;
     small =
         scratchBytes == 0
+            && onGpus == null
             && all.stream()
                 .flatMap(round -> round.takes().stream())
                 .allMatch(CompiledSchedule::isPlain)

@@ -25,7 +25,12 @@ public final class Operations {
     this.executor = executor;
     this.pool = pool;
     this.meters = meters;
-    route = Route.firstOf(new TrayRoute(meters), new InlineRoute(meters), new OfferRoute());
+    route =
+        Route.firstOf(
+            new TrayRoute(meters),
+            new InlineRoute(meters),
+            new DeviceRoute(new Replica.Shelf(executor)),
+            new OfferRoute());
   }
 
   public ScheduleRunner newRunner(

@@ -38,10 +38,18 @@ final class Parcel {
   private long offset;
   private long bytes;
 
+  /** What is offered in the range's place. */
+  private @Nullable Replica replica;
+
   Parcel(HostCopy hostCopy, Executor executor, Consumer<Parcel> onRelease) {
     this.hostCopy = hostCopy;
     this.executor = executor;
-    outflow = new Outflow(() -> onRelease.accept(this));
+    outflow =
+        new Outflow(
+            () -> {
+              dropReplica();
+              onRelease.accept(this);
+            });
   }
 
   /** Sets the header, whose words mean what a {@link Message}'s do. */
@@ -101,6 +109,7 @@ final class Parcel {
   boolean trySend(@Nullable MemorySegment base, long payload) {
     boolean sent = peer().trySend(header(FrameType.SEND, FrameType.SHARE), base, payload, bytes);
     if (sent) {
+      dropReplica();
       noteSent(bytes);
     }
     return sent;
@@ -109,8 +118,25 @@ final class Parcel {
   /** Sends the header with the range's place. */
   void offer() {
     Frame header = header(FrameType.SEND_OFFER, FrameType.SHARE_OFFER);
-    outflow.offer(peer().link(), header, block, offset, bytes);
+    Block copy = replica == null ? null : replica.block();
+    outflow.offer(
+        peer().link(), header, copy == null ? block : copy, copy == null ? offset : 0, bytes);
     noteSent(0);
+  }
+
+  /** Returns whether the range's replica is ready or cannot be had, and makes it if not. */
+  boolean takeReplica(Replica.Shelf replicas) {
+    if (replica == null) {
+      replica = replicas.take(requireNonNull(block.memory()), block.address() + offset, bytes);
+    }
+    return replica == null || replica.advance();
+  }
+
+  private void dropReplica() {
+    if (replica != null) {
+      replica.release();
+      replica = null;
+    }
   }
 
   private void noteSent(long copiedBytes) {
@@ -131,6 +157,7 @@ final class Parcel {
   /** Lets go of the range. An abort must follow. */
   void cancel() {
     outflow.withdraw();
+    dropReplica();
     block = Block.NATIVE;
     hostCopy.drop();
     if (peer != null) {

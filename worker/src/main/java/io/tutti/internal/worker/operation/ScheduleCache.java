@@ -45,8 +45,12 @@ public final class ScheduleCache {
   private final int size;
   private final Selection selection;
   private final Placement placement;
+  private final boolean polls;
 
-  public ScheduleCache(int rank, int size, Selection selection, Placement placement) {
+  /** Takes whether every member's worker has a GPU. */
+  public ScheduleCache(
+      int rank, int size, Selection selection, Placement placement, boolean haveGpus) {
+    polls = haveGpus && placement.oneHost() && size > 1 && size <= FEW_RANKS;
     this.rank = rank;
     this.size = size;
     this.selection = selection;
@@ -112,6 +116,11 @@ public final class ScheduleCache {
             span == null ? Partial.NONE : partial(span.type(), call.reduction()));
     Algorithm algorithm = selection.choose(problem, placement);
     log.debug("{} among {} uses {}", print, size, algorithm.label());
-    return new CompiledSchedule(print, algorithm.schedule(problem, placement), size);
+    Algorithm forGpus = polls ? selection.chooseForGpus(problem) : null;
+    CompiledSchedule onGpus =
+        forGpus == null
+            ? null
+            : new CompiledSchedule(print, forGpus.scheduleOnGpus(problem, placement), size, null);
+    return new CompiledSchedule(print, algorithm.schedule(problem, placement), size, onGpus);
   }
 }

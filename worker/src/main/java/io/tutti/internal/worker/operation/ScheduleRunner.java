@@ -52,6 +52,7 @@ public final class ScheduleRunner implements Operation {
   private @Nullable BoundCall call;
   private @Nullable Waker waker;
   private RankMemory.@Nullable Loan scratch;
+  private boolean awaitsScratch;
   private Fingerprint fingerprint = Fingerprint.UNKNOWN;
   private DType type = DType.UINT8;
   private long sequence;
@@ -61,6 +62,9 @@ public final class ScheduleRunner implements Operation {
   private int round;
   private int firstRound;
   private int firstOffer;
+
+  /** Not null until the schedule is known. */
+  private @Nullable DevicePoll poll;
 
   // The round's offers.
   private final Parcels parcels;
@@ -113,11 +117,19 @@ public final class ScheduleRunner implements Operation {
       throw disagreement(odd);
     }
     members.requireAllFor(sequence);
-    if (schedule.scratchBytes > 0) {
-      scratch = memory.borrow(next.scratchStorage(), schedule.scratchBytes);
-    }
     if (setAside.length == 0) {
       setAside = new int[members.size()];
+    }
+    if (schedule.onGpus == null) {
+      follow(schedule);
+    } else {
+      poll = new DevicePoll(members, inbox, this::nextFrom, next.isOnGpus());
+    }
+  }
+
+  private void follow(CompiledSchedule schedule) {
+    if (schedule.scratchBytes > 0) {
+      scratch = memory.borrow(call().scratchStorage(), schedule.scratchBytes);
     }
     rounds = schedule.rounds;
     inlineBytes = schedule.inlineBytes;
@@ -135,7 +147,7 @@ public final class ScheduleRunner implements Operation {
 
   /** Returns whether the latest collective is unfinished. */
   public boolean isRunning() {
-    return round < rounds.length;
+    return round < rounds.length || poll != null;
   }
 
   /** Queues a message, and checks it if this rank has made the call that it belongs to. */
@@ -182,6 +194,13 @@ public final class ScheduleRunner implements Operation {
 
   @Override
   public boolean advance() {
+    if (poll != null && !endPoll(poll)) {
+      return false;
+    }
+    awaitsScratch = scratch != null && !scratch.isReady();
+    if (awaitsScratch) {
+      return false;
+    }
     while (isRunning()) {
       CompiledSchedule.Round current = rounds[round];
       // Offers come first: a take may overwrite what a small offer has yet to copy.
@@ -201,8 +220,23 @@ public final class ScheduleRunner implements Operation {
     return true;
   }
 
+  private boolean endPoll(DevicePoll running) {
+    if (!running.advance(sequence, fingerprint)) {
+      return false;
+    }
+    poll = null;
+    CompiledSchedule schedule = requireNonNull(call().schedule);
+    follow(running.isUnanimous() ? requireNonNull(schedule.onGpus) : schedule);
+    return true;
+  }
+
   @Override
   public boolean awaitsEvent() {
+    if (poll != null) {
+      return poll.hasToldAll();
+    } else if (awaitsScratch) {
+      return false;
+    }
     return offersMade < rounds[round].offers.length ? awaitsCredit : moving.isEmpty();
   }
 
@@ -315,17 +349,8 @@ public final class ScheduleRunner implements Operation {
 
   /** Returns whether the peer's next message has come, and throws unless it is the one expected. */
   private boolean hasMessage(Peer peer, long bytes) {
-    Message message = inbox.peek(peer.rank);
-    if (message == null) {
-      // Waiting makes the link, whose end shows a death.
-      peer.link();
-      members.requireFor(sequence, fingerprint, peer);
-      return false;
-    } else if (message.sequence > sequence) {
-      throw members.disagreement(sequence, fingerprint, peer, Fingerprint.UNKNOWN);
-    } else if (!message.isFor(sequence, fingerprint)) {
-      throw disagreement(message);
-    } else if (message.bytes != bytes) {
+    Message message = nextFrom(peer);
+    if (message != null && message.bytes != bytes) {
       throw members.mismatch(
           "in %s, rank %d expected %d elements from rank %d, which sent %d"
               .formatted(
@@ -335,12 +360,28 @@ public final class ScheduleRunner implements Operation {
                   peer.rank,
                   message.bytes / type.bytes()));
     }
+    return message != null;
+  }
+
+  /** Returns the peer's next message if it has come, and throws unless it belongs to this call. */
+  private @Nullable Message nextFrom(Peer peer) {
+    Message message = inbox.peek(peer.rank);
+    if (message == null) {
+      // Waiting makes the link, whose end shows a death.
+      peer.link();
+      members.requireFor(sequence, fingerprint, peer);
+      return null;
+    } else if (message.sequence > sequence) {
+      throw members.disagreement(sequence, fingerprint, peer, Fingerprint.UNKNOWN);
+    } else if (!message.isFor(sequence, fingerprint)) {
+      throw disagreement(message);
+    }
     if (message.extent != fingerprint.extent() && Extent.isFlat(fingerprint.extent())) {
       // A flat tensor takes on the first shape that it meets, so that two others cannot differ.
       fingerprint = new Fingerprint(message.signature, message.extent);
     }
     peer.knownStarted = Math.max(peer.knownStarted, sequence + 1);
-    return true;
+    return message;
   }
 
   /** Gives the takes that have all their sources a step each, the latest first. */
@@ -397,11 +438,15 @@ public final class ScheduleRunner implements Operation {
     }
     members.known().forEach(Peer::releaseAnswer);
     rounds = NO_ROUNDS;
+    poll = null;
     end();
   }
 
   @Override
   public List<Integer> awaited() {
+    if (poll != null) {
+      return poll.awaited();
+    }
     BitSet ranks = sources(false);
     if (isRunning()) {
       Offer[] offers = rounds[round].offers;
@@ -416,7 +461,7 @@ public final class ScheduleRunner implements Operation {
   /** With every message at hand, it waits for those who have yet to read its own. */
   @Override
   public List<Integer> late() {
-    BitSet silent = sources(true);
+    BitSet silent = poll != null ? new BitSet() : sources(true);
     return silent.isEmpty() ? awaited() : silent.stream().boxed().toList();
   }
 

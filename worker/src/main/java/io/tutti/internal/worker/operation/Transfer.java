@@ -30,6 +30,9 @@ final class Transfer {
   private static final long LARGEST_WINDOW_BYTES = 4 << 20;
   private static final long SMALLEST_WINDOW_BYTES = 16 << 10;
 
+  /** Less is not worth one of a mover's windows, which are few. */
+  private static final long PINNED_FROM_BYTES = 64 << 10;
+
   /** A copy this long bypasses the cache, which is far quicker for what would not fit there. */
   private static final long STREAMED_CHUNK_BYTES = 4 << 20;
 
@@ -55,6 +58,9 @@ final class Transfer {
   private int expected;
   private int takes;
   private int added;
+
+  /** Messages of which it is not known yet whether the mover can read them in place. */
+  private final IntStack unprepared = new IntStack();
 
   private Block target = Block.NATIVE;
   private long targetAddress;
@@ -169,9 +175,28 @@ final class Transfer {
   void add(Message message) {
     int source = added++;
     messages[source] = message;
+    if (!attach(source)) {
+      unprepared.push(source);
+    }
+  }
+
+  /** Settles how a message is read, unless that must wait for the mover's device. */
+  private boolean attach(int source) {
+    Message message = requireNonNull(messages[source]);
+    if (mover != null && !message.prepareFor(mover.device())) {
+      return false;
+    }
     Block block = message.block();
-    if (block != null && useInPlace(source, block)) {
-      return;
+    if (block == null || !useInPlace(source, block)) {
+      pull(message);
+    }
+    return true;
+  }
+
+  private void pull(Message message) {
+    long pinned = mover == null || message.bytes < PINNED_FROM_BYTES ? 0 : mover.takeWindow();
+    if (pinned != 0) {
+      message.pullThrough(pinned, Mover.WINDOW_BYTES);
     } else if (isCopy() && target.memory() == null) {
       message.pullInto(targetAddress);
     } else {
@@ -212,12 +237,15 @@ final class Transfer {
 
   /** Moves a chunk, and returns whether all is done. All sources must have been added. */
   boolean advance() {
-    if (position < count) {
+    while (!unprepared.isEmpty() && attach(unprepared.get(unprepared.size() - 1))) {
+      unprepared.pop();
+    }
+    if (!unprepared.isEmpty()) {
+      return false;
+    } else if (position < count) {
       moveChunk();
     }
-    if (mover != null && !mover.isIdle()) {
-      // Nothing announces the end of its work, so this keeps the executor polling.
-      executor.step(0);
+    if (mover != null && isBusy(mover)) {
       return false;
     } else if (position < count || (writer != null && !writer.isIdle())) {
       return false;
@@ -241,6 +269,21 @@ final class Transfer {
     executor.spend(added * Executor.MESSAGE_COST_BYTES);
     letGo();
     return true;
+  }
+
+  private boolean isBusy(Mover working) {
+    boolean busy = !working.isIdle();
+    for (int source = 0; source < added; source++) {
+      Message message = messages[source];
+      if (message != null) {
+        message.consumed(position * sourceType.bytes() - working.unreadBytes());
+      }
+    }
+    if (busy) {
+      // Nothing announces the end of its work, so this keeps the executor polling.
+      executor.step(0);
+    }
+    return busy;
   }
 
   private void moveChunk() {
@@ -274,7 +317,7 @@ final class Transfer {
     for (int source = 0; source < added; source++) {
       Message message = messages[source];
       Memory.Reader reader = readers[source];
-      if (message != null) {
+      if (message != null && mover == null) {
         message.consumed(position * sourceType.bytes());
       } else if (reader != null) {
         reader.consume(moved * sourceType.bytes());
@@ -358,8 +401,8 @@ final class Transfer {
   }
 
   void cancel() {
-    if (mover != null) {
-      mover.cancel();
+    while (!unprepared.isEmpty()) {
+      unprepared.pop();
     }
     for (int source = 0; source < added; source++) {
       Message message = messages[source];
@@ -385,6 +428,10 @@ final class Transfer {
     if (writer != null) {
       writer.close();
       writer = null;
+    }
+    if (mover != null) {
+      mover.close();
+      mover = null;
     }
     target = Block.NATIVE;
   }

@@ -84,10 +84,19 @@ public enum Algorithm {
 
   /** Returns one rank's part in a problem that this algorithm {@linkplain #supports supports}. */
   public Schedule schedule(Problem problem, Placement where) {
+    return schedule(problem, where, where.oneHost() ? Pieces.CACHED_BYTES : Pieces.STREAMED_BYTES);
+  }
+
+  /** As {@link #schedule}, for tensors that are all on one host's GPUs. */
+  public Schedule scheduleOnGpus(Problem problem, Placement where) {
+    return schedule(problem, where, Pieces.GPU_BYTES);
+  }
+
+  private Schedule schedule(Problem problem, Placement where, long pieceBytes) {
     if (!supports(problem)) {
       throw new IllegalArgumentException(this + " cannot run " + problem);
     }
-    Builder builder = new Builder(problem, where);
+    Builder builder = new Builder(problem, where, pieceBytes);
     writer.accept(builder);
     return builder.build();
   }

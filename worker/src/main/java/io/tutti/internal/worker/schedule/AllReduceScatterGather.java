@@ -18,7 +18,7 @@ final class AllReduceScatterGather {
     int size = builder.size();
     long segments =
         builder.where().oneHost()
-            ? Pieces.segments(builder.tensor().bytes(), size, Pieces.CACHED_BYTES)
+            ? Pieces.segments(builder.tensor().bytes(), size, builder.pieceBytes())
             : 1;
     Pieces pieces = builder.cutTensor(segments * size);
     for (long segment = 0; segment < segments; segment++) {

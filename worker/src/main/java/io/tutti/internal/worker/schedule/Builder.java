@@ -21,12 +21,14 @@ import org.jspecify.annotations.Nullable;
 final class Builder {
   private final Problem problem;
   private final Placement where;
+  private final long pieceBytes;
   private final List<Round> rounds = new ArrayList<>();
   private final List<Offer> offers = new ArrayList<>();
   private final List<Take> takes = new ArrayList<>();
   private long scratchBytes;
 
-  Builder(Problem problem, Placement where) {
+  Builder(Problem problem, Placement where, long pieceBytes) {
+    this.pieceBytes = pieceBytes;
     this.problem = problem;
     this.where = where;
   }
@@ -49,6 +51,11 @@ final class Builder {
 
   Placement where() {
     return where;
+  }
+
+  /** Returns how much a rank should fold at a time. */
+  long pieceBytes() {
+    return pieceBytes;
   }
 
   /** Returns the other ranks of this host, starting after this one so that none is swamped. */

@@ -14,6 +14,9 @@ record Pieces(long bytes, int elementBytes, long count) {
   /** Across hosts, a piece is as long as the bound on scratch comfortably allows. */
   static final long STREAMED_BYTES = 8 << 20;
 
+  /** Processes that share a GPU take turns at it, so steps there are few, and each fills it. */
+  static final long GPU_BYTES = 128 << 20;
+
   static final int LINE_BYTES = 64;
 
   /** Returns how many segments keep each of the ranks' pieces to about {@code pieceBytes}. */

@@ -20,8 +20,7 @@ final class ReduceShared {
   private ReduceShared(Builder builder) {
     this.builder = builder;
     folders = builder.size() - 1;
-    long pieceBytes = builder.where().oneHost() ? Pieces.CACHED_BYTES : Pieces.STREAMED_BYTES;
-    segments = Pieces.segments(builder.tensor().bytes(), folders, pieceBytes);
+    segments = Pieces.segments(builder.tensor().bytes(), folders, builder.pieceBytes());
     pieces = builder.cutTensor(segments * folders);
   }
 

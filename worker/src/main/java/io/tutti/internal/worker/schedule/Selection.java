@@ -9,6 +9,7 @@ import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Chooses a collective's algorithm: the one that a setting forces, or else the cheapest.
@@ -60,6 +61,26 @@ public final class Selection {
         .filter(candidate -> candidate.supports(problem))
         .min(Comparator.comparingDouble(model::micros))
         .orElseThrow();
+  }
+
+  /**
+   * Returns the algorithm for when all tensors are on one host's GPUs, where a step costs far more
+   * than its bytes. Returns null if the usual choice has as few steps.
+   */
+  public @Nullable Algorithm chooseForGpus(Problem problem) {
+    Algorithm fewestSteps =
+        switch (problem.kind()) {
+          case REDUCE -> Algorithm.REDUCE_DIRECT;
+          case ALL_REDUCE -> Algorithm.ALL_REDUCE_SCATTER_GATHER;
+          case SCAN -> Algorithm.SCAN_DIRECT;
+          case EXCLUSIVE_SCAN -> Algorithm.EXCLUSIVE_SCAN_DIRECT;
+          default -> null;
+        };
+    if (fewestSteps == null || problem.bytes() <= Pieces.CACHED_BYTES) {
+      return null;
+    }
+    Algorithm algorithm = forced.get(problem.kind());
+    return algorithm != null && algorithm.supports(problem) ? algorithm : fewestSteps;
   }
 
   private static Algorithm parseEntry(String entry) {

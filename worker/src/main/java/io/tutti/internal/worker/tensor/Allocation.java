@@ -1,16 +1,9 @@
 package io.tutti.internal.worker.tensor;
 
-import static com.google.common.base.Preconditions.checkArgument;
-
-import io.tutti.Device;
-import io.tutti.internal.spi.Buffer;
 import io.tutti.internal.spi.Span;
 import io.tutti.internal.worker.executor.Executor;
 import io.tutti.internal.worker.memory.Block;
-import io.tutti.internal.worker.memory.Raw;
-import io.tutti.internal.worker.memory.Segments;
 import io.tutti.internal.worker.memory.Storage;
-import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.nio.file.Path;
@@ -24,8 +17,7 @@ import java.util.concurrent.atomic.AtomicInteger;
  * <p>Calls hold it under the lock, where that is free. Together with the open buffer they hold one
  * reference, and each copy in progress holds another.
  */
-public final class Allocation implements Buffer {
-  private final Storage storage;
+public final class Allocation extends StoredBuffer {
   private final Block block;
   private final long bytes;
   private final Executor executor;
@@ -44,7 +36,7 @@ public final class Allocation implements Buffer {
 
   Allocation(
       Storage storage, long bytes, Executor executor, Set<Allocation> siblings, Set<Object> inUse) {
-    this.storage = storage;
+    super(storage);
     this.bytes = bytes;
     this.executor = executor;
     this.siblings = siblings;
@@ -59,10 +51,6 @@ public final class Allocation implements Buffer {
 
   public Block block() {
     return block;
-  }
-
-  Storage storage() {
-    return storage;
   }
 
   @SuppressWarnings("ReferenceEquality") // The set stands for its rank, whatever it holds.
@@ -110,11 +98,6 @@ public final class Allocation implements Buffer {
   }
 
   @Override
-  public Device device() {
-    return storage.device();
-  }
-
-  @Override
   public Optional<Location> location() {
     Path file = block.memory() == null ? block.region().file() : null;
     located = file != null;
@@ -136,65 +119,7 @@ public final class Allocation implements Buffer {
   }
 
   @Override
-  public void write(long offset, ByteBuffer source) {
-    write(offset, MemorySegment.ofBuffer(source));
-    source.position(source.limit());
-  }
-
-  @Override
-  public void read(long offset, ByteBuffer target) {
-    read(offset, MemorySegment.ofBuffer(target));
-    target.position(target.limit());
-  }
-
-  @Override
-  public void writeArray(long offset, Object array, int from, int count) {
-    write(offset, Segments.ofArray(array, from, count));
-  }
-
-  @Override
-  public void readArray(long offset, Object array, int from, int count) {
-    read(offset, Segments.ofArray(array, from, count));
-  }
-
-  private void write(long offset, MemorySegment source) {
-    long address = acquire(offset, source.byteSize());
-    try {
-      storage.write(
-          address,
-          source.byteSize(),
-          (host, at, length) -> MemorySegment.copy(source, at, Raw.ALL, host, length));
-    } finally {
-      release();
-    }
-  }
-
-  private void read(long offset, MemorySegment target) {
-    long address = acquire(offset, target.byteSize());
-    try {
-      storage.read(
-          address,
-          target.byteSize(),
-          (host, at, length) -> MemorySegment.copy(Raw.ALL, host, target, at, length));
-    } finally {
-      release();
-    }
-  }
-
-  @Override
-  public void fill(long offset, long count, int width, long pattern) {
-    checkArgument(Integer.bitCount(width) == 1 && width <= Long.BYTES, "bad width %s", width);
-    checkArgument(count >= 0 && count <= bytes, "cannot fill %s elements", count);
-    long address = acquire(offset, count * width);
-    try {
-      storage.fill(address, count, width, pattern);
-    } finally {
-      release();
-    }
-  }
-
-  /** Checks a range, keeps the memory until {@link #release}, and returns the range's address. */
-  private long acquire(long offset, long length) {
+  long acquire(long offset, long length) {
     checkRange(offset, length, bytes);
     int held;
     do {
@@ -212,7 +137,8 @@ public final class Allocation implements Buffer {
     }
   }
 
-  private void release() {
+  @Override
+  void release() {
     if (references.decrementAndGet() == 0) {
       storage.free(block);
     }

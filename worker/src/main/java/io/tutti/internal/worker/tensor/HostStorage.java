@@ -6,6 +6,7 @@ import io.tutti.internal.worker.memory.Block;
 import io.tutti.internal.worker.memory.Heap;
 import io.tutti.internal.worker.memory.Storage;
 import java.lang.foreign.MemorySegment;
+import java.util.concurrent.CompletableFuture;
 
 /** A rank's main memory, which needs no staging. */
 record HostStorage(Heap heap) implements Storage {
@@ -22,8 +23,8 @@ record HostStorage(Heap heap) implements Storage {
   }
 
   @Override
-  public Block borrow(long bytes) {
-    return heap.allocate(bytes);
+  public CompletableFuture<Block> borrow(long bytes) {
+    return CompletableFuture.completedFuture(heap.allocate(bytes));
   }
 
   @Override

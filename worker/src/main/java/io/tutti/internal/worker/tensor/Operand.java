@@ -7,6 +7,7 @@ import io.tutti.internal.worker.memory.Block;
 import io.tutti.internal.worker.memory.Storage;
 import java.lang.foreign.MemorySegment;
 import java.util.IdentityHashMap;
+import java.util.function.BooleanSupplier;
 import org.jspecify.annotations.Nullable;
 
 /** A span as its worker finds it. What is held or claimed is guarded by the executor's lock. */
@@ -84,6 +85,11 @@ public final class Operand {
     } else if (!block.isDirect()) {
       requireNonNull(block.memory()).check();
     }
+  }
+
+  /** For the caller's memory on a GPU, returns what says when queued work has let go of it. */
+  public @Nullable BooleanSupplier fence() {
+    return identity instanceof DeviceBuffer lent ? lent.fence() : null;
   }
 
   /** Returns the claims on its buffer, which must be held. */

@@ -5,7 +5,10 @@ import static com.google.common.base.Preconditions.checkArgument;
 import io.tutti.Device;
 import io.tutti.internal.spi.Buffer;
 import io.tutti.internal.spi.CallerMemory;
+import io.tutti.internal.spi.Failures;
 import io.tutti.internal.spi.Span;
+import io.tutti.internal.worker.cuda.CallerStream;
+import io.tutti.internal.worker.cuda.Gpu;
 import io.tutti.internal.worker.cuda.Gpus;
 import io.tutti.internal.worker.executor.Executor;
 import io.tutti.internal.worker.memory.Block;
@@ -19,13 +22,34 @@ import java.nio.ByteBuffer;
 import java.util.HashSet;
 import java.util.IdentityHashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.Set;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.Future;
 import org.jspecify.annotations.Nullable;
 
 /** One rank's buffers and scratch, on every device. */
 public final class RankMemory {
   /** Memory with any contents, which a collective borrows. */
-  public record Loan(Storage storage, Block block) {}
+  public record Loan(Storage storage, CompletableFuture<Block> space) {
+    /** Returns whether it has come, and throws if it never will. */
+    public boolean isReady() {
+      boolean done = space.isDone();
+      if (done && space.isCompletedExceptionally()) {
+        throw Failures.toException(Failures.from(space.exceptionNow()));
+      }
+      return done;
+    }
+
+    public Block block() {
+      return space.resultNow();
+    }
+
+    private boolean serves(Storage wanted, long bytes) {
+      return storage.equals(wanted) && block().bytes() >= bytes;
+    }
+  }
 
   private final String owner;
   private final Heap heap;
@@ -33,6 +57,7 @@ public final class RankMemory {
   private final Gpus gpus;
   private final Executor executor;
   private final Pool pool;
+  private final Map<Gpu, DeviceBuffer> onGpus = new ConcurrentHashMap<>();
 
   // Guarded by the lock.
   private final Set<Allocation> buffers = new HashSet<>();
@@ -71,8 +96,7 @@ public final class RankMemory {
   }
 
   /** Returns a buffer on the caller's native memory. */
-  public Buffer wrap(Device device, long address, long bytes) {
-    checkArgument(!device.isCuda(), "only the CPU's memory can be wrapped, not that of %s", device);
+  public Buffer wrap(long address, long bytes) {
     checkArgument(
         bytes >= 0 && (address > 0 || bytes == 0) && address + bytes >= 0,
         "there are no %s bytes at address %s",
@@ -81,13 +105,26 @@ public final class RankMemory {
     return new NativeBuffer(address, bytes);
   }
 
+  /** Checks a range of the caller's on a GPU, and returns the buffer of all such memory there. */
+  public Buffer wrapOnGpu(Device device, long address, long bytes) {
+    Gpu gpu = gpus.get(device);
+    gpu.checkOwns(address, bytes);
+    return onGpus.computeIfAbsent(gpu, _ -> new DeviceBuffer(gpu, gpus));
+  }
+
+  public CallerStream stream(long handle) {
+    return gpus.stream(handle);
+  }
+
   /** Finds a span's memory, or throws if that is another rank's. Needs no lock. */
   public Operand locate(Span span) {
     return switch (span.buffer()) {
       case Allocation own when own.isAmong(buffers) ->
-          new Operand(own.block(), span.offset(), span.bytes(), own.storage(), own, null, inUse);
+          new Operand(own.block(), span.offset(), span.bytes(), own.storage, own, null, inUse);
       case CallerMemory caller -> locate(caller.base(), span);
       case NativeBuffer buffer -> atAddress(buffer.address(), span, null);
+      case DeviceBuffer own when onGpus.containsValue(own) ->
+          new Operand(own.block, span.offset(), span.bytes(), own.storage, own, null, inUse);
       case ForeignBuffer foreign ->
           operand(new Block(foreign.memory(), 0, foreign.bytes()), foreign, span);
       default ->
@@ -121,7 +158,7 @@ public final class RankMemory {
   /** The largest piece on the device used last is kept from call to call. Needs the lock. */
   public Loan borrow(Storage storage, long bytes) {
     Loan kept = spare;
-    if (kept == null || !serves(kept, storage, bytes)) {
+    if (kept == null || !kept.serves(storage, bytes)) {
       return new Loan(storage, storage.borrow(bytes));
     }
     spare = null;
@@ -129,18 +166,19 @@ public final class RankMemory {
   }
 
   public void giveBack(Loan loan) {
-    boolean keep = spare == null || !serves(spare, loan.storage, loan.block.bytes());
+    boolean keep =
+        loan.space.state() == Future.State.SUCCESS
+            && (spare == null || !spare.serves(loan.storage, loan.block().bytes()));
     freeLater(keep ? spare : loan);
     spare = keep ? loan : spare;
   }
 
-  private static boolean serves(Loan loan, Storage storage, long bytes) {
-    return loan.storage.equals(storage) && loan.block.bytes() >= bytes;
-  }
-
   private void freeLater(@Nullable Loan loan) {
     if (loan != null) {
-      executor.afterUnlock(() -> loan.storage.free(loan.block));
+      executor.afterUnlock(
+          () -> {
+            var unused = loan.space.thenAccept(loan.storage::free);
+          });
     }
   }
 

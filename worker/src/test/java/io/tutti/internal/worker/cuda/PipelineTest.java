@@ -34,7 +34,7 @@ final class PipelineTest {
   private final Gpus gpus = new Gpus("worker w", Long.MAX_VALUE);
   private final Gpu gpu = gpus.get(Device.cuda(0));
   private final Gpu[] places = {gpu, null, gpus.get(Device.cuda(1))};
-  private final Pipeline pipeline = new Pipeline();
+  private final Pipeline pipeline = new Pipeline(gpu);
   private final Reducer folder = new Reducer();
   private final Random random = new Random(5);
   private final Arena arena = Arena.ofShared();
@@ -83,7 +83,9 @@ final class PipelineTest {
 
     long[] twins = Stream.of(sources).mapToLong(source -> source.twin).toArray();
     folder.fold(type, op, target.twin, twins, sourceCount, count);
+    Pipeline pipeline = pipelineFor(target, sources[0]);
     finish(
+        pipeline,
         count,
         done -> {
           long[] at = Stream.of(sources).mapToLong(source -> source.at(done)).toArray();
@@ -115,7 +117,9 @@ final class PipelineTest {
         new Operand(source.home == null ? gpu : anywhere(), to, count, random.nextInt(2));
 
     folder.convert(source.type, target.type, target.twin, source.twin, count, divisor);
+    Pipeline pipeline = pipelineFor(target, source);
     finish(
+        pipeline,
         count,
         done ->
             pipeline.convert(
@@ -147,13 +151,15 @@ final class PipelineTest {
 
   @Test
   void copiesBetweenAnyTwoPlaces() {
-    int count = 2 * PinnedChunks.CHUNK_BYTES + 77;
+    int count = 2 * Gpu.CHUNK_BYTES + 77;
     for (int pair = 0; pair < places.length * places.length; pair++) {
       Operand source = new Operand(places[pair / places.length], DType.UINT8, count, 1);
       Operand target = new Operand(places[pair % places.length], DType.UINT8, count, 2);
       if (source.home != null || target.home != null) {
         Raw.copy(source.twin, target.twin, count);
+        Pipeline pipeline = pipelineFor(target, source);
         finish(
+            pipeline,
             count,
             done ->
                 pipeline.copy(
@@ -168,7 +174,7 @@ final class PipelineTest {
     Operand source = new Operand(gpu, DType.UINT8, 1000, 0);
     Operand target = new Operand(null, DType.UINT8, 1000, 0);
     assertThat(pipeline.copy(null, target.at(0), gpu, source.at(0), 1000)).isEqualTo(1000);
-    pipeline.cancel();
+    pipeline.close();
 
     // Its chunk has a download pending, which must not spoil the uploads that follow.
     new Operand(gpu, DType.UINT8, 1000, 0).assertEqualsTwin("the next upload");
@@ -199,20 +205,20 @@ final class PipelineTest {
     int before = StandIn.usedMebibytes(0);
     gpu.free(gpu.allocate(8 << 20));
     assertThat(StandIn.usedMebibytes(0)).as("kept for reuse").isEqualTo(before + 8);
-    gpus.trim();
+    gpus.trim().join();
     assertThat(StandIn.usedMebibytes(0)).isEqualTo(before);
   }
 
   @Test
   void aLaunchThatLacksMemoryLosesNoPinnedChunk() {
     long address = gpu.allocate(Float.BYTES).address();
-    for (int launch = 0; launch <= PinnedChunks.MOST_CHUNKS; launch++) {
+    for (int launch = 0; launch <= PinnedChunks.MOST_BYTES / Gpu.CHUNK_BYTES; launch++) {
       StandIn.refuseNextLaunch();
-      assertThatThrownBy(
-              () ->
-                  pipeline.convert(DType.FLOAT32, DType.FLOAT32, gpu, address, gpu, address, 1, 2))
+      LongUnaryOperator step =
+          _ -> pipeline.convert(DType.FLOAT32, DType.FLOAT32, gpu, address, gpu, address, 1, 2);
+      assertThatThrownBy(() -> finish(pipeline, 1, step))
           .hasMessageContainingAll("out of memory", "cuLaunchKernel");
-      pipeline.cancel();
+      pipeline.close();
     }
     checkFold(DType.FLOAT32, ReduceOp.SUM, 3, 1000);
   }
@@ -221,7 +227,11 @@ final class PipelineTest {
     return places[random.nextInt(places.length)];
   }
 
-  private void finish(long count, LongUnaryOperator queue) {
+  private static Pipeline pipelineFor(Operand target, Operand source) {
+    return new Pipeline(target.home != null ? target.home : source.home);
+  }
+
+  private static void finish(Pipeline pipeline, long count, LongUnaryOperator queue) {
     for (long done = 0; done < count || !pipeline.isIdle(); ) {
       done += done < count ? queue.applyAsLong(done) : 0;
     }
@@ -248,7 +258,7 @@ final class PipelineTest {
       if (home == null) {
         start = arena.allocateFrom(JAVA_BYTE, contents).address();
       } else {
-        start = home.borrow(bytes).address();
+        start = home.borrow(bytes).join().address();
         home.write(start, bytes, (host, at, length) -> Raw.copy(twinStart + at, host, length));
       }
     }

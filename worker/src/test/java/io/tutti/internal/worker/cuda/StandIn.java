@@ -6,6 +6,7 @@ import java.lang.foreign.Arena;
 import java.lang.foreign.FunctionDescriptor;
 import java.lang.foreign.Linker;
 import java.lang.foreign.SymbolLookup;
+import java.util.stream.Stream;
 
 /** The controls of the stand-in driver, which the build puts on the tests' library path. */
 public final class StandIn {
@@ -14,9 +15,54 @@ public final class StandIn {
 
   private StandIn() {}
 
-  /** While it is paused, no queued work runs. */
-  public static void pause(boolean paused) {
-    call("standin_pause", paused ? 1 : 0);
+  /** What a GPU does side by side. Copies within it count as kernels. */
+  public enum Engine {
+    KERNELS,
+    UPLOADS,
+    DOWNLOADS
+  }
+
+  /** Stops the work of these engines, and lets the others' run. */
+  public static void pause(Engine... engines) {
+    call("standin_pause", Stream.of(engines).mapToInt(it -> 1 << it.ordinal()).sum());
+  }
+
+  /** While they are held, compiling, allocating, freeing, opening and closing do not return. */
+  public static void holdSlowCalls(boolean held) {
+    call("standin_hold_slow_calls", held ? 1 : 0);
+  }
+
+  public static int slowCallsHeld() {
+    return call("standin_slow_calls_held", 0);
+  }
+
+  /** Makes the driver say so many times that it is not ready. */
+  public static void failInits(int times) {
+    call("standin_fail_inits", times);
+  }
+
+  /** Takes 75 for 7.5. */
+  public static void setCapability(int capability) {
+    call("standin_set_capability", capability);
+  }
+
+  /** Acts as if the application were capturing a graph, in the default mode. */
+  public static void capture(boolean capturing) {
+    call("standin_capture", capturing ? 1 : 0);
+  }
+
+  /** Has the next copy refused with this {@code CUresult}. */
+  public static void refuseNextCopy(int result) {
+    call("standin_refuse_next_copy", result);
+  }
+
+  public static void reset() {
+    pause();
+    holdSlowCalls(false);
+    failInits(0);
+    setCapability(90);
+    capture(false);
+    refuseNextCopy(0);
   }
 
   public static void failNextKernel() {

@@ -45,7 +45,7 @@ class CudaEngineTest {
 
   @AfterEach
   void stop() {
-    StandIn.pause(false);
+    StandIn.reset();
     three.close();
   }
 
@@ -112,7 +112,7 @@ class CudaEngineTest {
   void aBusyGpuHoldsUpNeitherCpuCallsNorAnAbort() {
     Span source = ramp(three.rank(0), Device.cpu(), 1 << 20, 0);
     Span target = ramp(three.rank(1), GPU, 1 << 20, -1);
-    StandIn.pause(true);
+    StandIn.pause(StandIn.Engine.values());
     var received = three.rank(1).submit(recv(target, 0, 0));
     var sent = three.rank(0).submit(send(source, 1, 0));
     three.each(member -> member.run(allReduce(member.ints(1 << 20, 1))));
@@ -122,7 +122,7 @@ class CudaEngineTest {
     assertThatThrownBy(received::join).hasCauseInstanceOf(RankFailedException.class);
     await().until(sent::isDone);
 
-    StandIn.pause(false);
+    StandIn.pause();
     target.buffer().fill(0, target.count(), 4, 7);
     assertThat(distinct(target)).containsExactly(7);
   }

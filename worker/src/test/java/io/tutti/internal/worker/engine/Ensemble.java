@@ -87,6 +87,7 @@ final class Ensemble implements AutoCloseable {
         .setId(id)
         .setName(name)
         .setTcpOnly(tcp)
+        .addAllDevices(engines.getLast().devices())
         .setDataAddress("127.0.0.1:" + server.socket().getLocalPort())
         .build();
   }

@@ -11,6 +11,7 @@ import io.tutti.internal.worker.meter.DataPath;
 import io.tutti.internal.worker.schedule.Algorithm;
 import java.io.IOException;
 import java.util.ArrayList;
+import java.util.EnumSet;
 import java.util.List;
 import java.util.concurrent.TimeUnit;
 import java.util.stream.Stream;
@@ -62,7 +63,9 @@ class FaultSimulationTest {
 
   private static List<String> everything() {
     List<String> names = new ArrayList<>(List.of(FaultSimulation.LARGE_GROUP));
-    Stream.of(DataPath.values()).forEach(path -> names.add(Ascii.toLowerCase(path.name())));
+    // The simulation has no GPUs. Their two paths are counted in CudaEngineTest.
+    EnumSet.complementOf(EnumSet.of(DataPath.IPC, DataPath.STAGED))
+        .forEach(path -> names.add(Ascii.toLowerCase(path.name())));
     Stream.of(Kind.values())
         .filter(kind -> !kind.hasParts())
         .forEach(kind -> names.add(Ascii.toLowerCase(kind.method())));

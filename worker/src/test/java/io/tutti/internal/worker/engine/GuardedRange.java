@@ -73,7 +73,7 @@ final class GuardedRange {
           }
           case ADDRESS -> {
             whole = arena.allocate(total, type.bytes());
-            yield rank.wrap(Device.cpu(), whole.address(), total);
+            yield rank.wrap(whole.address(), total);
           }
         };
     span = new Span(buffer, type, guardBytes, bytes / type.bytes());

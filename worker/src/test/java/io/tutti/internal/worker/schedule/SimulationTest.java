@@ -166,7 +166,7 @@ class SimulationTest {
         call,
         where,
         rank -> {
-          Builder builder = new Builder(call.problem(rank), where);
+          Builder builder = new Builder(call.problem(rank), where, Pieces.CACHED_BYTES);
           algorithm.accept(builder);
           return builder.build();
         });

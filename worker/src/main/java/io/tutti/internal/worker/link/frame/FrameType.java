@@ -44,7 +44,13 @@ public enum FrameType {
   /** As {@link #DATA}, but read from the tensor while under way, so an abort may have spoilt it. */
   LOAN,
   /** Answers a release: the loans to inflow {@code sequence} stayed as they were until then. */
-  VOUCH;
+  VOUCH,
+  /** The payload is the handle of export {@code sequence}, which has {@code count} bytes. */
+  EXPORT,
+  /** Export {@code sequence} is to be freed, and must be closed first. */
+  RECALL,
+  /** Answers a recall: the export is closed, and no kernel reads it. */
+  RETURN;
 
   private static final FrameType[] ALL = values();
 

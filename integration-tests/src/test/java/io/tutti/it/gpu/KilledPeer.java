@@ -1,0 +1,74 @@
+package io.tutti.it.gpu;
+
+import io.tutti.DType;
+import io.tutti.Device;
+import io.tutti.Group;
+import io.tutti.Op;
+import io.tutti.RankFailedException;
+import io.tutti.ReduceOp;
+import io.tutti.Tensor;
+import java.util.Arrays;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CompletionException;
+
+/**
+ * Kills one of three workers while they read each other's GPU memory. The others must hear of it,
+ * find their streams free, and go on with the same tensors.
+ */
+public final class KilledPeer {
+  private static final int VICTIM = 2;
+  private static final int CALLS_BEFORE = 3;
+
+  private KilledPeer() {}
+
+  /** Takes the tensors' size, in MiB. */
+  public static void main(String[] args) throws Exception {
+    long count = (Long.parseLong(args[0]) << 20) / Integer.BYTES;
+    Processes.run(KilledPeer.class, args, 3, VICTIM, world -> play(world, count));
+  }
+
+  private static void play(Group world, long count) {
+    Device gpu = Device.cuda(0);
+    Cuda.Stream stream = Cuda.Stream.create();
+    Tensor own = world.allocate(gpu, DType.INT32, count);
+    Tensor wrapped = world.wrap(gpu, Cuda.allocate(count * Integer.BYTES), DType.INT32, count);
+    List<Op<?>> both =
+        List.of(Op.allReduce(own, ReduceOp.MAX), Op.allReduce(wrapped, ReduceOp.MAX));
+    Group onStream = world.onStream(stream.handle());
+    onStream.plan(both).submit(CALLS_BEFORE).join();
+
+    // It never ends by itself, so the kill falls in the middle of some call.
+    CompletableFuture<Void> endless = onStream.plan(both).submit(Long.MAX_VALUE);
+    if (world.rank() == VICTIM) {
+      killSelf();
+    }
+    try {
+      endless.join();
+      throw new AssertionError("the calls ended without the victim");
+    } catch (CompletionException e) {
+      if (!(e.getCause() instanceof RankFailedException)) {
+        throw e;
+      }
+    }
+    stream.finish();
+
+    try (Group survivors = world.shrink()) {
+      for (Tensor tensor : List.of(own, wrapped)) {
+        survivors.allReduce(tensor.fill(survivors.rank() + 1), ReduceOp.SUM);
+        if (Arrays.stream(tensor.toIntArray()).anyMatch(value -> value != 3)) {
+          throw new AssertionError("a wrong sum after the kill");
+        }
+      }
+      System.out.println("rank " + world.rank() + " went on after the kill");
+    }
+  }
+
+  private static void killSelf() {
+    try {
+      new ProcessBuilder("sh", "-c", "kill -9 " + ProcessHandle.current().pid()).start().waitFor();
+    } catch (Exception e) {
+      throw new AssertionError(e);
+    }
+  }
+}

@@ -1,0 +1,70 @@
+package io.tutti.internal.worker.link;
+
+import io.tutti.internal.worker.link.frame.FrameType;
+import io.tutti.internal.worker.memory.Export;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.Executor;
+
+/** This worker's device memory whose handles one peer has been given. */
+final class Exports implements Export.Holder {
+  private record Lent(Export export, CompletableFuture<Boolean> returned) {}
+
+  private final Link link;
+  private final Executor underLock;
+  private final Map<Long, Lent> lent = new HashMap<>();
+
+  Exports(Link link, Executor underLock) {
+    this.link = link;
+    this.underLock = underLock;
+  }
+
+  /** Sends the handle, unless the peer has it. */
+  void announce(Export export) {
+    if (!link.hasEnded() && !lent.containsKey(export.id())) {
+      lent.put(export.id(), new Lent(export, new CompletableFuture<>()));
+      export.add(this);
+      link.sendControl(FrameType.EXPORT, export.id(), export.bytes(), export.handle());
+    }
+  }
+
+  @Override
+  public CompletableFuture<?> recall(Export export) {
+    CompletableFuture<Boolean> done = new CompletableFuture<>();
+    underLock.execute(
+        () -> {
+          Lent known = lent.get(export.id());
+          if (known == null) {
+            done.complete(true);
+          } else {
+            var unused = known.returned.thenAccept(done::complete);
+            link.sendControl(FrameType.RECALL, export.id(), 0, 0);
+          }
+        });
+    return done;
+  }
+
+  /** Asks for all back. Nothing may be on offer. */
+  void recallAll() {
+    lent.keySet().forEach(id -> link.sendControl(FrameType.RECALL, id, 0, 0));
+  }
+
+  boolean isEmpty() {
+    return lent.isEmpty();
+  }
+
+  void noteReturned(long id) {
+    Lent known = lent.remove(id);
+    if (known != null) {
+      known.export.remove(this);
+      known.returned.complete(true);
+    }
+  }
+
+  /** A peer that is gone returns nothing. The driver keeps memory for as long as it is open. */
+  void close() {
+    List.copyOf(lent.keySet()).forEach(this::noteReturned);
+  }
+}
