@@ -128,6 +128,7 @@ struct Function : Handle {
 std::mutex driver_lock;
 bool initialized;
 int paused_engines;
+bool has_paused_work;
 int failing_inits;
 int capability = 90;
 int next_copy_error;
@@ -314,7 +315,10 @@ bool run_until(Stream* stream, uint64_t position) {
 
 template <class Work>
 void queue(Stream* stream, Engine engine, Work work) {
-  stream->work.push_back([=] { return !(paused_engines & engine) && (work(), true); });
+  stream->work.push_back([=] {
+    has_paused_work |= paused_engines & engine;
+    return !(paused_engines & engine) && (work(), true);
+  });
 }
 
 // `ends` finds the target and the source, or throws the error given: now, and again when it runs.
@@ -621,7 +625,8 @@ API cuModuleUnload(Module* module) { return destroy(module); }
     return statement;                   \
   }
 
-CONTROL(pause, paused_engines = value)
+CONTROL(pause, (has_paused_work = false, paused_engines = value))
+CONTROL(has_paused_work, has_paused_work)
 CONTROL(hold_slow_calls, slow_calls_wait = value)
 CONTROL(slow_calls_held, slow_calls_waiting)
 CONTROL(fail_inits, failing_inits = value)

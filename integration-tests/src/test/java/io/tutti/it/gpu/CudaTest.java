@@ -14,6 +14,7 @@ import io.tutti.Tutti;
 import io.tutti.TuttiException;
 import io.tutti.it.cases.Case;
 import io.tutti.it.cases.Conformance;
+import io.tutti.it.cases.OwnGpuMemory;
 import io.tutti.it.cases.RunCases;
 import io.tutti.it.harness.Child;
 import io.tutti.it.harness.Daemons;
@@ -24,7 +25,9 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Collections;
 import java.util.List;
+import java.util.stream.IntStream;
 import java.util.stream.Stream;
+import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
@@ -34,6 +37,10 @@ import org.junit.jupiter.params.provider.MethodSource;
 /** The CPU's cases, on CUDA tensors. Most have ranks that share a worker and ranks that do not. */
 final class CudaTest {
   private static final Device GPU = Device.cuda(0);
+  private static final String NO_IPC = "without CUDA IPC";
+  private static final String MISUSE = "stand-in:";
+  private static final Path TABLE =
+      Project.root().resolve("integration-tests/src/test/resources/conformance/gloo-cases.tsv");
 
   @RegisterExtension static final Rig rig = new Rig();
   private static Daemons daemons;
@@ -46,11 +53,69 @@ final class CudaTest {
 
   @Test
   void matchesGloo() throws IOException {
-    Path table =
-        Project.root().resolve("integration-tests/src/test/resources/conformance/gloo-cases.tsv");
     try (Cluster cluster = Tutti.connect(daemons.address())) {
-      assertThat(Conformance.run(Files.readAllLines(table), cluster, GPU)).isEqualTo(500);
+      assertThat(Conformance.run(Files.readAllLines(TABLE), cluster, GPU)).isEqualTo(500);
     }
+  }
+
+  @Test
+  void casesPassOnEachProcesssOwnPointersAndStreams() {
+    Child ranks = rig.java25(OwnGpuMemory.class).args(TABLE.toString(), "4", "3", "0").succeed();
+    assertThat(ranks.out()).contains("of Gloo's results", "large collectives", "3 random programs");
+    assertThat(ranks.err()).doesNotContain(MISUSE, NO_IPC);
+  }
+
+  @Test
+  void survivorsOfAKilledWorkerKeepTheirTensorsAndStreams() {
+    Child ranks = rig.java25(KilledPeer.class).args("2").succeed();
+    assertThat(ranks.out()).contains("rank 0 went on", "rank 1 went on");
+    assertThat(ranks.err()).doesNotContain(MISUSE);
+  }
+
+  @Test
+  void workersReadEachOthersGpuMemoryOrSayOnceThatTheyCannot() {
+    allReduceOfThreeSizes(daemons.address());
+    assertThat(daemons.worker(0).get("/metrics")).containsPattern(takenPath("ipc"));
+
+    Child coordinator = rig.coordinator();
+    List<Child> workers =
+        Stream.of("a", "b")
+            .map(name -> rig.worker(coordinator, name).env("STAND_IN_NO_IPC", "1").start())
+            .toList();
+    workers.forEach(Child::awaitReady);
+    allReduceOfThreeSizes(coordinator.grpc());
+    for (Child worker : workers) {
+      assertThat(worker.get("/metrics"))
+          .containsPattern(takenPath("staged"))
+          .doesNotContainPattern(takenPath("ipc"));
+      assertThat(worker.err()).containsOnlyOnce(NO_IPC).contains("CUDA_ERROR_NOT_SUPPORTED");
+    }
+  }
+
+  private static String takenPath(String path) {
+    return "tutti_paths_total\\{[^}]*path=\"" + path + "\"[^}]*} [1-9]";
+  }
+
+  private static void allReduceOfThreeSizes(String coordinator) {
+    try (Cluster cluster = Tutti.connect(coordinator);
+        Job job = cluster.createJob("sizes", 2)) {
+      job.run(
+          world -> {
+            for (int count = 100_000; count <= 400_000; count *= 2) {
+              Tensor tensor = world.allocate(GPU, DType.INT32, count).fill(1);
+              world.allReduce(tensor, ReduceOp.SUM);
+              assertThat(IntStream.of(tensor.toIntArray()).distinct()).containsExactly(2);
+            }
+            assertThatThrownBy(() -> world.onStream(0)).hasMessageContaining("embedded worker");
+            assertThatThrownBy(() -> world.wrap(GPU, 1 << 20, DType.INT32, 1))
+                .hasMessageContaining("embedded worker");
+          });
+    }
+  }
+
+  @AfterAll
+  static void noWorkerFreedWhatAnotherHadOpen() {
+    assertThat(daemons.worker(0).err() + daemons.worker(1).err()).doesNotContain(MISUSE);
   }
 
   static Stream<Case> passes() {

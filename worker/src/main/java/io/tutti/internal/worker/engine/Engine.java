@@ -117,6 +117,10 @@ public final class Engine implements AutoCloseable {
     return links;
   }
 
+  Gpus gpus() {
+    return gpus;
+  }
+
   Mailboxes mailboxes() {
     return mailboxes;
   }
@@ -250,8 +254,8 @@ public final class Engine implements AutoCloseable {
     }
     ranks().forEach(rank -> rank.fail("worker " + linkSettings.workerName() + " was stopped"));
     gpus.drain();
-    executor.locked(links::recallExports);
-    await(() -> links.isFlushed() && !links.hasExports(), flushLimit);
+    executor.locked(links::stopSharingDevices);
+    await(() -> links.isFlushed() && !links.sharesDevices(), flushLimit);
     executor.locked(links::sayGoodbye);
     await(links::isFlushed, flushLimit);
     progress.stop();

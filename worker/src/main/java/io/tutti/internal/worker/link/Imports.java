@@ -10,6 +10,7 @@ import io.tutti.internal.worker.memory.Export;
 import io.tutti.internal.worker.memory.Importer;
 import io.tutti.internal.worker.memory.Raw;
 import java.util.HashMap;
+import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executor;
@@ -29,6 +30,7 @@ final class Imports {
   private final Link link;
   private final Executor underLock;
   private final Map<Long, Known> known = new HashMap<>();
+  private int closing;
   private boolean complained;
 
   Imports(Link link, Executor underLock) {
@@ -80,12 +82,25 @@ final class Imports {
     }
     // Not on this thread, which has the lock.
     Executor later = Thread::startVirtualThread;
-    Runnable answer = () -> link.sendControl(FrameType.RETURN, id, 0, 0);
+    Runnable answer =
+        () -> {
+          closing--;
+          link.sendControl(FrameType.RETURN, id, 0, 0);
+        };
+    closing++;
     if (memory.opened.isEmpty()) {
       answer.run();
     } else {
       var unused = close(memory).thenRunAsync(() -> underLock.execute(answer), later);
     }
+  }
+
+  void giveBackAll() {
+    List.copyOf(known.keySet()).forEach(this::giveBack);
+  }
+
+  boolean isClosingAny() {
+    return closing > 0;
   }
 
   void close() {

@@ -176,13 +176,18 @@ public final class Links {
     unsent = true;
   }
 
-  /** Asks peers to close all of this worker's device memory. No rank may be left. */
-  public void recallExports() {
-    Arrays.stream(all).forEach(link -> link.exports.recallAll());
+  /**
+   * Starts recalling this worker's device memory, and returning its peers'. No rank may be left.
+   */
+  public void stopSharingDevices() {
+    for (Link link : all) {
+      link.exports.recallAll();
+      link.imports.giveBackAll();
+    }
   }
 
-  public boolean hasExports() {
-    return !Arrays.stream(all).allMatch(link -> link.exports.isEmpty());
+  public boolean sharesDevices() {
+    return Arrays.stream(all).anyMatch(it -> !it.exports.isEmpty() || it.imports.isClosingAny());
   }
 
   /** Returns whether every frame has left, also on links that are still connecting. */

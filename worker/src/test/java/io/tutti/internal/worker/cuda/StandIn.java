@@ -27,6 +27,11 @@ public final class StandIn {
     call("standin_pause", Stream.of(engines).mapToInt(it -> 1 << it.ordinal()).sum());
   }
 
+  /** Returns whether the latest pause has held any work up. */
+  public static boolean hasPausedWork() {
+    return call("standin_has_paused_work", 0) != 0;
+  }
+
   /** While they are held, compiling, allocating, freeing, opening and closing do not return. */
   public static void holdSlowCalls(boolean held) {
     call("standin_hold_slow_calls", held ? 1 : 0);

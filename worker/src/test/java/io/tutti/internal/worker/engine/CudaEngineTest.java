@@ -13,21 +13,30 @@ import io.tutti.Device;
 import io.tutti.RankFailedException;
 import io.tutti.ReduceOp;
 import io.tutti.TuttiException;
+import io.tutti.internal.proto.Failure;
 import io.tutti.internal.proto.Membership;
 import io.tutti.internal.proto.WorkerInfo;
 import io.tutti.internal.spi.Call;
+import io.tutti.internal.spi.Failures;
 import io.tutti.internal.spi.Kind;
 import io.tutti.internal.spi.Span;
 import io.tutti.internal.worker.cuda.StandIn;
 import io.tutti.internal.worker.engine.Ensemble.Member;
 import io.tutti.internal.worker.link.transport.Medium;
+import io.tutti.internal.worker.meter.DataPath;
 import java.io.IOException;
+import java.util.Arrays;
+import java.util.EnumMap;
+import java.util.EnumSet;
 import java.util.List;
+import java.util.Map;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executors;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedClass;
+import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 
 /** What GPUs add to the engine's contract, over every medium, on the stand-in driver. */
@@ -37,9 +46,13 @@ class CudaEngineTest {
   private static final Device GPU = Device.cuda(0);
   private static final List<Device> MIXED = List.of(GPU, Device.cpu(), Device.cuda(1));
 
+  private static final int LARGE = 100_000;
+
+  private final Medium medium;
   private final Ensemble three;
 
   CudaEngineTest(Medium medium) throws IOException {
+    this.medium = medium;
     three = new Ensemble(3, medium);
   }
 
@@ -68,6 +81,117 @@ class CudaEngineTest {
             assertThat(values(in)).isEqualTo(sums);
           }
         });
+  }
+
+  @Test
+  void aLargeAllReduceOnGpusTakesTwoRoundsAndOnOneHostNoHostMemory() {
+    three.each(
+        member -> {
+          Span span = member.ints(GPU, 3 << 20, member.rank());
+          member.run(allReduce(span));
+          assertThat(distinct(span)).containsExactly(3);
+        });
+    DataPath expected =
+        switch (medium) {
+          case LOCAL -> DataPath.OFFER;
+          case SHARED_MEMORY -> DataPath.IPC;
+          case TCP -> DataPath.STAGED;
+        };
+    for (DataPath path : List.of(DataPath.OFFER, DataPath.IPC, DataPath.STAGED)) {
+      // In each round, each rank reads from the two others.
+      assertThat(three.count(path)).as("%s", path).isEqualTo(path == expected ? 2 * 3 * 2 : 0);
+    }
+  }
+
+  @ParameterizedTest
+  @EnumSource
+  void eachOfAGpusEnginesWorksWhileTheOthersStandStill(StandIn.Engine working) {
+    Member member = three.rank(0);
+    Map<StandIn.Engine, Call> copies = new EnumMap<>(StandIn.Engine.class);
+    for (StandIn.Engine engine : StandIn.Engine.values()) {
+      Span from = member.ints(engine == StandIn.Engine.UPLOADS ? Device.cpu() : GPU, LARGE, 7);
+      Span to = member.ints(engine == StandIn.Engine.DOWNLOADS ? Device.cpu() : GPU, LARGE, 0);
+      copies.put(engine, new Call(Kind.COPY, from, to, null, 0, 0));
+    }
+    var others = EnumSet.complementOf(EnumSet.of(working));
+    StandIn.pause(others.toArray(StandIn.Engine[]::new));
+    var held = others.stream().map(engine -> member.submit(copies.get(engine))).toList();
+    member.run(copies.get(working));
+    assertThat(held).noneMatch(CompletableFuture::isDone);
+    StandIn.pause();
+    held.forEach(CompletableFuture::join);
+    assertThat(copies.values())
+        .allMatch(copy -> Arrays.equals(distinct(copy.out()), new int[] {7}));
+  }
+
+  @Test
+  void aSlowUploadIsNotOverrunByWhatArrivesNext() {
+    int count = 3 << 20;
+    Span source = ramp(three.rank(0), Device.cpu(), count, 0);
+    Span target = three.rank(1).ints(GPU, count, 0);
+    StandIn.pause(StandIn.Engine.UPLOADS);
+    var received = three.rank(1).submit(recv(target, 0, 0));
+    var sent = three.rank(0).submit(send(source, 1, 0));
+    three.awaitPausedWork();
+    StandIn.pause();
+    CompletableFuture.allOf(sent, received).join();
+    assertThat(Arrays.mismatch(values(target), values(source))).isEqualTo(-1);
+  }
+
+  /** Returns rank 1's tensor, to which an upload of sevens is still queued for a failed call. */
+  private Span abandonUpload() {
+    Member member = three.rank(1);
+    Span target = member.ints(GPU, LARGE, 0);
+    Member doomed = three.duplicate().get(1);
+    StandIn.pause(StandIn.Engine.UPLOADS);
+    var copied = doomed.submit(new Call(Kind.COPY, member.ints(LARGE, 7), target, null, 0, 0));
+    doomed.group().abort(Failures.of(Failure.Kind.KIND_OTHER, "it was told to"));
+    assertThat(copied).isCompletedExceptionally();
+    StandIn.pause();
+    return target;
+  }
+
+  @Test
+  void whateverFollowsAFailedCallComesAfterItsWork() {
+    Member member = three.rank(1);
+    assertThat(distinct(abandonUpload())).as("a read").containsExactly(7);
+
+    Span filled = abandonUpload();
+    filled.buffer().fill(0, LARGE, 4, 1);
+    assertThat(distinct(filled)).as("a fill").containsExactly(1);
+
+    Span twos = member.ints(GPU, LARGE, 2);
+    Span copied = abandonUpload();
+    member.run(new Call(Kind.COPY, twos, copied, null, 0, 0));
+    assertThat(distinct(copied)).as("a call").containsExactly(2);
+
+    Span remote = three.rank(0).ints(GPU, LARGE, 0);
+    var sent = member.submit(send(abandonUpload(), 0, 0));
+    three.rank(0).run(recv(remote, 1, 0));
+    sent.join();
+    assertThat(distinct(remote)).as("a peer's read").containsExactly(7);
+  }
+
+  @Test
+  void memoryThatAPeerStillReadsIsNeitherLentAgainNorFreed() {
+    Member owner = three.rank(0);
+    Span source = owner.ints(GPU, 1 << 18, 7);
+    Span target = three.rank(1).ints(GPU, 1 << 18, 0);
+    StandIn.pause(StandIn.Engine.KERNELS, StandIn.Engine.UPLOADS);
+    var sent = owner.submit(send(source, 1, 0));
+    var received = three.rank(1).submit(recv(target, 0, 0));
+    three.awaitPausedWork();
+    three.rank(2).backend().fail("it was told to");
+    await().until(() -> sent.isDone() && received.isDone());
+    source.buffer().close();
+    StandIn.pause();
+
+    // On the stand-in, the peer's copy runs only when someone waits for it.
+    owner.ints(GPU, 1 << 18, 9).buffer().close();
+    int before = StandIn.usedMebibytes(0);
+    three.engines.getFirst().gpus().trim().join();
+    assertThat(StandIn.usedMebibytes(0)).isLessThan(before);
+    assertThat(distinct(target)).contains(7).doesNotContain(9);
   }
 
   @Test

@@ -1,5 +1,8 @@
 package io.tutti.internal.worker.engine;
 
+import static org.awaitility.Awaitility.await;
+
+import com.google.common.base.Ascii;
 import io.tutti.DType;
 import io.tutti.Device;
 import io.tutti.Receipt;
@@ -13,9 +16,11 @@ import io.tutti.internal.spi.GroupBackend;
 import io.tutti.internal.spi.Kind;
 import io.tutti.internal.spi.RankBackend;
 import io.tutti.internal.spi.Span;
+import io.tutti.internal.worker.cuda.StandIn;
 import io.tutti.internal.worker.link.LinkSettings;
 import io.tutti.internal.worker.link.transport.Medium;
 import io.tutti.internal.worker.memory.SharedFolder;
+import io.tutti.internal.worker.meter.DataPath;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
@@ -31,6 +36,7 @@ import java.util.function.IntFunction;
 /** Real engines in one JVM, with one group and no coordinator. */
 final class Ensemble implements AutoCloseable {
   static final long TIMEOUT = Duration.ofSeconds(60).toNanos();
+  private static final int SETTLING_PASSES = 200;
 
   final List<Engine> engines = new ArrayList<>();
   final List<Member> members = new ArrayList<>();
@@ -40,7 +46,11 @@ final class Ensemble implements AutoCloseable {
 
   record Member(int rank, RankBackend backend, GroupBackend group) {
     Span ints(int count, int value) {
-      Span span = new Span(backend.allocate(Device.cpu(), 4L * count), DType.INT32, 0, count);
+      return ints(Device.cpu(), count, value);
+    }
+
+    Span ints(Device device, int count, int value) {
+      Span span = new Span(backend.allocate(device, 4L * count), DType.INT32, 0, count);
       span.buffer().fill(0, count, 4, value);
       return span;
     }
@@ -114,6 +124,25 @@ final class Ensemble implements AutoCloseable {
         .map(member -> CompletableFuture.runAsync(() -> task.accept(member), Ensemble::newThread))
         .toList()
         .forEach(CompletableFuture::join);
+  }
+
+  /** Gives every engine more passes than any call needs to get as far as it can. */
+  void settle() {
+    for (int pass = 0; pass < SETTLING_PASSES; pass++) {
+      engines.stream().map(Engine::executor).forEach(it -> it.locked(() -> it.pass(true)));
+    }
+  }
+
+  /** Waits until some work on a GPU has been held up by a pause. */
+  void awaitPausedWork() {
+    await().pollInterval(Duration.ofMillis(1)).until(StandIn::hasPausedWork);
+    settle();
+  }
+
+  /** Returns how often all engines together have taken a path. */
+  long count(DataPath path) {
+    String name = Ascii.toLowerCase(path.name());
+    return engines.stream().mapToLong(it -> it.metrics().getPathsOrDefault(name, 0)).sum();
   }
 
   static void newThread(Runnable task) {

@@ -49,7 +49,7 @@ public enum FrameType {
   EXPORT,
   /** Export {@code sequence} is to be freed, and must be closed first. */
   RECALL,
-  /** Answers a recall: the export is closed, and no kernel reads it. */
+  /** Export {@code sequence} is closed, as recalled or since the sender stops. */
   RETURN;
 
   private static final FrameType[] ALL = values();
