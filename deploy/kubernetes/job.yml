@@ -12,6 +12,14 @@ spec:
   template:
     spec:
       restartPolicy: Never
+      affinity: # away from a worker, a rank's data would cross the network twice
+        podAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution:
+            - topologyKey: kubernetes.io/hostname
+              labelSelector:
+                matchLabels: {app.kubernetes.io/name: tutti-worker}
+      tolerations:
+        - {key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}
       automountServiceAccountToken: false
       enableServiceLinks: false # they would set variables that begin with TUTTI_
       securityContext:

@@ -1,4 +1,5 @@
-# The same cluster, with workers on the nodes that have a GPU. It needs NVIDIA's device plugin.
+# The same cluster, with workers on the nodes that have a GPU. It needs NVIDIA's device plugin,
+# which sets no label to select them by: on other nodes, the pod stays Pending.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources: [../base]
@@ -9,16 +10,17 @@ patches:
       metadata:
         name: tutti-worker
       spec:
+        updateStrategy: # Pending pods count as unavailable, and would stall an update
+          rollingUpdate: {maxUnavailable: 100%}
         template:
           spec:
-            nodeSelector: {nvidia.com/gpu.present: "true"}
             tolerations:
               - {key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}
             containers:
               - name: worker
                 env:
                   - {name: NVIDIA_DRIVER_CAPABILITIES, value: "compute,utility"}
-                  # Only ranks on one daemon copy from GPU to GPU.
+                  # Daemons that share a GPU take turns at it.
                   - {name: TUTTI_DAEMONS, value: "1"}
                 resources:
                   limits: {nvidia.com/gpu: 1}

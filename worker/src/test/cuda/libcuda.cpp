@@ -292,7 +292,7 @@ Result release(uint64_t address, bool imported) {
   });
 }
 
-// Stands for the time that the driver may take over a call.
+// Stands for the time that the driver may take over a call, or keep it from the context.
 void be_slow() {
   slow_calls_waiting++;
   while (slow_calls_wait) usleep(1000);
@@ -324,6 +324,7 @@ void queue(Stream* stream, Engine engine, Work work) {
 // `ends` finds the target and the source, or throws the error given: now, and again when it runs.
 template <class Ends>
 Result queue_copy(Stream* stream, Engine engine, size_t bytes, Ends ends) {
+  be_slow();
   return in_context([&](Context* context) {
     auto error = static_cast<Result>(std::exchange(next_copy_error, 0));
     require(error == kSuccess, error);
@@ -538,17 +539,6 @@ API cuStreamIsCapturing(Stream* stream, int* status) {
   return in_context([&](Context* context) { stream_in(context, stream), *status = capturing; });
 }
 
-API cuStreamWaitValue32_v2(Stream* stream, const uint32_t* word, uint32_t value, unsigned flags) {
-  return in_context([&](Context* context) {
-    require(flags == 0, kInvalidValue);
-    require_pinned(context, word, sizeof *word, kInvalidValue);
-    stream_in(context, stream)->work.push_back([=] {
-      require_pinned(context, word, sizeof *word, kIllegalAddress);
-      return static_cast<int32_t>(__atomic_load_n(word, __ATOMIC_ACQUIRE) - value) >= 0;
-    });
-  });
-}
-
 API cuStreamQuery(Stream* given) {
   return in_context([&](Context* context) {
     Stream* stream = stream_in(context, given);
@@ -561,6 +551,7 @@ API cuEventCreate(Event** event, unsigned) {
 }
 
 API cuEventRecord(Event* event, Stream* stream) {
+  be_slow();
   return in_context([&](Context* context) {
     require_owned(context, event);
     event->stream = stream = stream_in(context, stream);
@@ -570,6 +561,7 @@ API cuEventRecord(Event* event, Stream* stream) {
 }
 
 API cuEventQuery(Event* event) {
+  be_slow();
   return in_context([&](Context* context) {
     require_no_capture();
     require_owned(context, event);
@@ -598,6 +590,7 @@ API cuModuleGetFunction(Function** function, Module* module, const char* name) {
 
 API cuLaunchKernel(Function* function, unsigned blocks, unsigned grid_y, unsigned grid_z, unsigned threads,
                    unsigned block_y, unsigned block_z, unsigned, Stream* stream, void** parameters, void** extra) {
+  be_slow();
   return in_context([&](Context* context) {
     require_owned(context, function);
     require(blocks > 0 && threads > 0 && threads <= 1024 && parameters && !extra, kInvalidValue);

@@ -440,9 +440,8 @@ public final class Group implements AutoCloseable {
    * stream. Later work there starts after them, even if they fail. Closing the view leaves the
    * group open.
    *
-   * <p>{@link #submit} and {@link Plan#submit} wait for nothing on the host, and their futures tell
-   * whether the results count. A blocking call returns when it is done, as on any group. Calls on
-   * one stream run one after the other, so join those that need each other with {@link Op#all}.
+   * <p>The calling thread waits until each call is over, in {@link #submit} too. So join calls that
+   * need each other with {@link Op#all}.
    *
    * @param stream a {@code CUstream} or {@code cudaStream_t} of a GPU's primary context, which must
    *     outlive the view's calls. 0 is the default stream of this thread's GPU.

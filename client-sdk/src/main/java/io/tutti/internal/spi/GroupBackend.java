@@ -22,7 +22,7 @@ public interface GroupBackend extends CallBackend, AutoCloseable {
   /** Makes this the given rank of a group. Called once, before any operation. */
   void bind(Membership membership, int rank);
 
-  /** Returns the same group, with calls that take their turns in a {@code CUstream}. */
+  /** Returns the same group, with calls that keep their order with a {@code CUstream}. */
   default CallBackend onStream(long stream) {
     throw new IllegalStateException(
         "a stream needs an embedded worker, but this rank's is a daemon");

@@ -9,8 +9,6 @@ import io.tutti.ReduceOp;
 import io.tutti.Tensor;
 import java.util.Arrays;
 import java.util.List;
-import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.CompletionException;
 
 /**
  * Kills one of three workers while they read each other's GPU memory. The others must hear of it,
@@ -36,22 +34,18 @@ public final class KilledPeer {
     List<Op<?>> both =
         List.of(Op.allReduce(own, ReduceOp.MAX), Op.allReduce(wrapped, ReduceOp.MAX));
     Group onStream = world.onStream(stream.handle());
-    onStream.plan(both).submit(CALLS_BEFORE).join();
+    onStream.plan(both).run(CALLS_BEFORE);
 
-    // It never ends by itself, so the kill falls in the middle of some call.
-    CompletableFuture<Void> endless = onStream.plan(both).submit(Long.MAX_VALUE);
+    // The calls never end by themselves, so the kill falls in the middle of one.
     if (world.rank() == VICTIM) {
-      killSelf();
+      new Thread(KilledPeer::killSelf).start();
     }
     try {
-      endless.join();
+      onStream.plan(both).run(Long.MAX_VALUE);
       throw new AssertionError("the calls ended without the victim");
-    } catch (CompletionException e) {
-      if (!(e.getCause() instanceof RankFailedException)) {
-        throw e;
-      }
+    } catch (RankFailedException expected) {
+      stream.finish();
     }
-    stream.finish();
 
     try (Group survivors = world.shrink()) {
       for (Tensor tensor : List.of(own, wrapped)) {
@@ -66,7 +60,9 @@ public final class KilledPeer {
 
   private static void killSelf() {
     try {
-      new ProcessBuilder("sh", "-c", "kill -9 " + ProcessHandle.current().pid()).start().waitFor();
+      new ProcessBuilder("sh", "-c", "sleep 0.2; kill -9 " + ProcessHandle.current().pid())
+          .start()
+          .waitFor();
     } catch (Exception e) {
       throw new AssertionError(e);
     }

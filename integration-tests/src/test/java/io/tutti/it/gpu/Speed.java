@@ -3,7 +3,6 @@ package io.tutti.it.gpu;
 import io.tutti.DType;
 import io.tutti.Device;
 import io.tutti.Group;
-import io.tutti.Op;
 import io.tutti.ReduceOp;
 import io.tutti.Tensor;
 import java.lang.foreign.MemorySegment;
@@ -62,7 +61,7 @@ public final class Speed {
         micros(
             warmUp,
             () -> {
-              var unused = stream.download(pinned, source);
+              var _ = stream.download(pinned, source);
               stream.finish();
               world.barrier();
               stream.upload(target, pinned);
@@ -76,14 +75,7 @@ public final class Speed {
     try (Tensor own = world.allocate(gpu, DType.FLOAT32, count)) {
       double tensor = checked(own, warmUp, () -> world.allReduce(own, ReduceOp.AVG));
       double pointer = checked(wrapped, warmUp, () -> world.allReduce(wrapped, ReduceOp.AVG));
-      double queued =
-          checked(
-              wrapped,
-              warmUp,
-              () -> {
-                view.submit(Op.allReduce(wrapped, ReduceOp.AVG)).join();
-                stream.finish();
-              });
+      double queued = checked(wrapped, warmUp, () -> view.allReduce(wrapped, ReduceOp.AVG));
       print(
           "%10d %9.1f %9.1f %9.1f %9.1f %9.1f %9.1f %8.0f%%"
               .formatted(

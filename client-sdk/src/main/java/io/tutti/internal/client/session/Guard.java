@@ -104,7 +104,7 @@ public final class Guard {
     return call(timeoutNanos, null, body);
   }
 
-  /** The same, with steps that take their turns in a stream, unless that is null. */
+  /** The same, with steps that keep their order with a stream, unless that is null. */
   public <T extends @Nullable Object> T call(
       long timeoutNanos, @Nullable CallBackend stream, Function<Exchange, T> body) {
     checkUsable();

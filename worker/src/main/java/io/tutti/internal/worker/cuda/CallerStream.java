@@ -9,9 +9,8 @@ import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.lang.foreign.ValueLayout;
 import java.util.function.Function;
-import org.jspecify.annotations.Nullable;
 
-/** A {@code CUstream} of the application's, in which calls take their turns. */
+/** A {@code CUstream} of the application's. */
 public final class CallerStream {
   /** The null stream, {@code CU_STREAM_LEGACY} and {@code CU_STREAM_PER_THREAD} are 0, 1 and 2. */
   private static final long LAST_DEFAULT_STREAM = 2;
@@ -54,43 +53,20 @@ public final class CallerStream {
   }
 
   /**
-   * Takes the next turn. Called on the caller's thread, without the executor's lock, since a full
-   * stream makes it wait.
+   * Waits for the work that is on it now. Called without the executor's lock.
    *
-   * @param holds whether later work on the stream is to wait until the turn ends
+   * @param check is run now and then, and ends the wait by throwing
    */
-  public Turn takeTurn(boolean holds) {
+  public void await(Runnable check) {
     String function = "cuStreamIsCapturing";
     if (gpu.context.ask(function, result -> Driver.call(function, handle, result)) != 0) {
       throw refusal(handle, "it is being captured, and a graph cannot replay a call");
     }
     Event ready = gpu.events.record(handle);
-    return new Turn(ready, holds ? gpu.gates.close(handle) : null);
-  }
-
-  /** A call's place among the stream's work. */
-  public final class Turn {
-    private final Event ready;
-    private final Gates.@Nullable Gate gate;
-    private boolean begun;
-
-    private Turn(Event ready, Gates.@Nullable Gate gate) {
-      this.ready = ready;
-      this.gate = gate;
-    }
-
-    /** Returns whether the work before it is done, without waiting. */
-    public boolean hasBegun() {
-      begun = begun || gpu.events.hasPassed(ready);
-      return begun;
-    }
-
-    /** Lets later work start. Called once, when the call has ended in any way. */
-    public void end() {
+    try {
+      Polling.until(() -> gpu.events.hasPassed(ready), _ -> check.run());
+    } finally {
       gpu.events.recycle(ready);
-      if (gate != null) {
-        gpu.gates.open(gate);
-      }
     }
   }
 }

@@ -28,8 +28,7 @@ import org.jspecify.annotations.Nullable;
 /**
  * A GPU's primary context, which the application may use too. Thread-safe.
  *
- * <p>Allocating, freeing, opening and closing memory may each wait for all work in the context, so
- * the executor calls none of them.
+ * <p>Any call may wait for all work in the context, so the executor makes none.
  */
 final class Context implements AutoCloseable {
   /**
@@ -79,18 +78,15 @@ final class Context implements AutoCloseable {
     attempt(() -> JCudaDriver.cuMemFree(onDevice(address)));
   }
 
-  /** Returns 0, or the address of host memory that kernels reach too. */
+  /** Returns 0, or the address of host memory that kernels reach too. It lasts until closing. */
   long allocatePinned(long bytes) {
     Pointer pointer = new Pointer();
     IntSupplier allocation = () -> JCudaDriver.cuMemHostAlloc(pointer, bytes, PINNED_FLAGS);
     if (!callOr(CUDA_ERROR_OUT_OF_MEMORY, "cuMemHostAlloc", allocation)) {
       return 0;
     }
+    onClose(() -> JCudaDriver.cuMemFreeHost(pointer));
     return MemorySegment.ofBuffer(pointer.getByteBuffer()).address();
-  }
-
-  void freePinnedOnClose(long address) {
-    onClose(() -> Driver.call("cuMemFreeHost", address));
   }
 
   /** Returns what another process needs to {@link #open} an allocation. */

@@ -45,7 +45,13 @@ final class Download implements Memory.Reader {
   long fetch() {
     request();
     Chunk first = chunks.peek();
-    return first != null && first.ticket.isReached() ? first.end - position : 0;
+    try {
+      return first != null && first.ticket.isReached() ? first.end - position : 0;
+    } catch (TuttiException e) {
+      close();
+      requestedBytes = position;
+      throw e;
+    }
   }
 
   private void request() {
@@ -55,13 +61,9 @@ final class Download implements Memory.Reader {
         return;
       }
       long bytes = Math.min(limitBytes - requestedBytes, Gpu.CHUNK_BYTES);
-      try {
-        Ticket ticket = gpu.downloads.download(pinned, source + requestedBytes, bytes);
-        chunks.add(new Chunk(pinned, requestedBytes, requestedBytes + bytes, ticket));
-      } catch (RuntimeException e) {
-        gpu.chunks.give(pinned);
-        throw e;
-      }
+      long start = source + requestedBytes;
+      Ticket ticket = gpu.downloads.add(stream -> stream.download(pinned, start, bytes));
+      chunks.add(new Chunk(pinned, requestedBytes, requestedBytes + bytes, ticket));
       requestedBytes += bytes;
     }
   }

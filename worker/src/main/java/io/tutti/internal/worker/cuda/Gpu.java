@@ -12,11 +12,11 @@ import io.tutti.internal.worker.memory.Memory;
 import io.tutti.internal.worker.memory.Mover;
 import io.tutti.internal.worker.memory.Storage;
 import java.time.Duration;
+import java.util.ArrayDeque;
 import java.util.List;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executor;
-import java.util.concurrent.locks.LockSupport;
 import java.util.concurrent.locks.ReadWriteLock;
 import java.util.concurrent.locks.ReentrantReadWriteLock;
 import java.util.function.BooleanSupplier;
@@ -38,16 +38,10 @@ public final class Gpu implements Memory, Storage, Importer {
   static final int DEPTH = 2;
 
   /** The longest that any one chunk may take, before the GPU is given up. */
-  static final Duration PATIENCE = Duration.ofSeconds(60);
-
-  /** Covers a small copy. Yielding instead would cost a whole time slice on a busy machine. */
-  private static final long SPIN_NANOS = 50_000;
-
-  private static final long PAUSE_NANOS = 100_000;
+  private static final Duration PATIENCE = Duration.ofSeconds(60);
 
   final Context context;
   final Events events;
-  final Gates gates;
   final WorkQueue uploads;
   final WorkQueue downloads;
   final WorkQueue kernels;
@@ -63,6 +57,7 @@ public final class Gpu implements Memory, Storage, Importer {
   final long workspace;
 
   private final Device device;
+  private final DriverThread driver;
   private final DevicePool pool;
   private final Executor background;
   private final Set<Block> imports = Sets.newConcurrentHashSet();
@@ -80,13 +75,13 @@ public final class Gpu implements Memory, Storage, Importer {
     this.device = device;
     background = task -> threads.execute(() -> keepingOpen(task));
     context = new Context(name, device.index());
+    driver = new DriverThread(context);
     try {
       events = new Events(context);
-      gates = new Gates(context);
-      uploads = new WorkQueue(context, events);
-      downloads = new WorkQueue(context, events);
-      kernels = new WorkQueue(context, events);
-      launcher = new Launcher(context, kernels);
+      uploads = new WorkQueue(context, events, driver);
+      downloads = new WorkQueue(context, events, driver);
+      kernels = new WorkQueue(context, events, driver);
+      launcher = new Launcher(context);
       chunks = new PinnedChunks(context, CHUNK_BYTES, background);
       windows = new PinnedChunks(context, Mover.WINDOW_BYTES, background);
       workspace = context.allocate(Pipeline.WORKSPACE_BYTES);
@@ -99,6 +94,7 @@ public final class Gpu implements Memory, Storage, Importer {
       throw e;
     }
     pool = new DevicePool(this, budget, background, drainAll);
+    driver.start(uploads, downloads, kernels);
   }
 
   @Override
@@ -203,7 +199,7 @@ public final class Gpu implements Memory, Storage, Importer {
   public void fill(long target, long count, int width, long pattern) {
     await(this::isSettled);
     if (count > 0) {
-      await(launcher.fill(target, count, width, pattern)::isReached);
+      await(kernels.add(stream -> launcher.fill(stream, target, count, width, pattern))::isReached);
     }
   }
 
@@ -214,24 +210,33 @@ public final class Gpu implements Memory, Storage, Importer {
 
   private void upload(long target, long bytes, Copier source) {
     await(this::isSettled);
-    Ticket latest = new Ticket(uploads, 0);
+    ArrayDeque<Ticket> queued = new ArrayDeque<>();
     try {
       for (long position = 0; position < bytes; position += CHUNK_BYTES) {
-        long length = Math.min(bytes - position, CHUNK_BYTES);
-        long[] chunk = new long[1];
-        await(() -> (chunk[0] = chunks.take()) != 0);
-        Ticket previous = latest;
-        try {
-          source.copy(chunk[0], position, length);
-          latest = uploads.upload(target + position, chunk[0], length);
-        } finally {
-          chunks.giveAfter(latest, chunk[0]);
+        queued.add(uploadChunk(target, position, Math.min(bytes - position, CHUNK_BYTES), source));
+        if (queued.size() == DEPTH) {
+          await(queued.remove()::isReached);
         }
-        await(previous::isReached);
       }
+      queued.forEach(ticket -> await(ticket::isReached));
     } finally {
-      await(latest::isReached);
+      queued.forEach(ticket -> await(ticket::isOver));
     }
+  }
+
+  private Ticket uploadChunk(long target, long position, long length, Copier source) {
+    long[] taken = new long[1];
+    await(() -> (taken[0] = chunks.take()) != 0);
+    long chunk = taken[0];
+    try {
+      source.copy(chunk, position, length);
+    } catch (RuntimeException | Error e) {
+      chunks.give(chunk);
+      throw e;
+    }
+    Ticket ticket = uploads.add(stream -> stream.upload(target + position, chunk, length));
+    chunks.giveAfter(ticket, chunk);
+    return ticket;
   }
 
   @Override
@@ -272,11 +277,11 @@ public final class Gpu implements Memory, Storage, Importer {
     long startNanos = System.nanoTime();
     return () -> {
       try {
-        if (latest.stream().allMatch(Ticket::isReached)) {
+        if (latest.stream().allMatch(Ticket::isOver)) {
           return true;
         }
       } catch (TuttiException e) {
-        // A refusal may pass. A failed GPU runs nothing more, and its users' own calls tell them.
+        // A failed GPU runs nothing more, and its users' own calls tell them.
       }
       if (System.nanoTime() - startNanos > PATIENCE.toNanos()) {
         giveUp();
@@ -286,24 +291,18 @@ public final class Gpu implements Memory, Storage, Importer {
   }
 
   void drain() {
-    for (BooleanSupplier fence = fence(); !fence.getAsBoolean(); ) {
-      LockSupport.parkNanos(PAUSE_NANOS);
-    }
+    Polling.until(fence(), _ -> {});
   }
 
-  /** Polls, because the driver's own waits have no deadline and hold a virtual thread's carrier. */
   private void await(BooleanSupplier condition) {
-    for (long start = System.nanoTime(); !condition.getAsBoolean(); ) {
-      long waitedNanos = System.nanoTime() - start;
-      if (waitedNanos > PATIENCE.toNanos()) {
-        giveUp();
-      } else if (waitedNanos < SPIN_NANOS) {
-        Thread.onSpinWait();
-      } else {
-        LockSupport.parkNanos(PAUSE_NANOS);
-      }
-      check();
-    }
+    Polling.until(
+        condition,
+        waitedNanos -> {
+          if (waitedNanos > PATIENCE.toNanos()) {
+            giveUp();
+          }
+          check();
+        });
   }
 
   private void giveUp() {
@@ -320,6 +319,7 @@ public final class Gpu implements Memory, Storage, Importer {
     inUse.writeLock().lock();
     try {
       pool.releaseKept();
+      driver.stop();
       imports.forEach(block -> context.close(block.address()));
       imports.clear();
       context.free(workspace);

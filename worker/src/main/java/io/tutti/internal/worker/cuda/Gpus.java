@@ -142,7 +142,7 @@ public final class Gpus implements AutoCloseable {
     if (open.isEmpty()) {
       // That says why, if there is no driver to ask.
       synchronized (this) {
-        var unused = find(Device.cuda(0));
+        var _ = find(Device.cuda(0));
       }
     }
     return CallerStream.of(handle, this::get);

@@ -6,7 +6,6 @@ import com.google.common.io.Resources;
 import io.tutti.DType;
 import io.tutti.ReduceOp;
 import io.tutti.TuttiException;
-import io.tutti.internal.worker.cuda.WorkQueue.Ticket;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.charset.StandardCharsets;
@@ -42,12 +41,10 @@ final class Launcher {
   /** What a fold computes: {@code (s0 op s1 op ...) / divisor}. A conversion has one source. */
   record Formula(DType from, DType to, ReduceOp op, int divisor) {}
 
-  private final WorkQueue queue;
   private final Map<String, CUfunction> kernels = new HashMap<>();
 
   /** All kernels are looked up now, because the driver may compile or load each at that moment. */
-  Launcher(Context context, WorkQueue queue) {
-    this.queue = queue;
+  Launcher(Context context) {
     String ptx = readPtx();
     // An array or a string would be held in a way that stalls the collector during the compile.
     ByteBuffer image = ByteBuffer.allocateDirect(ptx.length() + 1);
@@ -76,29 +73,30 @@ final class Launcher {
     }
   }
 
-  private Ticket launch(String kernel, int blocks, long... words) {
-    return queue.launch(requireNonNull(kernels.get(kernel), kernel), blocks, words);
+  private CUfunction kernel(String name) {
+    return requireNonNull(kernels.get(name), name);
   }
 
-  Ticket fill(long target, long count, int width, long pattern) {
+  void fill(Stream stream, long target, long count, int width, long pattern) {
     long word = pattern;
     for (int bits = width * Byte.SIZE; bits < Long.SIZE; bits *= 2) {
       word = word << bits | (word & ((1L << bits) - 1));
     }
     long aligned = Long.rotateLeft(word, (int) (target % Long.BYTES) * Byte.SIZE);
-    return launch("fill", blocks(count * width / WIDE_BYTES), target, count * width, aligned);
+    stream.launch(
+        kernel("fill"), blocks(count * width / WIDE_BYTES), target, count * width, aligned);
   }
 
   /** The table, in device memory, lists the sources, all of which this GPU reaches. */
-  Ticket fold(Formula formula, long target, long table, long[] sources, long count) {
+  void fold(Stream stream, Formula formula, long target, long table, long[] sources, long count) {
     int lanes = WIDE_BYTES / Math.max(formula.from.bytes(), formula.to.bytes());
     long head = Math.floorMod(-target / formula.to.bytes(), lanes);
     boolean wide = head < count;
     for (long source : sources) {
       wide &= (source / formula.from.bytes() + head) % lanes == 0;
     }
-    return launch(
-        "fold_" + formula.from + "_" + formula.to,
+    stream.launch(
+        kernel("fold_" + formula.from + "_" + formula.to),
         blocks(wide ? count / lanes : count),
         target,
         table,
@@ -122,6 +120,6 @@ final class Launcher {
   }
 
   private static int blocks(long threads) {
-    return Math.clamp(Math.ceilDiv(threads, WorkQueue.BLOCK_THREADS), 1, MOST_BLOCKS);
+    return Math.clamp(Math.ceilDiv(threads, Stream.BLOCK_THREADS), 1, MOST_BLOCKS);
   }
 }

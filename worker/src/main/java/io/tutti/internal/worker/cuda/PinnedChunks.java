@@ -43,7 +43,7 @@ final class PinnedChunks {
   /** Returns a chunk's address, or 0 if all are in use. More may then come in a while. */
   synchronized long take() {
     for (int index = returned.size() - 1; free.isEmpty() && index >= 0; index--) {
-      if (returned.get(index).lastUse.isReached()) {
+      if (returned.get(index).lastUse.isOver()) {
         free.push(returned.remove(index).address);
       }
     }
@@ -73,9 +73,6 @@ final class PinnedChunks {
 
   private void grow() {
     long batch = context.allocatePinned(BATCH_BYTES);
-    if (batch != 0) {
-      context.freePinnedOnClose(batch);
-    }
     synchronized (this) {
       for (long offset = 0; batch != 0 && offset < BATCH_BYTES; offset += chunkBytes) {
         free.push(batch + offset);

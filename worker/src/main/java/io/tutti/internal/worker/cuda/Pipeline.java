@@ -16,7 +16,7 @@ import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
-import java.util.function.Supplier;
+import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -27,8 +27,6 @@ import org.jspecify.annotations.Nullable;
  *   a pinned chunk: | table of sources | sources on the host | result for the host |
  *   the workspace:  | the table's copy, a chunk long | other GPUs' sources |
  * </pre>
- *
- * <p>All pipelines of a worker are used under one lock, which keeps each step together.
  */
 final class Pipeline implements Mover {
   private static final long PEER_AREA_BYTES = 16 << 20;
@@ -83,24 +81,24 @@ final class Pipeline implements Mover {
   public long copy(
       @Nullable Memory to, long target, @Nullable Memory from, long source, long bytes) {
     WorkQueue queue = to == null ? gpu.downloads : from == null ? gpu.uploads : gpu.kernels;
-    if (!hasRoom(queue) || (from != null && !from.isSettled())) {
+    if (!hasRoom() || (from != null && !from.isSettled())) {
       return 0;
     } else if (to != null && from instanceof Gpu home) {
       long length = Math.min(bytes, STEP_BYTES);
-      add(queue, 0, length, null, () -> queue.copy(target, home.context, source, length));
+      add(queue, 0, length, null, stream -> stream.copy(target, home.context, source, length));
       return length;
     } else if (from == null && isInWindow(source)) {
-      add(queue, 0, bytes, null, () -> queue.upload(target, source, bytes));
+      add(queue, 0, bytes, null, stream -> stream.upload(target, source, bytes));
       return bytes;
     }
     long chunk = gpu.chunks.take();
     long length = chunk == 0 ? 0 : Math.min(bytes, CHUNK_BYTES);
     if (length > 0 && to == null) {
       Result result = new Result(chunk, target, length);
-      add(queue, chunk, length, result, () -> queue.download(chunk, source, length));
+      add(queue, chunk, length, result, stream -> stream.download(chunk, source, length));
     } else if (length > 0) {
       Raw.copy(source, chunk, length);
-      add(queue, chunk, length, null, () -> queue.upload(target, chunk, length));
+      add(queue, chunk, length, null, stream -> stream.upload(target, chunk, length));
     }
     return length;
   }
@@ -143,7 +141,7 @@ final class Pipeline implements Mover {
       @Nullable Gpu[] homes,
       long[] sources,
       long count) {
-    boolean ready = hasRoom(gpu.kernels);
+    boolean ready = hasRoom();
     for (int source = 0; ready && source < homes.length; source++) {
       Gpu home = homes[source];
       ready = home == null || home.equals(gpu) || home.isSettled();
@@ -164,20 +162,29 @@ final class Pipeline implements Mover {
     // Copies of the target's type are placed like it, so that wide accesses suit them all.
     long phase = formula.from() == formula.to() ? target % WIDE_BYTES : 0;
     long result = forHost ? chunk + CHUNK_BYTES - slotBytes(phase, resultBytes) + phase : target;
+    List<Consumer<Stream>> copies = new ArrayList<>();
+    long[] operands = stage(chunk, homes, sources, bytes, phase, copies);
     add(
         gpu.kernels,
         chunk,
         bytes,
         forHost ? new Result(result, target, resultBytes) : null,
-        () -> {
-          long[] operands = stage(chunk, homes, sources, bytes, phase);
-          return gpu.launcher.fold(formula, result, gpu.workspace, operands, length);
+        stream -> {
+          copies.forEach(copy -> copy.accept(stream));
+          stream.upload(gpu.workspace, chunk, tableBytes(operands.length));
+          gpu.launcher.fold(stream, formula, result, gpu.workspace, operands, length);
         });
     return length;
   }
 
-  /** Brings the table and the sources within the kernel's reach, and returns where each is. */
-  private long[] stage(long chunk, @Nullable Gpu[] homes, long[] sources, long bytes, long phase) {
+  /** Fills the chunk, lists the copies from other GPUs, and returns where each source will be. */
+  private long[] stage(
+      long chunk,
+      @Nullable Gpu[] homes,
+      long[] sources,
+      long bytes,
+      long phase,
+      List<Consumer<Stream>> copies) {
     long hostSlot = chunk + tableBytes(homes.length) + phase;
     long peerSlot = gpu.workspace + CHUNK_BYTES + phase;
     long[] operands = new long[homes.length];
@@ -190,13 +197,14 @@ final class Pipeline implements Mover {
       } else if (home.equals(gpu)) {
         operands[source] = sources[source];
       } else {
-        gpu.kernels.copy(peerSlot, home.context, sources[source], bytes);
+        long to = peerSlot;
+        long from = sources[source];
+        copies.add(stream -> stream.copy(to, home.context, from, bytes));
         operands[source] = peerSlot;
         peerSlot += slotBytes(phase, bytes);
       }
       Raw.putLong(chunk + (long) source * Long.BYTES, operands[source]);
     }
-    gpu.kernels.upload(gpu.workspace, chunk, tableBytes(homes.length));
     return operands;
   }
 
@@ -235,19 +243,13 @@ final class Pipeline implements Mover {
       long chunk,
       long sourceBytes,
       @Nullable Result result,
-      Supplier<Ticket> work) {
-    try {
-      steps.add(new Step(work.get(), chunk, sourceBytes, result));
-      unreadBytes += sourceBytes;
-    } catch (RuntimeException e) {
-      // The driver may refuse a step partway, and what it did queue still uses the chunk.
-      steps.add(new Step(queue.latest(), chunk, 0, null));
-      throw e;
-    }
+      Consumer<Stream> work) {
+    steps.add(new Step(queue.add(work), chunk, sourceBytes, result));
+    unreadBytes += sourceBytes;
   }
 
-  private boolean hasRoom(WorkQueue queue) {
-    return (isIdle() || steps.size() < Gpu.DEPTH) && gpu.isSettled() && queue.hasRoom();
+  private boolean hasRoom() {
+    return (isIdle() || steps.size() < Gpu.DEPTH) && gpu.isSettled();
   }
 
   @Override

@@ -1,148 +1,133 @@
 package io.tutti.internal.worker.cuda;
 
-import static io.tutti.internal.worker.cuda.Context.onDevice;
-
-import com.google.errorprone.annotations.CanIgnoreReturnValue;
-import io.tutti.internal.worker.cuda.Context.Address;
+import io.tutti.TuttiException;
 import io.tutti.internal.worker.cuda.Events.Event;
-import java.nio.ByteBuffer;
-import java.nio.ByteOrder;
 import java.util.ArrayDeque;
-import java.util.function.IntSupplier;
-import jcuda.Pointer;
-import jcuda.driver.CUfunction;
-import jcuda.driver.CUstream;
-import jcuda.driver.CUstream_flags;
-import jcuda.driver.JCudaDriver;
+import java.util.Queue;
+import java.util.concurrent.ConcurrentLinkedQueue;
+import java.util.concurrent.atomic.AtomicLong;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
 
 /**
- * One of the worker's own streams. Thread-safe. It never waits for another: whoever needs its
- * results asks a {@link Ticket}, so no stream can be left waiting for a process that has died.
+ * Work for one {@link Stream}, which any thread may add and ask about without entering the driver.
+ * The {@link DriverThread} does that for them.
+ *
+ * <p>No stream waits for another. Whoever needs a result asks its {@link Ticket}, so none can be
+ * left waiting for a process that has died.
  */
 final class WorkQueue {
-  static final int BLOCK_THREADS = 256;
+  /** Stands for a piece of work, and all that was added before it. */
+  final class Ticket {
+    private final long number;
+    private volatile @Nullable TuttiException refusal;
 
-  /** The driver makes a thread wait when a stream holds about a thousand pieces of work. */
-  private static final int MOST_QUEUED = 256;
+    private Ticket(long number) {
+      this.number = number;
+    }
 
-  private static final int MOST_PARAMETER_WORDS = 8;
-
-  /** Stands for a piece of work, and all that was queued before it. */
-  record Ticket(WorkQueue queue, long number) {
-    /** Never waits. */
+    /** Returns whether it is done, and throws if it never will be. */
     boolean isReached() {
-      return queue.hasReached(number);
+      boolean over = isOver();
+      if (over && refusal != null) {
+        throw refusal;
+      }
+      return over;
+    }
+
+    /** Returns whether it can no longer touch memory, and throws only if the GPU has failed. */
+    boolean isOver() {
+      return hasReached(number);
     }
 
     /** Notes that nobody will wait for it, since its call has failed. */
     void abandon() {
-      queue.abandon(number);
+      abandoned.accumulateAndGet(number, Math::max);
     }
   }
+
+  private record Piece(Ticket ticket, Consumer<Stream> work) {}
 
   private record Mark(Event event, long number) {}
 
-  private static final class Handle extends CUstream {
-    long value() {
-      return getNativePointer();
-    }
-  }
-
   private final Context context;
   private final Events events;
-  private final Handle stream = new Handle();
+  private final DriverThread driver;
+  private final Queue<Piece> pieces = new ConcurrentLinkedQueue<>();
+  private final AtomicLong wanted = new AtomicLong();
+  private final AtomicLong abandoned = new AtomicLong();
+  private volatile Ticket latest = new Ticket(0);
+  private volatile long reached;
+
+  // The driver thread's own.
+  private final Stream stream;
   private final ArrayDeque<Mark> marks = new ArrayDeque<>();
+  private long issued;
 
-  /** Not an array, which JCuda would hold in a way that stalls the garbage collector. */
-  private final ByteBuffer parameter =
-      ByteBuffer.allocateDirect(MOST_PARAMETER_WORDS * Long.BYTES).order(ByteOrder.nativeOrder());
-
-  private final Pointer parameters = Pointer.to(Pointer.to(parameter));
-  private long queued;
-  private long reached;
-  private long abandoned;
-
-  WorkQueue(Context context, Events events) {
+  WorkQueue(Context context, Events events, DriverThread driver) {
     this.context = context;
     this.events = events;
-    int flags = CUstream_flags.CU_STREAM_NON_BLOCKING;
-    // The driver clamps it. Other ranks wait for this work, so it goes ahead of the application's.
-    int priority = Short.MIN_VALUE;
-    context.call(
-        "cuStreamCreateWithPriority",
-        () -> JCudaDriver.cuStreamCreateWithPriority(stream, flags, priority));
-    context.onClose(() -> JCudaDriver.cuStreamDestroy(stream));
+    this.driver = driver;
+    stream = new Stream(context);
   }
 
-  @CanIgnoreReturnValue
-  Ticket upload(long target, long pinned, long bytes) {
-    return add(
-        "cuMemcpyHtoDAsync",
-        () -> JCudaDriver.cuMemcpyHtoDAsync(onDevice(target), new Address(pinned), bytes, stream));
+  synchronized Ticket add(Consumer<Stream> work) {
+    Ticket ticket = new Ticket(latest.number + 1);
+    pieces.add(new Piece(ticket, work));
+    latest = ticket;
+    driver.wake();
+    return ticket;
   }
 
-  Ticket download(long pinned, long source, long bytes) {
-    return add(
-        "cuMemcpyDtoHAsync",
-        () -> JCudaDriver.cuMemcpyDtoHAsync(new Address(pinned), onDevice(source), bytes, stream));
-  }
-
-  /** Copies to this GPU, from itself or another. */
-  @CanIgnoreReturnValue
-  Ticket copy(long target, Context from, long source, long bytes) {
-    var to = onDevice(target);
-    var at = onDevice(source);
-    return context.equals(from)
-        ? add("cuMemcpyDtoDAsync", () -> JCudaDriver.cuMemcpyDtoDAsync(to, at, bytes, stream))
-        : add(
-            "cuMemcpyPeerAsync",
-            () ->
-                JCudaDriver.cuMemcpyPeerAsync(to, context.handle, at, from.handle, bytes, stream));
-  }
-
-  /** Queues a kernel whose one parameter is a structure of 64-bit words. */
-  synchronized Ticket launch(CUfunction kernel, int blocks, long... words) {
-    parameter.asLongBuffer().put(words);
-    return add(
-        "cuLaunchKernel",
-        () ->
-            JCudaDriver.cuLaunchKernel(
-                kernel, blocks, 1, 1, BLOCK_THREADS, 1, 1, 0, stream, parameters, null));
-  }
-
-  private synchronized Ticket add(String function, IntSupplier call) {
-    context.call(function, call);
-    return new Ticket(this, ++queued);
-  }
-
-  /** Returns the ticket of all that is queued now. */
-  synchronized Ticket latest() {
-    return new Ticket(this, queued);
-  }
-
-  synchronized boolean hasRoom() {
-    return hasReached(queued - MOST_QUEUED);
+  Ticket latest() {
+    return latest;
   }
 
   /** Returns whether the work that failed calls left behind is over. */
-  synchronized boolean isSettled() {
-    return hasReached(abandoned);
+  boolean isSettled() {
+    return hasReached(abandoned.get());
   }
 
-  private synchronized void abandon(long number) {
-    abandoned = Math.max(abandoned, number);
-  }
-
-  private synchronized boolean hasReached(long number) {
+  private boolean hasReached(long number) {
     context.check();
-    if (number > (marks.isEmpty() ? reached : marks.getLast().number)) {
-      marks.add(new Mark(events.record(stream.value()), queued));
-    }
-    while (reached < number && events.hasPassed(marks.element().event)) {
-      Mark passed = marks.remove();
-      events.recycle(passed.event);
-      reached = passed.number;
+    if (reached < number && wanted.get() < number) {
+      wanted.accumulateAndGet(number, Math::max);
+      driver.wake();
     }
     return reached >= number;
+  }
+
+  /** Returns whether the driver thread has anything to do here. */
+  boolean isBusy() {
+    return !pieces.isEmpty() || reached < wanted.get();
+  }
+
+  /** Issues a piece, and looks at what somebody waits for. Returns whether anything moved. */
+  boolean serve() {
+    Piece piece = pieces.poll();
+    if (piece != null) {
+      issue(piece);
+    }
+    // One that could not be recorded is made up for by the next.
+    if (issued > (marks.isEmpty() ? reached : marks.getLast().number)) {
+      marks.add(new Mark(events.record(stream.handle()), issued));
+    }
+    boolean passed =
+        reached < wanted.get() && !marks.isEmpty() && events.hasPassed(marks.element().event);
+    if (passed) {
+      Mark mark = marks.remove();
+      events.recycle(mark.event);
+      reached = mark.number;
+    }
+    return passed || piece != null;
+  }
+
+  private void issue(Piece piece) {
+    try {
+      piece.work.accept(stream);
+    } catch (TuttiException e) {
+      piece.ticket.refusal = e;
+    }
+    issued = piece.ticket.number;
   }
 }

@@ -1,8 +1,7 @@
 /**
  * NVIDIA GPUs: their memory, and copies and folds that involve it. Depends on {@code memory}.
  *
- * <p>Only {@code Driver} and {@code Context} mention JCuda, and they are loaded only where there is
- * a driver.
+ * <p>The classes that mention JCuda are loaded only where there is a driver.
  */
 @NullMarked
 package io.tutti.internal.worker.cuda;

@@ -63,7 +63,7 @@ final class BlockingCall implements PreparedCall {
         mailbox.failOwnRank("aborted the group: " + e);
         throw e;
       }
-      return starter.run(general, 1, timeoutNanos, tries, null);
+      return starter.run(general, 1, timeoutNanos, tries);
     } finally {
       executor.unlock();
       // A direct buffer that is collected meanwhile would be freed.
@@ -73,7 +73,7 @@ final class BlockingCall implements PreparedCall {
 
   @Override
   public CompletableFuture<@Nullable Receipt> submit(long timeoutNanos) {
-    return starter.submit(script(), 1, timeoutNanos, null);
+    return starter.submit(script(), 1, timeoutNanos);
   }
 
   private Script script() {

@@ -71,12 +71,6 @@ final class CallSequence extends Fork.Part {
 
   private @Nullable Failure failure;
 
-  /** Says when the work before it on the caller's stream is done. Null once that is known. */
-  private @Nullable BooleanSupplier streamReady;
-
-  /** The sequence that made it, if it is a part. */
-  private @Nullable CallSequence parent;
-
   /** After a failure, says when a GPU has let go of the caller's memory. */
   private @Nullable BooleanSupplier fence;
 
@@ -99,13 +93,7 @@ final class CallSequence extends Fork.Part {
   }
 
   /** Runs a script on this thread. Needs the lock. */
-  @Nullable Receipt run(
-      Script next,
-      long times,
-      long timeout,
-      boolean triedInline,
-      @Nullable BooleanSupplier stream) {
-    streamReady = stream;
+  @Nullable Receipt run(Script next, long times, long timeout, boolean triedInline) {
     admit(next, times, timeout);
     handedOver = triedInline;
     executor.run(this);
@@ -113,9 +101,7 @@ final class CallSequence extends Fork.Part {
   }
 
   /** Starts a script, which then progresses by itself. Needs the lock. */
-  CompletableFuture<@Nullable Receipt> submit(
-      Script next, long times, long timeout, @Nullable BooleanSupplier stream) {
-    streamReady = stream;
+  CompletableFuture<@Nullable Receipt> submit(Script next, long times, long timeout) {
     CallFuture completion = new CallFuture(executor, this);
     admit(next, times, timeout);
     future = completion;
@@ -155,7 +141,6 @@ final class CallSequence extends Fork.Part {
   void assign(BoundCall[] part, boolean takesTurn, long timeout, Runnable listener) {
     reset(part, takesTurn, 1, timeout);
     onSuccess = listener;
-    streamReady = requireNonNull(parent).streamReady;
     startNanos = executor.now();
   }
 
@@ -218,10 +203,7 @@ final class CallSequence extends Fork.Part {
   }
 
   private boolean awaitsEvent() {
-    if (fence != null || (streamReady != null && hasTurn())) {
-      return false;
-    }
-    return operation == null ? !hasTurn() : operation.awaitsEvent();
+    return operation == null ? fence == null && !hasTurn() : operation.awaitsEvent();
   }
 
   private void runCalls(int mostCalls) {
@@ -239,13 +221,9 @@ final class CallSequence extends Fork.Part {
   private boolean completeCall() {
     BoundCall call = calls[index];
     call.checkMemory();
-    if (streamReady != null && !passesStream(streamReady, call)) {
-      return false;
-    }
     if (operation == null
         && call.inlinable
         && !handedOver
-        && streamReady == null
         && inline.run(call, !submitting && executor.hasOnly(1))) {
       if (timesLeft == 1 && (call.kind == Kind.RECV || call.kind == Kind.SEND_RECV)) {
         receipt = inline.receipt(call);
@@ -271,22 +249,6 @@ final class CallSequence extends Fork.Part {
     }
     startNanos = 0;
     return true;
-  }
-
-  /** Returns whether a call may advance. If not, it takes its place among messages all the same. */
-  private boolean passesStream(BooleanSupplier ready, BoundCall call) {
-    if (ready.getAsBoolean()) {
-      streamReady = null;
-      return true;
-    }
-    // Nothing announces the stream's progress, so this keeps the executor polling.
-    executor.step(0);
-    if (operation == null
-        && (call.kind == Kind.SEND || call.kind == Kind.RECV)
-        && begin(call) instanceof Send waiting) {
-      waiting.holdBack();
-    }
-    return call.kind.hasParts();
   }
 
   /** Moves on, and returns whether the next call can start at once. */
@@ -321,7 +283,7 @@ final class CallSequence extends Fork.Part {
       receive =
           receive != null ? receive : operations.newReceive(mailbox.members, mailbox.matcher, this);
       operation = receive;
-      receive.begin(call, streamReady != null);
+      receive.begin(call);
     } else if (call.kind.hasParts()) {
       operation = fork = fork != null ? fork : new Fork(this, mailbox, executor, this::newPart);
       fork.begin(call, inline.takePartsDone(), ordered, timeoutNanos);
@@ -335,9 +297,7 @@ final class CallSequence extends Fork.Part {
   }
 
   private CallSequence newPart() {
-    var part = new CallSequence(mailbox, inline, detector, limit, operations, executor, meters);
-    part.parent = this;
-    return part;
+    return new CallSequence(mailbox, inline, detector, limit, operations, executor, meters);
   }
 
   @Override
@@ -348,11 +308,6 @@ final class CallSequence extends Fork.Part {
   @Override
   @Nullable Operation operation() {
     return operation;
-  }
-
-  @Override
-  boolean awaitsStream() {
-    return streamReady != null;
   }
 
   @Override

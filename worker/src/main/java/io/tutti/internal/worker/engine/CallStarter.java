@@ -4,7 +4,6 @@ import io.tutti.Receipt;
 import io.tutti.internal.worker.executor.Executor;
 import io.tutti.internal.worker.operation.BoundCall;
 import java.util.concurrent.CompletableFuture;
-import java.util.function.BooleanSupplier;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
@@ -28,36 +27,26 @@ final class CallStarter {
     return new Script(calls, once, mailbox.members, mailbox.matcher);
   }
 
-  /**
-   * Runs a script on this thread. Needs the lock.
-   *
-   * @param stream says when it may touch memory, unless that is at once
-   */
-  @Nullable Receipt run(
-      Script script,
-      long times,
-      long timeoutNanos,
-      boolean triedInline,
-      @Nullable BooleanSupplier stream) {
+  /** Runs a script on this thread. Needs the lock. */
+  @Nullable Receipt run(Script script, long times, long timeoutNanos, boolean triedInline) {
     if (script.calls.length == 0 || times <= 0) {
       mailbox.checkUsable();
       return null;
     }
     CallSequence sequence = spare != null ? spare : newSequence.get();
     spare = null;
-    Receipt receipt = sequence.run(script, times, timeoutNanos, triedInline, stream);
+    Receipt receipt = sequence.run(script, times, timeoutNanos, triedInline);
     spare = sequence;
     return receipt;
   }
 
   /** Takes the lock. */
-  CompletableFuture<@Nullable Receipt> submit(
-      Script script, long times, long timeoutNanos, @Nullable BooleanSupplier stream) {
+  CompletableFuture<@Nullable Receipt> submit(Script script, long times, long timeoutNanos) {
     if (script.calls.length == 0 || times <= 0) {
       executor.locked(mailbox::checkUsable);
       return CompletableFuture.completedFuture(null);
     }
     CallSequence sequence = newSequence.get();
-    return executor.lockedGet(() -> sequence.submit(script, times, timeoutNanos, stream));
+    return executor.lockedGet(() -> sequence.submit(script, times, timeoutNanos));
   }
 }

@@ -162,7 +162,7 @@ public final class Engine implements AutoCloseable {
       ranks.notifyAll();
     }
     if (ranks().isEmpty()) {
-      var unused = gpus.trim();
+      var _ = gpus.trim();
     }
   }
 

@@ -143,7 +143,7 @@ final class GroupHandle implements GroupBackend {
 
   @Override
   public CompletableFuture<@Nullable Receipt> submit(List<Call> calls, long timeoutNanos) {
-    return starter.submit(script(calls, true), 1, timeoutNanos, null);
+    return starter.submit(script(calls, true), 1, timeoutNanos);
   }
 
   @Override
@@ -160,7 +160,7 @@ final class GroupHandle implements GroupBackend {
 
   @Override
   public CallBackend onStream(long stream) {
-    return new StreamCalls(this, starter, executor, memory.stream(stream));
+    return new StreamCalls(this, mailbox, starter, executor, memory.stream(stream));
   }
 
   @Override
@@ -190,7 +190,7 @@ final class GroupHandle implements GroupBackend {
     public void run(long times, long timeoutNanos) {
       executor.lock();
       try {
-        starter.run(script, times, timeoutNanos, false, null);
+        starter.run(script, times, timeoutNanos, false);
       } finally {
         executor.unlock();
       }
@@ -198,7 +198,7 @@ final class GroupHandle implements GroupBackend {
 
     @Override
     public CompletableFuture<?> submit(long times, long timeoutNanos) {
-      return starter.submit(script, times, timeoutNanos, null);
+      return starter.submit(script, times, timeoutNanos);
     }
 
     @Override

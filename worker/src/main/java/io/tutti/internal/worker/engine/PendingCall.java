@@ -24,9 +24,6 @@ abstract class PendingCall extends Task implements Waker {
   /** Returns null while it waits for its turn among the group's collectives. */
   abstract @Nullable Operation operation();
 
-  /** Returns whether it waits for earlier work on the caller's stream. */
-  abstract boolean awaitsStream();
-
   abstract long waitedNanos(long nowNanos);
 
   /** Returns whether it can be dropped without any other rank noticing. */

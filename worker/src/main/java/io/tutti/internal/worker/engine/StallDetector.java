@@ -182,16 +182,14 @@ final class StallDetector {
   }
 
   private void expire(PendingCall call, long timeoutNanos) {
-    List<Integer> missing = call.awaitsStream() ? List.of(members.rank()) : missing(call, true);
+    List<Integer> missing = missing(call, true);
     String message =
         "%s on rank %d timed out after %s, waiting for %s; Group.withTimeout allows more time"
             .formatted(
                 Fingerprint.describe(call.call().call),
                 members.rank(),
                 Units.formatDuration(Duration.ofNanos(timeoutNanos)),
-                call.awaitsStream()
-                    ? "earlier work on its CUDA stream"
-                    : Members.describe(missing));
+                Members.describe(missing));
     mailbox.fail(
         members.failure(Failure.Kind.KIND_TIMEOUT, message, missing), Mailbox.Spread.TO_ALL);
   }

@@ -39,7 +39,7 @@ final class Exports implements Export.Holder {
           if (known == null) {
             done.complete(true);
           } else {
-            var unused = known.returned.thenAccept(done::complete);
+            var _ = known.returned.thenAccept(done::complete);
             link.sendControl(FrameType.RECALL, export.id(), 0, 0);
           }
         });

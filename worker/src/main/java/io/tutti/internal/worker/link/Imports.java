@@ -91,7 +91,7 @@ final class Imports {
     if (memory.opened.isEmpty()) {
       answer.run();
     } else {
-      var unused = close(memory).thenRunAsync(() -> underLock.execute(answer), later);
+      var _ = close(memory).thenRunAsync(() -> underLock.execute(answer), later);
     }
   }
 
@@ -105,7 +105,7 @@ final class Imports {
 
   void close() {
     for (Known memory : known.values()) {
-      var unused = close(memory);
+      var _ = close(memory);
     }
     known.clear();
   }

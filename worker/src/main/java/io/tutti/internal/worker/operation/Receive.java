@@ -31,9 +31,6 @@ public final class Receive implements Operation, Matcher.Taker {
   private @Nullable BoundCall bound;
   private boolean matched;
 
-  /** Whether it may be matched, but not yet write. */
-  private boolean heldBack;
-
   /** Its message, while an earlier receive may be writing to the same range. */
   private @Nullable Message held;
 
@@ -49,8 +46,7 @@ public final class Receive implements Operation, Matcher.Taker {
     this.transfer = transfer;
   }
 
-  public void begin(BoundCall next, boolean holdBack) {
-    heldBack = holdBack;
+  public void begin(BoundCall next) {
     bound = next;
     matched = false;
     source = next.call.peer();
@@ -94,9 +90,11 @@ public final class Receive implements Operation, Matcher.Taker {
     source = message.from().rank;
     tag = (int) message.sequence;
     count = Extent.count(message.extent);
-    held = message;
-    if (!heldBack) {
-      landInTurn(message);
+    if (claims().mayLand()) {
+      land(message);
+    } else {
+      held = message;
+      claims().queueToLand(waker);
     }
     if (justArrived && (!message.isOffer() || executor.hasBudget())) {
       waker.advanceAtOnce();
@@ -116,14 +114,6 @@ public final class Receive implements Operation, Matcher.Taker {
     return requireNonNull(bound).operand(Schedule.Space.OUT).claims();
   }
 
-  private void landInTurn(Message message) {
-    if (claims().mayLand()) {
-      land(message);
-    } else {
-      claims().queueToLand(waker);
-    }
-  }
-
   private void land(Message message) {
     Span span = requireNonNull(requireNonNull(bound).call.out());
     held = null;
@@ -139,10 +129,6 @@ public final class Receive implements Operation, Matcher.Taker {
 
   @Override
   public boolean advance() {
-    if (heldBack && held != null) {
-      landInTurn(held);
-    }
-    heldBack = false;
     if (held != null && claims().takeTurnToLand(waker)) {
       land(held);
     }

@@ -84,7 +84,7 @@ final class Replica {
     if (--users == 0) {
       shelf.inUse.remove(range);
       mover.close();
-      var unused = space.thenAccept(storage::free);
+      var _ = space.thenAccept(storage::free);
     }
   }
 }

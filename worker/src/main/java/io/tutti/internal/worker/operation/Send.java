@@ -59,12 +59,6 @@ public final class Send implements Operation {
     return left && parcel.isReleased();
   }
 
-  /** Takes its place among the sends to its peer, without reading its tensor. */
-  public void holdBack() {
-    parcel.peer().addWaitingSend(waker);
-    queued = true;
-  }
-
   private boolean isNext() {
     Waker first = parcel.peer().firstWaitingSend();
     return first == null || first.equals(waker);

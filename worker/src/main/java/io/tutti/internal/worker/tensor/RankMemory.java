@@ -177,7 +177,7 @@ public final class RankMemory {
     if (loan != null) {
       executor.afterUnlock(
           () -> {
-            var unused = loan.space.thenAccept(loan.storage::free);
+            var _ = loan.space.thenAccept(loan.storage::free);
           });
     }
   }

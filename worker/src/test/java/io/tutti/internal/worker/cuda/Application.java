@@ -54,7 +54,7 @@ public final class Application implements AutoCloseable {
   }
 
   /** Runs the stream as far as it can go. */
-  public boolean isIdle() {
+  private boolean isIdle() {
     String query = "cuStreamQuery";
     return context.callOr(CUDA_ERROR_NOT_READY, query, () -> Driver.call(query, stream));
   }

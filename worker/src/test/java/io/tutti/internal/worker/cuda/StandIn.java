@@ -32,7 +32,9 @@ public final class StandIn {
     return call("standin_has_paused_work", 0) != 0;
   }
 
-  /** While they are held, compiling, allocating, freeing, opening and closing do not return. */
+  /**
+   * While they are held, the calls that compile, move, allocate or ask about work do not return.
+   */
   public static void holdSlowCalls(boolean held) {
     call("standin_hold_slow_calls", held ? 1 : 0);
   }

@@ -17,7 +17,6 @@ import io.tutti.Receipt;
 import io.tutti.internal.spi.Call;
 import io.tutti.internal.spi.CallBackend;
 import io.tutti.internal.spi.Span;
-import io.tutti.internal.spi.Withdrawable;
 import io.tutti.internal.worker.cuda.Application;
 import io.tutti.internal.worker.cuda.StandIn;
 import io.tutti.internal.worker.engine.Ensemble.Member;
@@ -65,12 +64,10 @@ class CallerStreamTest {
   void aSubmittedCallComesBetweenEarlierAndLaterWork(int count) {
     Span span = toBeWritten(count, 1);
     Span theirs = other.ints(GPU, count, 2);
+    var peer = other.submit(allReduce(theirs));
     var done = submit(allReduce(span));
-    var later = application.read(span.offset(), count);
-    assertThat(application.isIdle()).as("before the peer has come").isFalse();
-
-    other.run(allReduce(theirs));
-    assertThat(later.get()).containsExactly(3);
+    assertThat(application.read(span.offset(), count).get()).containsExactly(3);
+    peer.join();
     assertThat(distinct(theirs)).containsExactly(3);
     assertThat(done.join()).isNull();
   }
@@ -86,90 +83,58 @@ class CallerStreamTest {
   }
 
   @Test
-  void aSendThatWaitsForItsStreamIsNotOvertaken() {
-    StandIn.pause(StandIn.Engine.UPLOADS);
-    var first = submit(send(toBeWritten(1, 1), 1, 0));
-    var second = own.submit(send(own.ints(1, 2), 1, 0));
-    pair.settle();
-    StandIn.pause();
-
-    Span target = other.ints(1, 0);
-    for (int expected : new int[] {1, 2}) {
-      other.run(recv(target, 0, 0));
-      assertThat(distinct(target)).containsExactly(expected);
-    }
-    CompletableFuture.allOf(first, second).join();
-  }
-
-  @Test
-  void aReceiveKeepsItsPlaceButWritesOnlyAfterEarlierWork() {
-    Span later = own.ints(1, 0);
-    Span span = wrap(application.allocateInts(1), 1);
-    span.buffer().fill(span.offset(), 1, 4, 7);
-    StandIn.pause(StandIn.Engine.DOWNLOADS);
-    var before = application.read(span.offset(), 1);
-    var first = submit(recv(span, 1, 0));
-    other.run(send(other.ints(1, 1), 0, 0));
-    other.run(send(other.ints(1, 2), 0, 0));
-    own.run(recv(later, 1, 0));
-    pair.settle();
-    StandIn.pause();
-
-    assertThat(distinct(later)).containsExactly(2);
-    assertThat(first.join().count()).isOne();
-    assertThat(before.get()).containsExactly(7);
-    assertThat(distinct(span)).containsExactly(1);
-  }
-
-  @Test
   void aCallsPartsAllWaitAndThenRunSideBySide() {
     Span out = toBeWritten(LARGE, 9);
+    Span got = other.ints(GPU, LARGE, 0);
+    var peer = other.submit(Call.sendRecv(other.ints(GPU, LARGE, 2), 0, got, 0, 0));
     var done = submit(Call.sendRecv(toBeWritten(LARGE, 1), 1, out, 1, 0));
     var later = application.read(out.offset(), LARGE);
-    Span got = other.ints(GPU, LARGE, 0);
-    other.run(Call.sendRecv(other.ints(GPU, LARGE, 2), 0, got, 0, 0));
+    peer.join();
     assertThat(done.join().source()).isOne();
     assertThat(later.get()).containsExactly(2);
     assertThat(distinct(got)).containsExactly(1);
   }
 
   @Test
-  void aFailedCallEndsOnlyWhenItsKernelsHaveAndThenFreesTheStream() {
-    Span span = toBeWritten(LARGE, 1);
-    Span theirs = other.ints(GPU, LARGE, 2);
-    StandIn.pause(StandIn.Engine.KERNELS);
-    var done = submit(allReduce(span));
-    var unused = other.submit(allReduce(theirs));
+  void aFailedCallOnTheCallersMemoryEndsOnlyWhenItsWorkHas() {
+    Span span = wrap(application.allocateInts(LARGE), LARGE);
+    Span theirs = other.ints(LARGE, 2);
+    StandIn.pause(StandIn.Engine.UPLOADS);
+    var done = own.submit(recv(span, 1, 0));
+    var _ = other.submit(send(theirs, 0, 0));
     pair.awaitPausedWork();
     other.backend().fail("it was told to");
     own.group().failure().join();
-    application.write(span.offset(), LARGE, 5);
     pair.settle();
     assertThat(done).isNotDone();
-    assertThat(application.isIdle()).isFalse();
 
     StandIn.pause();
     assertThatThrownBy(done::join).hasCauseInstanceOf(RankFailedException.class);
-    assertThat(application.read(span.offset(), LARGE).get()).containsExactly(5);
     application.free(span.offset());
     assertThat(distinct(own.ints(GPU, 1, 4))).containsExactly(4);
   }
 
   @Test
-  void aCallThatIsWithdrawnRefusedOrLateFreesTheStream() {
-    Span span = toBeWritten(1, 1);
-    var listening = submit(recv(span, 1, 0));
-    ((Withdrawable) listening).withdraw();
-    assertThat(listening.join()).isNull();
-
+  void aStreamThatStandsStillTimesTheGroupOut() {
     StandIn.pause(StandIn.Engine.UPLOADS);
+    var peer = other.submit(allReduce(other.ints(1, 0)));
     var late = onStream.submit(List.of(allReduce(toBeWritten(1, 1))), 50_000_000);
-    assertThatThrownBy(late::join)
-        .hasCauseInstanceOf(OperationTimeoutException.class)
-        .hasMessageContaining("waiting for earlier work on its CUDA stream");
-    StandIn.pause();
-    assertThatThrownBy(() -> submit(allReduce(span))).isInstanceOf(OperationTimeoutException.class);
-    assertThat(application.read(span.offset(), 1).get()).containsExactly(1);
+    for (var call : List.of(late, peer)) {
+      assertThatThrownBy(call::join)
+          .hasCauseInstanceOf(OperationTimeoutException.class)
+          .hasMessageContaining("waiting for earlier work on its CUDA stream");
+    }
+  }
+
+  @Test
+  void aPeersFailureEndsTheWaitForAStream() {
+    StandIn.pause(StandIn.Engine.UPLOADS);
+    Call call = allReduce(toBeWritten(1, 1));
+    var waiting =
+        CompletableFuture.runAsync(() -> onStream.run(call, TIMEOUT), Ensemble::newThread);
+    pair.awaitPausedWork();
+    other.backend().fail("it was told to");
+    assertThatThrownBy(waiting::join).hasCauseInstanceOf(RankFailedException.class);
   }
 
   @Test

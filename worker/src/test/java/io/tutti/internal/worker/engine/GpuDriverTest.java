@@ -61,6 +61,18 @@ final class GpuDriverTest {
     assertThat(spans).map(span -> distinct(span)[0]).containsExactly(1, 2, 3);
   }
 
+  @Test
+  void aCallThatWaitsForTheContextsLockHoldsUpNoOther() throws IOException {
+    ranks = new Ensemble(2, Medium.TCP);
+    List<Span> spans = ranks.members.stream().map(it -> it.ints(GPU, LARGE, 1)).toList();
+    besideSlowDriver(
+        () ->
+            CompletableFuture.allOf(
+                ranks.rank(0).submit(allReduce(spans.get(0))),
+                ranks.rank(1).submit(allReduce(spans.get(1)))));
+    assertThat(spans).map(span -> distinct(span)[0]).containsExactly(2, 2);
+  }
+
   private static Call scan(Span span) {
     return new Call(Kind.SCAN, null, span, ReduceOp.SUM, 0, 0);
   }
