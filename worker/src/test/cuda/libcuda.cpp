@@ -128,7 +128,7 @@ struct Function : Handle {
 std::mutex driver_lock;
 bool initialized;
 int paused_engines;
-bool has_paused_work;
+int paused_tries;
 int failing_inits;
 int capability = 90;
 int next_copy_error;
@@ -316,7 +316,7 @@ bool run_until(Stream* stream, uint64_t position) {
 template <class Work>
 void queue(Stream* stream, Engine engine, Work work) {
   stream->work.push_back([=] {
-    has_paused_work |= paused_engines & engine;
+    paused_tries += (paused_engines & engine) != 0;
     return !(paused_engines & engine) && (work(), true);
   });
 }
@@ -618,8 +618,8 @@ API cuModuleUnload(Module* module) { return destroy(module); }
     return statement;                   \
   }
 
-CONTROL(pause, (has_paused_work = false, paused_engines = value))
-CONTROL(has_paused_work, has_paused_work)
+CONTROL(pause, (paused_tries = 0, paused_engines = value))
+CONTROL(paused_tries, paused_tries)
 CONTROL(hold_slow_calls, slow_calls_wait = value)
 CONTROL(slow_calls_held, slow_calls_waiting)
 CONTROL(fail_inits, failing_inits = value)

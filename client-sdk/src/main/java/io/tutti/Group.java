@@ -444,7 +444,7 @@ public final class Group implements AutoCloseable {
    * need each other with {@link Op#all}.
    *
    * @param stream a {@code CUstream} or {@code cudaStream_t} of a GPU's primary context, which must
-   *     outlive the view's calls. 0 is the default stream of this thread's GPU.
+   *     outlive the view's calls. 0 is the default stream of this thread's current GPU.
    * @throws IllegalStateException if the rank's worker is not embedded in this JVM
    */
   public Group onStream(long stream) {

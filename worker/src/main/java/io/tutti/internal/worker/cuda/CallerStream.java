@@ -25,8 +25,8 @@ public final class CallerStream {
     this.handle = handle;
   }
 
-  /** A default stream is that of this thread's GPU, which as in CUDA's runtime is 0 until set. */
-  static CallerStream of(long handle, Function<Device, Gpu> gpus) {
+  /** A default stream is that of this thread's GPU, or of the only one. */
+  static CallerStream of(long handle, int gpuCount, Function<Device, Gpu> gpus) {
     if (handle < 0 || (handle > LAST_DEFAULT_STREAM && handle < FIRST_ADDRESS)) {
       throw refusal(handle, "it is neither a default stream nor an address");
     }
@@ -34,6 +34,9 @@ public final class CallerStream {
       MemorySegment answer = arena.allocate(ValueLayout.JAVA_LONG);
       int result = Driver.call("cuStreamGetCtx", handle, answer.address());
       if (result == CUDA_ERROR_INVALID_CONTEXT && handle <= LAST_DEFAULT_STREAM) {
+        if (gpuCount > 1) {
+          throw refusal(handle, "each GPU has its own, and this thread has set none as current");
+        }
         return new CallerStream(gpus.apply(Device.cuda(0)), handle);
       } else if (result != CUDA_SUCCESS) {
         throw refusal(handle, Driver.describe("cuStreamGetCtx", result));

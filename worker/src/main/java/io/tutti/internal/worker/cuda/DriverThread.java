@@ -55,8 +55,8 @@ final class DriverThread {
     for (WorkQueue queue : queues) {
       try {
         moved |= queue.serve();
-      } catch (TuttiException e) {
-        // A refusal about an event may pass, and calls have deadlines. A fault ends this thread.
+      } catch (TuttiException | OutOfMemoryError e) {
+        // A refusal or a full heap may pass, and calls have deadlines. A fault ends this thread.
       } catch (RuntimeException | Error e) {
         context.fail("its work could not be queued: " + e);
       }

@@ -175,7 +175,9 @@ public final class Gpu implements Memory, Storage, Importer {
       return new Block(this, own.address(), bytes);
     }
     Block block = new Block(this, context.open(handle), bytes);
-    if (context.bytesFrom(block.address()) < bytes) {
+    // The driver does not promise to know the size of what it has opened.
+    long known = context.bytesFrom(block.address());
+    if (known != 0 && known < bytes) {
       context.close(block.address());
       throw new TuttiException("a peer's memory on " + device + " is shorter than it said");
     }
@@ -281,7 +283,7 @@ public final class Gpu implements Memory, Storage, Importer {
           return true;
         }
       } catch (TuttiException e) {
-        // A failed GPU runs nothing more, and its users' own calls tell them.
+        // After a fault it runs nothing more, and its users' own calls tell them.
       }
       if (System.nanoTime() - startNanos > PATIENCE.toNanos()) {
         giveUp();

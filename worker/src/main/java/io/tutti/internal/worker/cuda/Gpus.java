@@ -145,7 +145,7 @@ public final class Gpus implements AutoCloseable {
         var _ = find(Device.cuda(0));
       }
     }
-    return CallerStream.of(handle, this::get);
+    return CallerStream.of(handle, found.size(), this::get);
   }
 
   /**

@@ -20,7 +20,7 @@ final class WorkQueue {
   /** Stands for a piece of work, and all that was added before it. */
   final class Ticket {
     private final long number;
-    private volatile @Nullable TuttiException refusal;
+    private volatile @Nullable Throwable refusal;
 
     private Ticket(long number) {
       this.number = number;
@@ -30,7 +30,7 @@ final class WorkQueue {
     boolean isReached() {
       boolean over = isOver();
       if (over && refusal != null) {
-        throw refusal;
+        throw new TuttiException(String.valueOf(refusal.getMessage()), refusal);
       }
       return over;
     }
@@ -125,7 +125,7 @@ final class WorkQueue {
   private void issue(Piece piece) {
     try {
       piece.work.accept(stream);
-    } catch (TuttiException e) {
+    } catch (TuttiException | OutOfMemoryError e) {
       piece.ticket.refusal = e;
     }
     issued = piece.ticket.number;

@@ -63,7 +63,7 @@ final class Exports implements Export.Holder {
     }
   }
 
-  /** A peer that is gone returns nothing. The driver keeps memory for as long as it is open. */
+  /** A peer that is gone returns nothing, and is not waited for. */
   void close() {
     List.copyOf(lent.keySet()).forEach(this::noteReturned);
   }

@@ -19,11 +19,10 @@ final class ScanDirect {
   private ScanDirect() {}
 
   static void write(Builder builder) {
+    long pieceBytes = Math.min(builder.pieceBytes(), Pieces.STREAMED_BYTES);
     // Only ranks between the first and the last need scratch.
     long segments =
-        builder.size() <= 2
-            ? 1
-            : Pieces.segments(builder.tensor().bytes(), 1, builder.pieceBytes());
+        builder.size() <= 2 ? 1 : Pieces.segments(builder.tensor().bytes(), 1, pieceBytes);
     Pieces pieces = builder.cutTensor(segments);
     for (long segment = 0; segment < segments; segment++) {
       scan(builder, pieces.get(segment));

@@ -76,7 +76,7 @@ public final class Selection {
           case EXCLUSIVE_SCAN -> Algorithm.EXCLUSIVE_SCAN_DIRECT;
           default -> null;
         };
-    if (fewestSteps == null || problem.bytes() <= Pieces.CACHED_BYTES) {
+    if (fewestSteps == null || problem.bytes() <= problem.size() * Pieces.CACHED_BYTES) {
       return null;
     }
     Algorithm algorithm = forced.get(problem.kind());

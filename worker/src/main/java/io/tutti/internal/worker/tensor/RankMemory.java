@@ -26,7 +26,6 @@ import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
-import java.util.concurrent.Future;
 import org.jspecify.annotations.Nullable;
 
 /** One rank's buffers and scratch, on every device. */
@@ -155,7 +154,7 @@ public final class RankMemory {
     return new Operand(block, span.offset(), span.bytes(), host, identity, null, inUse);
   }
 
-  /** The largest piece on the device used last is kept from call to call. Needs the lock. */
+  /** The host's largest piece is kept from call to call, as a GPU keeps its own. Needs the lock. */
   public Loan borrow(Storage storage, long bytes) {
     Loan kept = spare;
     if (kept == null || !kept.serves(storage, bytes)) {
@@ -167,7 +166,7 @@ public final class RankMemory {
 
   public void giveBack(Loan loan) {
     boolean keep =
-        loan.space.state() == Future.State.SUCCESS
+        loan.storage.equals(host)
             && (spare == null || !spare.serves(loan.storage, loan.block().bytes()));
     freeLater(keep ? spare : loan);
     spare = keep ? loan : spare;

@@ -9,6 +9,8 @@ import java.lang.foreign.MemorySegment;
 import java.time.Duration;
 import java.util.Arrays;
 import java.util.function.Supplier;
+import jcuda.driver.CUcontext;
+import jcuda.driver.JCudaDriver;
 
 /** A program that uses a GPU beside Tutti, with memory and a stream of its own. */
 public final class Application implements AutoCloseable {
@@ -24,6 +26,15 @@ public final class Application implements AutoCloseable {
 
   public long stream() {
     return stream;
+  }
+
+  public <T> T asCurrent(Supplier<T> task) {
+    Driver.call("cuCtxPushCurrent_v2", context.handle.value());
+    try {
+      return task.get();
+    } finally {
+      JCudaDriver.cuCtxPopCurrent(new CUcontext());
+    }
   }
 
   public long allocateInts(int count) {

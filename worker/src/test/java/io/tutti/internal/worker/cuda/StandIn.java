@@ -27,9 +27,9 @@ public final class StandIn {
     call("standin_pause", Stream.of(engines).mapToInt(it -> 1 << it.ordinal()).sum());
   }
 
-  /** Returns whether the latest pause has held any work up. */
-  public static boolean hasPausedWork() {
-    return call("standin_has_paused_work", 0) != 0;
+  /** Returns how often the latest pause has kept work from running. */
+  public static int pausedTries() {
+    return call("standin_paused_tries", 0);
   }
 
   /**

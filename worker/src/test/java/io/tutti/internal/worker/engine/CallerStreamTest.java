@@ -146,13 +146,13 @@ class CallerStreamTest {
     refused(() -> own.backend().wrapOnGpu(Device.cuda(1), address, 4), "that memory is on cuda:0");
     refused(() -> other.run(allReduce(wrap(address, 4))), "another rank");
     refused(() -> own.group().onStream(7), "neither a default stream nor an address");
-    refused(() -> own.group().onStream(1 << 20), "CUDA_ERROR_INVALID_HANDLE");
+    refused(() -> own.group().onStream(0), "this thread has set none as current");
     StandIn.capture(true);
     refused(() -> onStream.run(allReduce(wrap(address, 4)), TIMEOUT), "being captured");
     StandIn.capture(false);
 
     var peer = other.submit(allReduce(other.ints(4, 0)));
-    own.group().onStream(0).run(allReduce(wrap(address, 4)), TIMEOUT);
+    application.asCurrent(() -> own.group().onStream(0)).run(allReduce(wrap(address, 4)), TIMEOUT);
     peer.join();
     application.free(address);
     refused(() -> wrap(address, 1), "has been freed");

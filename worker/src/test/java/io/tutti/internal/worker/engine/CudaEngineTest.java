@@ -20,10 +20,12 @@ import io.tutti.internal.spi.Call;
 import io.tutti.internal.spi.Failures;
 import io.tutti.internal.spi.Kind;
 import io.tutti.internal.spi.Span;
+import io.tutti.internal.worker.cuda.Gpus;
 import io.tutti.internal.worker.cuda.StandIn;
 import io.tutti.internal.worker.engine.Ensemble.Member;
 import io.tutti.internal.worker.link.transport.Medium;
 import io.tutti.internal.worker.meter.DataPath;
+import io.tutti.internal.worker.tensor.Allocation;
 import java.io.IOException;
 import java.util.Arrays;
 import java.util.EnumMap;
@@ -138,60 +140,69 @@ class CudaEngineTest {
     assertThat(Arrays.mismatch(values(target), values(source))).isEqualTo(-1);
   }
 
-  /** Returns rank 1's tensor, to which an upload of sevens is still queued for a failed call. */
-  private Span abandonUpload() {
+  @Test
+  void whateverFollowsAFailedCallWaitsForItsWork() {
     Member member = three.rank(1);
-    Span target = member.ints(GPU, LARGE, 0);
-    Member doomed = three.duplicate().get(1);
-    StandIn.pause(StandIn.Engine.UPLOADS);
-    var copied = doomed.submit(new Call(Kind.COPY, member.ints(LARGE, 7), target, null, 0, 0));
-    doomed.group().abort(Failures.of(Failure.Kind.KIND_OTHER, "it was told to"));
-    assertThat(copied).isCompletedExceptionally();
-    StandIn.pause();
-    return target;
+    Span tensor = member.ints(GPU, LARGE, 0);
+    Span near = member.ints(GPU, LARGE, 7);
+    Span far = member.ints(Device.cuda(1), LARGE, 0);
+    Span remote = three.rank(0).ints(GPU, LARGE, 0);
+    Call upload = new Call(Kind.COPY, member.ints(LARGE, 7), tensor, null, 0, 0);
+    Call copy = new Call(Kind.COPY, near, tensor, null, 0, 0);
+
+    follow(upload, () -> assertThat(distinct(tensor)).containsExactly(7));
+    follow(upload, () -> tensor.buffer().fill(0, LARGE, 4, 1));
+    follow(copy, () -> tensor.buffer().writeArray(0, new int[1], 0, 1));
+    follow(upload, () -> member.run(copy));
+    follow(upload, () -> member.run(new Call(Kind.COPY, tensor, far, null, 0, 0)));
+    follow(upload, () -> member.run(new Call(Kind.COMBINE, tensor, far, ReduceOp.SUM, 0, 0)));
+    follow(
+        upload,
+        () -> {
+          var sent = member.submit(send(tensor, 0, 0));
+          three.rank(0).run(recv(remote, 1, 0));
+          sent.join();
+        });
+    assertThat(distinct(far)).containsExactly(14);
+    assertThat(distinct(remote)).containsExactly(7);
   }
 
-  @Test
-  void whateverFollowsAFailedCallComesAfterItsWork() {
-    Member member = three.rank(1);
-    assertThat(distinct(abandonUpload())).as("a read").containsExactly(7);
-
-    Span filled = abandonUpload();
-    filled.buffer().fill(0, LARGE, 4, 1);
-    assertThat(distinct(filled)).as("a fill").containsExactly(1);
-
-    Span twos = member.ints(GPU, LARGE, 2);
-    Span copied = abandonUpload();
-    member.run(new Call(Kind.COPY, twos, copied, null, 0, 0));
-    assertThat(distinct(copied)).as("a call").containsExactly(2);
-
-    Span remote = three.rank(0).ints(GPU, LARGE, 0);
-    var sent = member.submit(send(abandonUpload(), 0, 0));
-    three.rank(0).run(recv(remote, 1, 0));
-    sent.join();
-    assertThat(distinct(remote)).as("a peer's read").containsExactly(7);
+  /** Fails rank 1's copy while its work is queued, and has the next step wait for that. */
+  private void follow(Call copy, Runnable next) {
+    Member doomed = three.duplicate().get(1);
+    boolean onGpu = copy.in().buffer().device().isCuda();
+    StandIn.pause(onGpu ? StandIn.Engine.KERNELS : StandIn.Engine.UPLOADS);
+    var copied = doomed.submit(copy);
+    doomed.group().abort(Failures.of(Failure.Kind.KIND_OTHER, "it was told to"));
+    assertThat(copied).isCompletedExceptionally();
+    var following = CompletableFuture.runAsync(next, Ensemble::newThread);
+    three.awaitPausedWork();
+    assertThat(following).isNotDone();
+    StandIn.pause();
+    following.join();
   }
 
   @Test
   void memoryThatAPeerStillReadsIsNeitherLentAgainNorFreed() {
-    Member owner = three.rank(0);
-    Span source = owner.ints(GPU, 1 << 18, 7);
-    Span target = three.rank(1).ints(GPU, 1 << 18, 0);
-    StandIn.pause(StandIn.Engine.KERNELS, StandIn.Engine.UPLOADS);
-    var sent = owner.submit(send(source, 1, 0));
+    Gpus owners = three.engines.getFirst().gpus();
+    Span source = three.rank(0).ints(GPU, LARGE, 7);
+    long address = Allocation.of(source).block().address();
+    Span target = three.rank(1).ints(GPU, LARGE, 0);
+    StandIn.pause(StandIn.Engine.KERNELS, StandIn.Engine.DOWNLOADS);
+    var sent = three.rank(0).submit(send(source, 1, 0));
     var received = three.rank(1).submit(recv(target, 0, 0));
     three.awaitPausedWork();
     three.rank(2).backend().fail("it was told to");
     await().until(() -> sent.isDone() && received.isDone());
     source.buffer().close();
-    StandIn.pause();
 
-    // On the stand-in, the peer's copy runs only when someone waits for it.
-    owner.ints(GPU, 1 << 18, 9).buffer().close();
-    int before = StandIn.usedMebibytes(0);
-    three.engines.getFirst().gpus().trim().join();
-    assertThat(StandIn.usedMebibytes(0)).isLessThan(before);
-    assertThat(distinct(target)).contains(7).doesNotContain(9);
+    assertThat(owners.get(GPU).borrow(source.bytes()).join().address()).isNotEqualTo(address);
+    var freed = owners.trim();
+    three.awaitPausedWork();
+    assertThat(freed).isNotDone();
+    StandIn.pause();
+    freed.join();
+    assertThat(distinct(target)).containsExactly(medium == Medium.TCP ? 0 : 7);
   }
 
   @Test

@@ -133,9 +133,10 @@ final class Ensemble implements AutoCloseable {
     }
   }
 
-  /** Waits until some work on a GPU has been held up by a pause. */
+  /** Waits while a pause holds work on a GPU up again and again, and all else gets its chance. */
   void awaitPausedWork() {
-    await().pollInterval(Duration.ofMillis(1)).until(StandIn::hasPausedWork);
+    int enough = StandIn.pausedTries() + SETTLING_PASSES * 5;
+    await().pollInterval(Duration.ofMillis(1)).until(() -> StandIn.pausedTries() > enough);
     settle();
   }
 
