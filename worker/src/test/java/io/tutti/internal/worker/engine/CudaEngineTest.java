@@ -154,6 +154,7 @@ class CudaEngineTest {
     follow(upload, () -> tensor.buffer().fill(0, LARGE, 4, 1));
     follow(copy, () -> tensor.buffer().writeArray(0, new int[1], 0, 1));
     follow(upload, () -> member.run(copy));
+    follow(copy, () -> member.run(upload));
     follow(upload, () -> member.run(new Call(Kind.COPY, tensor, far, null, 0, 0)));
     follow(upload, () -> member.run(new Call(Kind.COMBINE, tensor, far, ReduceOp.SUM, 0, 0)));
     follow(

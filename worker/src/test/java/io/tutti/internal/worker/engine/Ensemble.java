@@ -37,6 +37,7 @@ import java.util.function.IntFunction;
 final class Ensemble implements AutoCloseable {
   static final long TIMEOUT = Duration.ofSeconds(60).toNanos();
   private static final int SETTLING_PASSES = 200;
+  private static final int PAUSED_TRIES = 2500;
 
   final List<Engine> engines = new ArrayList<>();
   final List<Member> members = new ArrayList<>();
@@ -135,7 +136,7 @@ final class Ensemble implements AutoCloseable {
 
   /** Waits while a pause holds work on a GPU up again and again, and all else gets its chance. */
   void awaitPausedWork() {
-    int enough = StandIn.pausedTries() + SETTLING_PASSES * 5;
+    int enough = StandIn.pausedTries() + PAUSED_TRIES;
     await().pollInterval(Duration.ofMillis(1)).until(() -> StandIn.pausedTries() > enough);
     settle();
   }
