@@ -148,6 +148,7 @@ class CudaEngineTest {
     Span far = member.ints(Device.cuda(1), LARGE, 0);
     Span remote = three.rank(0).ints(GPU, LARGE, 0);
     Call upload = new Call(Kind.COPY, member.ints(LARGE, 7), tensor, null, 0, 0);
+    Call download = new Call(Kind.COPY, tensor, member.ints(LARGE, 0), null, 0, 0);
     Call copy = new Call(Kind.COPY, near, tensor, null, 0, 0);
 
     follow(upload, () -> assertThat(distinct(tensor)).containsExactly(7));
@@ -156,7 +157,7 @@ class CudaEngineTest {
     follow(upload, () -> member.run(copy));
     follow(copy, () -> member.run(upload));
     follow(upload, () -> member.run(new Call(Kind.COPY, tensor, far, null, 0, 0)));
-    follow(upload, () -> member.run(new Call(Kind.COMBINE, tensor, far, ReduceOp.SUM, 0, 0)));
+    follow(download, () -> member.run(new Call(Kind.COMBINE, tensor, far, ReduceOp.SUM, 0, 0)));
     follow(
         upload,
         () -> {
@@ -171,8 +172,12 @@ class CudaEngineTest {
   /** Fails rank 1's copy while its work is queued, and has the next step wait for that. */
   private void follow(Call copy, Runnable next) {
     Member doomed = three.duplicate().get(1);
-    boolean onGpu = copy.in().buffer().device().isCuda();
-    StandIn.pause(onGpu ? StandIn.Engine.KERNELS : StandIn.Engine.UPLOADS);
+    if (!copy.in().buffer().device().isCuda()) {
+      StandIn.pause(StandIn.Engine.UPLOADS);
+    } else {
+      boolean within = copy.out().buffer().device().isCuda();
+      StandIn.pause(within ? StandIn.Engine.KERNELS : StandIn.Engine.DOWNLOADS);
+    }
     var copied = doomed.submit(copy);
     doomed.group().abort(Failures.of(Failure.Kind.KIND_OTHER, "it was told to"));
     assertThat(copied).isCompletedExceptionally();
