@@ -171,14 +171,7 @@ public final class Group implements AutoCloseable {
    *     and the receipt has that source and no elements
    */
   public Receipt sendRecv(@Nullable Tensor in, int to, @Nullable Tensor out, int from, int tag) {
-    Call call;
-    try {
-      call = Call.sendRecv(Tensor.spanOf(in), to, Tensor.spanOf(out), from, tag);
-    } catch (Error e) {
-      session.abort(e);
-      throw e;
-    }
-    return requireNonNull(runAlone(call));
+    return requireNonNull(make(Kind.SEND_RECV, in, out, null, to, tag, from));
   }
 
   /**
@@ -497,7 +490,6 @@ public final class Group implements AutoCloseable {
     session().guard().run(timeoutNanos, stream, body);
   }
 
-  /** Runs a call without an {@link Op}, so that even a heap too full to describe it is noticed. */
   @CanIgnoreReturnValue
   private @Nullable Receipt make(
       Kind kind,
@@ -506,9 +498,21 @@ public final class Group implements AutoCloseable {
       @Nullable ReduceOp op,
       int peer,
       int tag) {
+    return make(kind, in, out, op, peer, tag, 0);
+  }
+
+  /** Makes the {@link Op} itself, so that even a heap too full to describe a call is noticed. */
+  private @Nullable Receipt make(
+      Kind kind,
+      @Nullable Tensor in,
+      @Nullable Tensor out,
+      @Nullable ReduceOp op,
+      int peer,
+      int tag,
+      int source) {
     Call call;
     try {
-      call = new Call(kind, Tensor.spanOf(in), Tensor.spanOf(out), op, peer, tag);
+      call = requireNonNull(Op.of(kind, in, out, op, peer, tag, source).call());
     } catch (Error e) {
       session.abort(e);
       throw e;

@@ -5,6 +5,7 @@ import static io.tutti.Tensor.spanOf;
 import io.tutti.internal.client.session.CallBatch;
 import io.tutti.internal.spi.Call;
 import io.tutti.internal.spi.Kind;
+import io.tutti.internal.spi.Span;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
@@ -58,7 +59,7 @@ public final class Op<R> {
   /** See {@link Group#sendRecv}. */
   public static Op<Receipt> sendRecv(
       @Nullable Tensor in, int to, @Nullable Tensor out, int from, int tag) {
-    return new Op<>(Call.sendRecv(spanOf(in), to, spanOf(out), from, tag));
+    return of(Kind.SEND_RECV, in, out, null, to, tag, from);
   }
 
   /**
@@ -220,6 +221,34 @@ public final class Op<R> {
       @Nullable ReduceOp reduction,
       int peer,
       int tag) {
-    return new Op<>(new Call(kind, spanOf(in), spanOf(out), reduction, peer, tag));
+    return of(kind, in, out, reduction, peer, tag, 0);
+  }
+
+  @SuppressWarnings("unchecked") // Operations of one kind have one type of result.
+  static <R> Op<R> of(
+      Kind kind,
+      @Nullable Tensor in,
+      @Nullable Tensor out,
+      @Nullable ReduceOp reduction,
+      int peer,
+      int tag,
+      int source) {
+    Span from = spanOf(in);
+    Span to = spanOf(out);
+    LatestOp latest = out != null ? out.asOutput : in != null ? in.asInput : null;
+    Op<?> known =
+        latest == null ? null : latest.ifSame(kind, from, to, reduction, peer, tag, source);
+    if (known != null) {
+      return (Op<R>) known;
+    }
+    Op<R> op =
+        new Op<>(new Call(kind, from, to, reduction, peer, tag, null, null, source, List.of()));
+    LatestOp next = latest == null ? LatestOp.NONE : new LatestOp(op);
+    if (out != null) {
+      out.asOutput = next;
+    } else if (in != null) {
+      in.asInput = next;
+    }
+    return op;
   }
 }

@@ -39,6 +39,10 @@ public final class Tensor implements AutoCloseable {
 
   private volatile boolean closed;
 
+  // Any thread may replace these, since operations are immutable.
+  @Nullable LatestOp asInput;
+  @Nullable LatestOp asOutput;
+
   private Tensor(RankSession rank, Span span, long @Nullable [] shape, @Nullable Tensor base) {
     this.rank = rank;
     this.span = span;

@@ -52,7 +52,9 @@ final class RecentCalls {
   PreparedCall get(Call call) {
     int index = index(call.kind(), call.reduction(), hash(call));
     Entry entry = entryAt(index);
-    return entry != null && same(entry.call, call) ? entry.prepared : add(index, call);
+    return entry != null && (entry.call == call || same(entry.call, call))
+        ? entry.prepared
+        : add(index, call);
   }
 
   /** Returns the allreduce of a whole array, without allocating if it is recent. */

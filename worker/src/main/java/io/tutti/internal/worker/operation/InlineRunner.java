@@ -53,9 +53,8 @@ public final class InlineRunner {
   /** Whether no message was queued when the current collective began. */
   private boolean quiet;
 
-  private int receivedSource;
-  private int receivedTag;
-  private long receivedCount;
+  /** Serves again while messages are alike, so that they leave no garbage. */
+  private Receipt received = new Receipt(0, 0, 0);
 
   /** How many parts it had completed of the call that it last gave up. */
   private int partsDone;
@@ -126,7 +125,7 @@ public final class InlineRunner {
   /** Returns the result of the call that it has just completed. */
   public @Nullable Receipt receipt(BoundCall bound) {
     if (bound.kind == Kind.RECV || (bound.kind == Kind.SEND_RECV && bound.call.out() != null)) {
-      return new Receipt(receivedSource, receivedTag, receivedCount);
+      return received;
     }
     return bound.receiptAfter(null);
   }
@@ -230,9 +229,12 @@ public final class InlineRunner {
         || !Receive.fits(span, frame.signature, frame.count, frame.payloadBytes)) {
       return false;
     }
-    receivedSource = peer.rank;
-    receivedTag = (int) frame.sequence;
-    receivedCount = Extent.count(frame.count);
+    long count = Extent.count(frame.count);
+    if (received.source() != peer.rank
+        || received.tag() != frame.sequence
+        || received.count() != count) {
+      received = new Receipt(peer.rank, (int) frame.sequence, count);
+    }
     Raw.copy(null, frame.payload, bound.outBase, bound.out, frame.payloadBytes);
     consume(peer, true, frame.payloadBytes);
     return true;
