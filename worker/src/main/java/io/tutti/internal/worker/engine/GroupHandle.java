@@ -3,14 +3,10 @@ package io.tutti.internal.worker.engine;
 import static com.google.common.base.Preconditions.checkArgument;
 import static com.google.common.base.Preconditions.checkState;
 
-import com.google.common.collect.Interner;
-import com.google.common.collect.Interners;
-import com.google.common.collect.Lists;
-import com.google.common.primitives.Ints;
+import com.google.errorprone.annotations.Keep;
 import io.tutti.Receipt;
 import io.tutti.internal.proto.Failure;
 import io.tutti.internal.proto.Membership;
-import io.tutti.internal.proto.WorkerInfo;
 import io.tutti.internal.spi.Call;
 import io.tutti.internal.spi.CallBackend;
 import io.tutti.internal.spi.GroupBackend;
@@ -20,12 +16,8 @@ import io.tutti.internal.worker.executor.Executor;
 import io.tutti.internal.worker.meter.Meters;
 import io.tutti.internal.worker.operation.BoundCall;
 import io.tutti.internal.worker.operation.ScheduleCache;
-import io.tutti.internal.worker.schedule.Placement;
-import io.tutti.internal.worker.schedule.Selection;
 import io.tutti.internal.worker.tensor.RankMemory;
-import java.util.ArrayList;
 import java.util.Arrays;
-import java.util.Collections;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.Function;
@@ -33,8 +25,6 @@ import org.jspecify.annotations.Nullable;
 
 /** A group as its rank's threads call it: it takes the lock for whatever runs. */
 final class GroupHandle implements GroupBackend {
-  /** The ranks of a group on one worker share its membership, which is as long as the group. */
-  private static final Interner<Membership> MEMBERSHIPS = Interners.newWeakInterner();
 
   private final long address;
   private final Inbound inbound;
@@ -46,6 +36,9 @@ final class GroupHandle implements GroupBackend {
   private final Meters meters;
   private final Runnable leave;
   private volatile @Nullable ScheduleCache schedules;
+
+  @Keep // For the group's other ranks to find.
+  private @Nullable Layout layout;
 
   GroupHandle(
       long address,
@@ -74,31 +67,19 @@ final class GroupHandle implements GroupBackend {
 
   @Override
   public void bind(Membership given, int rank) {
-    Membership membership = MEMBERSHIPS.intern(given);
+    Layout layout = Layout.of(given);
+    Membership membership = layout.membership;
     int size = membership.getMembersCount();
     checkArgument(
         rank >= 0 && rank < size && membership.getMembers(rank).getMailbox() == mailbox(),
         "rank %s of this membership is not this mailbox's",
         rank);
-    List<WorkerInfo> workers = membership.getWorkersList();
-    for (Membership.Member member : membership.getMembersList()) {
-      checkArgument(
-          member.getWorker() >= 0 && member.getWorker() < workers.size(),
-          "a member's worker is missing from the membership");
-    }
-    String host = workers.get(membership.getMembers(rank).getWorker()).getHostId();
-    long onHost =
-        membership.getMembersList().stream()
-            .filter(member -> workers.get(member.getWorker()).getHostId().equals(host))
-            .count();
-    boolean maySpin = onHost <= Runtime.getRuntime().availableProcessors();
-    Placement where = placement(membership);
-    if (!where.oneHost()) {
+    boolean maySpin = layout.ranksBeside(rank) <= Runtime.getRuntime().availableProcessors();
+    if (!layout.placement.oneHost()) {
       memory.expectLoans();
     }
-    Selection selection = Selection.ofAll(Lists.transform(workers, WorkerInfo::getAlgorithms));
-    boolean haveGpus = workers.stream().allMatch(worker -> worker.getDevicesCount() > 0);
-    ScheduleCache made = new ScheduleCache(rank, size, selection, where, haveGpus);
+    ScheduleCache made =
+        new ScheduleCache(rank, size, layout.selection, layout.placement, layout.haveGpus);
     executor.locked(
         () -> {
           checkState(!mailbox.members.isBound(), "the group is bound already");
@@ -106,20 +87,8 @@ final class GroupHandle implements GroupBackend {
           mailbox.members.bind(membership, rank, maySpin);
           inbound.replay();
           schedules = made;
+          this.layout = layout;
         });
-  }
-
-  /** A worker that links by TCP alone counts as a host of its own. */
-  static Placement placement(Membership membership) {
-    int[] ranksOn = new int[membership.getWorkersCount()];
-    List<Object> hosts = new ArrayList<>();
-    for (Membership.Member member : membership.getMembersList()) {
-      WorkerInfo worker = membership.getWorkers(member.getWorker());
-      hosts.add(worker.getTcpOnly() ? worker.getId() : worker.getHostId());
-      ranksOn[member.getWorker()]++;
-    }
-    int cpus = Collections.min(Lists.transform(membership.getWorkersList(), WorkerInfo::getCpus));
-    return Placement.of(hosts, Ints.max(ranksOn), cpus);
   }
 
   private BoundCall bind(Call call) {

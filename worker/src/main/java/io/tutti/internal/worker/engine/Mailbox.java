@@ -12,13 +12,10 @@ import io.tutti.internal.worker.group.Inbox;
 import io.tutti.internal.worker.group.Members;
 import io.tutti.internal.worker.group.Peer;
 import io.tutti.internal.worker.link.frame.FrameType;
-import io.tutti.internal.worker.memory.Pool;
-import io.tutti.internal.worker.memory.Raw;
 import io.tutti.internal.worker.operation.Matcher;
 import io.tutti.internal.worker.operation.Operations;
 import io.tutti.internal.worker.operation.ScheduleRunner;
 import io.tutti.internal.worker.tensor.RankMemory;
-import java.lang.foreign.MemorySegment;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.IntPredicate;
@@ -46,16 +43,14 @@ final class Mailbox {
   final CompletableFuture<Failure> failed = new CompletableFuture<>();
 
   private final Executor executor;
-  private final Pool pool;
   private @Nullable Failure failure;
   private boolean failureReported;
   private boolean closing;
   private boolean closed;
 
-  Mailbox(Members members, RankMemory memory, Operations operations, Executor executor, Pool pool) {
+  Mailbox(Members members, RankMemory memory, Operations operations, Executor executor) {
     this.members = members;
     this.executor = executor;
-    this.pool = pool;
     inbox = new Inbox(members);
     runner = operations.newRunner(members, history, inbox, memory);
     calls = new CallList(executor);
@@ -137,12 +132,9 @@ final class Mailbox {
   /** Tells peers why the group has failed. */
   void sendAbort(List<Peer> peers) {
     byte[] cause = requireNonNull(failure).toByteArray();
-    long address = pool.take(cause.length);
-    MemorySegment.copy(MemorySegment.ofArray(cause), 0, Raw.ALL, address, cause.length);
     for (Peer peer : peers) {
-      peer.link().send(peer.frame(FrameType.ABORT, 0, 0, 0).carrying(address, cause.length));
+      peer.link().send(peer.frame(FrameType.ABORT, 0, 0, 0), cause);
     }
-    pool.give(address, cause.length);
     executor.spend(peers.size() * Executor.MESSAGE_COST_BYTES);
   }
 

@@ -60,7 +60,7 @@ final class Mailboxes {
   GroupHandle open(
       String job, long rankId, RankMemory memory, InFlightLimit limit, LongConsumer leave) {
     Members members = new Members(job, links, frame);
-    Mailbox mailbox = new Mailbox(members, memory, operations, executor, pool);
+    Mailbox mailbox = new Mailbox(members, memory, operations, executor);
     StallDetector detector = new StallDetector(mailbox, executor, sampler, rankId);
     Inbound inbound = new Inbound(mailbox, detector, messages, pool, limit.most());
     InlineRunner inline =
@@ -118,7 +118,7 @@ final class Mailboxes {
       if (cause == null) {
         Question.of(received).answer(link, FrameType.GONE);
       } else {
-        Question.of(received).answer(link, cause, pool);
+        Question.of(received).answer(link, cause);
       }
     }
     if (received.type == FrameType.LEAVE) {

@@ -4,9 +4,6 @@ import io.tutti.internal.proto.Failure;
 import io.tutti.internal.worker.link.Link;
 import io.tutti.internal.worker.link.frame.Frame;
 import io.tutti.internal.worker.link.frame.FrameType;
-import io.tutti.internal.worker.memory.Pool;
-import io.tutti.internal.worker.memory.Raw;
-import java.lang.foreign.MemorySegment;
 
 /**
  * A probe or a leave. It names both ends, so that a worker can answer it even when the mailbox has
@@ -29,14 +26,8 @@ public record Question(long sequence, long askersMailbox, int askedRank) {
   }
 
   /** Answers that the group has failed. */
-  public void answer(Link link, Failure cause, Pool pool) {
-    byte[] bytes = cause.toByteArray();
-    long address = pool.take(bytes.length);
-    MemorySegment.copy(MemorySegment.ofArray(bytes), 0, Raw.ALL, address, bytes.length);
+  public void answer(Link link, Failure cause) {
     link.send(
-        new Frame()
-            .set(FrameType.ABORT, askedRank, askersMailbox, 0, 0, 0)
-            .carrying(address, bytes.length));
-    pool.give(address, bytes.length);
+        new Frame().set(FrameType.ABORT, askedRank, askersMailbox, 0, 0, 0), cause.toByteArray());
   }
 }

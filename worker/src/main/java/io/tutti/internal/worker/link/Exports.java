@@ -1,5 +1,6 @@
 package io.tutti.internal.worker.link;
 
+import io.tutti.internal.worker.link.frame.Frame;
 import io.tutti.internal.worker.link.frame.FrameType;
 import io.tutti.internal.worker.memory.Export;
 import java.util.HashMap;
@@ -26,7 +27,8 @@ final class Exports implements Export.Holder {
     if (!link.hasEnded() && !lent.containsKey(export.id())) {
       lent.put(export.id(), new Lent(export, new CompletableFuture<>()));
       export.add(this);
-      link.sendControl(FrameType.EXPORT, export.id(), export.bytes(), export.handle());
+      Frame header = new Frame().set(FrameType.EXPORT, 0, 0, export.id(), 0, export.bytes());
+      link.send(header, export.handle());
     }
   }
 

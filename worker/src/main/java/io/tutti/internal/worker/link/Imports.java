@@ -22,6 +22,8 @@ final class Imports {
   /** Far more allocations than fit on the devices of a host. */
   private static final int MOST_KNOWN = 1 << 22;
 
+  private static final int MOST_HANDLE_BYTES = 64;
+
   private record Known(long bytes, Handle handle, Map<Importer, CompletableFuture<Block>> opened) {}
 
   @SuppressWarnings("ArrayRecordComponent") // It is never compared.
@@ -39,7 +41,7 @@ final class Imports {
   }
 
   void add(Frame announcement) {
-    if (announcement.payloadBytes > Link.CONTROL_BYTES || known.size() >= MOST_KNOWN) {
+    if (announcement.payloadBytes > MOST_HANDLE_BYTES || known.size() >= MOST_KNOWN) {
       throw new ProtocolException("a malformed handle, or too many");
     }
     byte[] handle =

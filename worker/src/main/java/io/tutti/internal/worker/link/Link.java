@@ -35,9 +35,6 @@ public final class Link {
   /** Far more than correct peers leave unread, whose operations in flight bound their frames. */
   private static final int MOST_BACKLOG_FRAMES = 1 << 22;
 
-  /** The longest payload of a frame that a link makes by itself. */
-  static final int CONTROL_BYTES = 64;
-
   private final Links links;
   private final long peerId;
   private final ArrayDeque<Frame> backlog = new ArrayDeque<>();
@@ -99,6 +96,13 @@ public final class Link {
     }
   }
 
+  public void send(Frame header, byte[] payload) {
+    long address = links.pool.take(payload.length);
+    Raw.view(address, payload.length).put(payload);
+    send(header.carrying(address, payload.length));
+    links.pool.give(address, payload.length);
+  }
+
   /** Sends a frame only if the transport takes it now. */
   public boolean trySend(Frame frame) {
     return trySend(frame, null);
@@ -154,12 +158,6 @@ public final class Link {
 
   void sendControl(FrameType type, long sequence, long signature, long count) {
     send(control.set(type, 0, 0, sequence, signature, count));
-  }
-
-  void sendControl(FrameType type, long sequence, long count, byte[] payload) {
-    long address = descriptionAddress();
-    Raw.view(address, CONTROL_BYTES).put(payload);
-    send(control.set(type, 0, 0, sequence, 0, count).carrying(address, payload.length));
   }
 
   void sendPull(long outflowId, long inflowId, long upToBytes) {

@@ -70,7 +70,7 @@ public final class Links {
     this.pool = pool;
     this.receiver = receiver;
     this.underLock = underLock;
-    descriptionAddress = pool.take(Link.CONTROL_BYTES);
+    descriptionAddress = pool.take(Outflow.DESCRIPTION_BYTES);
     readiness = Selector.open();
     sleeper = Selector.open();
     this.connector = connector;
@@ -325,7 +325,7 @@ public final class Links {
     changed();
     Sockets.close(readiness);
     Sockets.close(sleeper);
-    pool.give(descriptionAddress, Link.CONTROL_BYTES);
+    pool.give(descriptionAddress, Outflow.DESCRIPTION_BYTES);
   }
 
   private final class Outcomes implements Connector.Listener {

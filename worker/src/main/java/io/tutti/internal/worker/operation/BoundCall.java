@@ -7,6 +7,7 @@ import io.tutti.internal.spi.Call;
 import io.tutti.internal.spi.Kind;
 import io.tutti.internal.worker.group.Members;
 import io.tutti.internal.worker.group.Peer;
+import io.tutti.internal.worker.link.transport.Tray;
 import io.tutti.internal.worker.memory.Storage;
 import io.tutti.internal.worker.meter.Meters;
 import io.tutti.internal.worker.schedule.Schedule;
@@ -74,12 +75,17 @@ public final class BoundCall {
     boolean small =
         schedule != null
             ? schedule.small
-            : kind == Kind.RECV || (kind == Kind.SEND && bytes <= Schedule.BUFFERED_SEND_BYTES);
+            : kind == Kind.RECV || (kind == Kind.SEND && bytes <= mostSentAtOnce());
     inlinable =
         parted
             ? parts.length <= MOST_SHORT_PARTS
                 && Stream.of(parts).allMatch(part -> isMessage(part) && part[0].inlinable)
             : small && isDirect(input) && isDirect(output);
+  }
+
+  /** What the peer cannot read in place is copied to the link anyway, and need not be asked for. */
+  private long mostSentAtOnce() {
+    return requireNonNull(input).block.isShared() ? Schedule.BUFFERED_SEND_BYTES : Tray.BYTES;
   }
 
   /** Lone messages keep their order among sends and among receives, which is all that shows. */

@@ -211,7 +211,14 @@ public final class InlineRunner {
     Peer peer = bound.peer(members);
     Frame frame = peer.frame(FrameType.SEND, call.tag(), span.type().ordinal(), Extent.of(span));
     return peer.firstWaitingSend() == null
+        && (bound.bytes <= Schedule.BUFFERED_SEND_BYTES || hasRoom(peer.link(), bound.bytes))
         && peer.trySend(frame, bound.inBase, bound.in, bound.bytes);
+  }
+
+  /** A tray is at hand while messages go both ways, as between neighbours that swap their edges. */
+  private static boolean hasRoom(Link link, long bytes) {
+    return link.medium() == Medium.SHARED_MEMORY
+        && (link.reserveTray(bytes) || bytes <= Medium.SHARED_MEMORY.maxPayloadBytes());
   }
 
   private boolean receive(BoundCall bound) {

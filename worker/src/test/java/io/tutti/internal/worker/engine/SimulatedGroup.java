@@ -48,7 +48,7 @@ final class SimulatedGroup {
           .setMailbox(member.handle.mailbox());
     }
     Membership membership = builder.build();
-    placement = GroupHandle.placement(membership);
+    placement = Layout.placement(membership);
     members.forEach(member -> member.assign(membership, program.exercises));
   }
 

@@ -2,6 +2,7 @@ package io.tutti.internal.worker.link.shm;
 
 import static java.util.Objects.requireNonNull;
 
+import io.tutti.internal.worker.link.transport.Tray;
 import io.tutti.internal.worker.memory.Mapping;
 import io.tutti.internal.worker.memory.Raw;
 import io.tutti.internal.worker.memory.Region;
@@ -35,7 +36,7 @@ public final class LinkFiles {
     if (ring == null) {
       return null;
     }
-    Region tray = folder.create(SwapBuffers.BYTES, SwapBuffers.RESERVED_BYTES);
+    Region tray = folder.create(Tray.BYTES, SwapBuffers.RESERVED_BYTES);
     if (tray == null) {
       ring.close();
       return null;
@@ -62,7 +63,7 @@ public final class LinkFiles {
     }
     this.peerId = peerId;
     peerRing = mapped;
-    peerTray = map(peerId, Raw.getLong(mapped.address() + TRAY_ID), SwapBuffers.BYTES);
+    peerTray = map(peerId, Raw.getLong(mapped.address() + TRAY_ID), Tray.BYTES);
     return peerTray != null;
   }
 

@@ -314,7 +314,7 @@ public final class RingTransport implements SharedTransport {
     if (first >>> Frame.STAMP_SHIFT != stamp(slotsRead)) {
       return null;
     }
-    incoming.decode(first, slot, SwapBuffers.BYTES);
+    incoming.decode(first, slot, Tray.BYTES);
     incomingInRing = false;
     int bytes = incoming.payloadBytes;
     incomingBytes = bytes;

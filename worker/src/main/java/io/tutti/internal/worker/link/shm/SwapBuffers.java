@@ -16,9 +16,6 @@ import org.jspecify.annotations.Nullable;
  * each payload. In a ring they cross twice. Only a tray's holder may touch it.
  */
 public final class SwapBuffers {
-  /** Fits a piece of an allreduce. Part of the protocol, as is the next. */
-  public static final int BYTES = 256 << 10;
-
   /** What a tray starts with. Most links never carry more, so the rest is reserved when needed. */
   static final int RESERVED_BYTES = 32 << 10;
 
@@ -66,7 +63,7 @@ public final class SwapBuffers {
   /** The tray of the frame that is arriving. */
   private @Nullable MappedTray open;
 
-  private int mostBytes = BYTES;
+  private int mostBytes = Tray.BYTES;
   private boolean closed;
 
   /** Takes over both mappings. */
@@ -85,7 +82,7 @@ public final class SwapBuffers {
   private boolean grow(MappedTray tray) {
     boolean grown = tray.memory.reserve();
     if (grown) {
-      tray.reservedBytes = BYTES;
+      tray.reservedBytes = Tray.BYTES;
     } else {
       mostBytes = RESERVED_BYTES;
     }

@@ -1,6 +1,7 @@
 package io.tutti.internal.worker.link.shm;
 
 import io.tutti.internal.rpc.Protocol;
+import io.tutti.internal.worker.link.transport.Tray;
 import io.tutti.internal.worker.memory.Mapping;
 import io.tutti.internal.worker.memory.Raw;
 import io.tutti.internal.worker.memory.SharedFolder;
@@ -16,8 +17,8 @@ public final class ReusableRing implements AutoCloseable {
   private final SharedFolder folder = new SharedFolder(id);
   private final LinkFiles peerFiles = LinkFiles.create(folder, 1);
   private final LinkFiles files = LinkFiles.create(folder, 2);
-  private final Mapping ownTray = Mapping.anonymous(SwapBuffers.BYTES);
-  private final Mapping peerTray = Mapping.anonymous(SwapBuffers.BYTES);
+  private final Mapping ownTray = Mapping.anonymous(Tray.BYTES);
+  private final Mapping peerTray = Mapping.anonymous(Tray.BYTES);
   private final Field trays = RingTransport.class.getDeclaredField("trays");
 
   public ReusableRing() throws IOException, NoSuchFieldException {
@@ -43,8 +44,8 @@ public final class ReusableRing implements AutoCloseable {
   /** Returns whether a range lies within the peer's file or a tray. */
   public boolean holds(long address, int bytes) {
     return within(peerFile(), RingTransport.FILE_BYTES, address, bytes)
-        || within(ownTray.address(), SwapBuffers.BYTES, address, bytes)
-        || within(peerTray.address(), SwapBuffers.BYTES, address, bytes);
+        || within(ownTray.address(), Tray.BYTES, address, bytes)
+        || within(peerTray.address(), Tray.BYTES, address, bytes);
   }
 
   private static boolean within(long start, int length, long address, int bytes) {

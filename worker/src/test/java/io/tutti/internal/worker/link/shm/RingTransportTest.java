@@ -75,7 +75,7 @@ class RingTransportTest {
     final long id = Protocol.randomId();
     final SharedFolder folder = new SharedFolder(id);
     final LinkFiles files = LinkFiles.create(folder, id);
-    final MemorySegment staging = arena.allocate(SwapBuffers.BYTES);
+    final MemorySegment staging = arena.allocate(Tray.BYTES);
     final ArrayDeque<byte[]> underWay = new ArrayDeque<>();
     RingTransport ring;
     boolean open = true;
@@ -191,15 +191,15 @@ class RingTransportTest {
   @Test
   void anAnswerGoesOnTheTrayThatWasReadLast() {
     connect();
-    assertThat(first.ring.reserveTray(SwapBuffers.BYTES)).as("growing needs Linux 5.14").isTrue();
-    first.send(SwapBuffers.BYTES);
+    assertThat(first.ring.reserveTray(Tray.BYTES)).as("growing needs Linux 5.14").isTrue();
+    first.send(Tray.BYTES);
     assertThat(first.ring.reserveTray(100)).isFalse();
     long tray = second.receive(first);
     second.send(100);
     assertThat(Raw.ALL.asSlice(tray, 100).toArray(JAVA_BYTE)).isEqualTo(second.underWay.peek());
     first.receive(second);
-    assertThat(first.ring.reserveTray(SwapBuffers.BYTES)).isTrue();
-    assertThat(first.ring.reserveTray(SwapBuffers.BYTES + 1)).isFalse();
+    assertThat(first.ring.reserveTray(Tray.BYTES)).isTrue();
+    assertThat(first.ring.reserveTray(Tray.BYTES + 1)).isFalse();
   }
 
   @Test
@@ -210,7 +210,7 @@ class RingTransportTest {
     long peers =
         first.folder.create(SwapBuffers.RESERVED_BYTES, SwapBuffers.RESERVED_BYTES).address();
     SwapBuffers trays =
-        new SwapBuffers(new Mapping(own, SwapBuffers.BYTES), new Mapping(peers, SwapBuffers.BYTES));
+        new SwapBuffers(new Mapping(own, Tray.BYTES), new Mapping(peers, Tray.BYTES));
     assertThat(trays.reserve(SwapBuffers.RESERVED_BYTES + 1)).isFalse();
     assertThat(
             trays.load(
