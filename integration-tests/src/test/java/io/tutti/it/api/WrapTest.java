@@ -21,6 +21,7 @@ import io.tutti.Job;
 import io.tutti.MismatchException;
 import io.tutti.Op;
 import io.tutti.Plan;
+import io.tutti.ReduceOp;
 import io.tutti.Tensor;
 import io.tutti.TensorLists;
 import io.tutti.it.api.Guarded.Home;
@@ -42,6 +43,33 @@ final class WrapTest extends OnBothClusters {
   void everyKindOfMemoryGivesWhatAPlainModelDoes() {
     MemoryMixer.mix(
         cluster(), Stream.of(Home.values()).filter(it -> it != Home.NATIVE || embedded()).toList());
+  }
+
+  @Test
+  void aRepeatedCallIsToldFromOneThatDiffersInAnyArgument() {
+    run(
+        2,
+        world -> {
+          int peer = 1 - world.rank();
+          int[] result = new int[1];
+          Tensor out = world.wrap(ArrayRange.of(result));
+          Tensor two = world.wrap(ArrayRange.of(new int[] {2}));
+          Tensor three = world.wrap(ArrayRange.of(new int[] {3}));
+          List<Integer> results = new ArrayList<>();
+          for (Runnable call :
+              List.<Runnable>of(
+                  () -> world.allReduce(two, out, ReduceOp.SUM),
+                  () -> world.allReduce(three, out, ReduceOp.SUM),
+                  () -> world.allReduce(three, out, ReduceOp.PRODUCT),
+                  () -> world.sendRecv(two, peer, out, peer, 0),
+                  () -> result[0] = world.sendRecv(two, peer, out, peer, 5).tag(),
+                  () -> world.broadcast(out.fill(world.rank()), 0),
+                  () -> world.broadcast(out.fill(world.rank()), 1))) {
+            IntStream.range(0, 3).forEach(_ -> call.run());
+            results.add(result[0]);
+          }
+          assertThat(results).containsExactly(4, 6, 9, 2, 5, 0, 1);
+        });
   }
 
   @Test

@@ -30,7 +30,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
-/** Allreduces on one host, whose pieces go on their links' trays. */
+/** Calls on one host, whose pieces go on their links' trays. */
 class TrayTest {
   private static final long SEED_WITH_TRAYS = 1;
 
@@ -38,6 +38,28 @@ class TrayTest {
   private static final int[] COUNTS = {
     1025, 16_384, 16_385, 34_815, 131_071, 131_072, 131_073, 262_145, 1_000_003
   };
+
+  @Test
+  void neighboursSwapArraysOfEveryLength() throws IOException {
+    try (Ensemble pair = new Ensemble(2, Medium.SHARED_MEMORY)) {
+      pair.each(
+          member -> {
+            int peer = 1 - member.rank();
+            for (int count : new int[] {4097, 8193, 16_385, 65_536, 65_537}) {
+              for (int step = 1; step <= 6; step++) {
+                int[] halo = new int[count];
+                Span edge = wrapped(ramp(count, step + member.rank()));
+                member.run(Call.sendRecv(edge, peer, wrapped(halo), peer, 0));
+                assertThat(Arrays.mismatch(halo, ramp(count, step + peer))).isNegative();
+              }
+            }
+          });
+    }
+  }
+
+  private static Span wrapped(int[] values) {
+    return new Span(CallerMemory.ofArray(values), DType.INT32, 0, values.length);
+  }
 
   @ParameterizedTest
   @ValueSource(ints = {2, 3})
