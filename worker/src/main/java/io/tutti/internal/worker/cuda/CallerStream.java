@@ -4,7 +4,7 @@ import static jcuda.driver.CUresult.CUDA_ERROR_INVALID_CONTEXT;
 import static jcuda.driver.CUresult.CUDA_SUCCESS;
 
 import io.tutti.Device;
-import io.tutti.internal.worker.cuda.Events.Event;
+import io.tutti.internal.worker.cuda.EventPool.Event;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.lang.foreign.ValueLayout;

@@ -41,7 +41,7 @@ public final class Gpu implements Memory, Storage, Importer {
   private static final Duration PATIENCE = Duration.ofSeconds(60);
 
   final Context context;
-  final Events events;
+  final EventPool events;
   final WorkQueue uploads;
   final WorkQueue downloads;
   final WorkQueue kernels;
@@ -77,7 +77,7 @@ public final class Gpu implements Memory, Storage, Importer {
     context = new Context(name, device.index());
     driver = new DriverThread(context);
     try {
-      events = new Events(context);
+      events = new EventPool(context);
       uploads = new WorkQueue(context, events, driver);
       downloads = new WorkQueue(context, events, driver);
       kernels = new WorkQueue(context, events, driver);

@@ -1,7 +1,7 @@
 package io.tutti.internal.worker.cuda;
 
 import io.tutti.TuttiException;
-import io.tutti.internal.worker.cuda.Events.Event;
+import io.tutti.internal.worker.cuda.EventPool.Event;
 import java.util.ArrayDeque;
 import java.util.Queue;
 import java.util.concurrent.ConcurrentLinkedQueue;
@@ -51,7 +51,7 @@ final class WorkQueue {
   private record Mark(Event event, long number) {}
 
   private final Context context;
-  private final Events events;
+  private final EventPool events;
   private final DriverThread driver;
   private final Queue<Piece> pieces = new ConcurrentLinkedQueue<>();
   private final AtomicLong wanted = new AtomicLong();
@@ -64,7 +64,7 @@ final class WorkQueue {
   private final ArrayDeque<Mark> marks = new ArrayDeque<>();
   private long issued;
 
-  WorkQueue(Context context, Events events, DriverThread driver) {
+  WorkQueue(Context context, EventPool events, DriverThread driver) {
     this.context = context;
     this.events = events;
     this.driver = driver;

@@ -99,10 +99,16 @@ final class GroupHandle implements GroupBackend {
     return new BoundCall(call, cache, memory, meters);
   }
 
-  Script script(List<Call> calls, boolean once) {
+  private Script script(List<Call> calls, boolean once) {
     BoundCall[] bound = new BoundCall[calls.size()];
     Arrays.setAll(bound, index -> bind(calls.get(index)));
-    return starter.script(once, bound);
+    Script script = starter.script(once, bound);
+    if (!once) {
+      // Any other is checked as it starts, which is at once.
+      executor.locked(mailbox::checkUsable);
+      script.checkOpen();
+    }
+    return script;
   }
 
   @Override
@@ -117,19 +123,12 @@ final class GroupHandle implements GroupBackend {
 
   @Override
   public PlanBackend plan(List<Call> calls) {
-    return new ScriptPlan(planScript(calls));
-  }
-
-  Script planScript(List<Call> calls) {
-    Script script = script(calls, false);
-    executor.locked(mailbox::checkUsable);
-    script.checkOpen();
-    return script;
+    return new ScriptPlan(script(calls, false));
   }
 
   @Override
   public CallBackend onStream(long stream) {
-    return new StreamCalls(this, mailbox, starter, executor, memory.stream(stream));
+    return new StreamCalls(this::script, mailbox, starter, executor, memory.stream(stream));
   }
 
   @Override

@@ -24,18 +24,19 @@ import org.jspecify.annotations.Nullable;
  * driver waits for the held stream, and keeps the lock that those kernels need.
  */
 final class StreamCalls implements CallBackend {
-  private final GroupHandle group;
+  /** Binds calls to the group. A plan's are not run only once. */
+  interface Binder {
+    Script script(List<Call> calls, boolean once);
+  }
+
+  private final Binder group;
   private final Mailbox mailbox;
   private final CallStarter starter;
   private final Executor executor;
   private final CallerStream stream;
 
   StreamCalls(
-      GroupHandle group,
-      Mailbox mailbox,
-      CallStarter starter,
-      Executor executor,
-      CallerStream stream) {
+      Binder group, Mailbox mailbox, CallStarter starter, Executor executor, CallerStream stream) {
     this.group = group;
     this.mailbox = mailbox;
     this.starter = starter;
@@ -55,7 +56,7 @@ final class StreamCalls implements CallBackend {
 
   @Override
   public PlanBackend plan(List<Call> calls) {
-    return new OnStream(group.planScript(calls));
+    return new OnStream(group.script(calls, false));
   }
 
   /** The wait has a timeout of its own, as each of a plan's calls has. */

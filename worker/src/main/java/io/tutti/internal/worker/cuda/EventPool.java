@@ -9,7 +9,7 @@ import jcuda.driver.CUevent_flags;
 import jcuda.driver.JCudaDriver;
 
 /** A context's events, which are reused. Thread-safe. */
-final class Events {
+final class EventPool {
   /** Stands for the work that was on a stream when it was recorded. */
   static final class Event extends CUevent {
     private long value() {
@@ -20,7 +20,7 @@ final class Events {
   private final Context context;
   private final Queue<Event> spare = new ConcurrentLinkedQueue<>();
 
-  Events(Context context) {
+  EventPool(Context context) {
     this.context = context;
   }
 
