@@ -51,6 +51,7 @@ final class EveryCall {
           "Group.store",
           "Group.toString",
           "Group.withTimeout",
+          "Group.onStream",
           "Group.worldRanks",
           "Group.wrap",
           "Nested.close",
