@@ -1,5 +1,12 @@
 package io.tutti.internal.rpc;
 
+import static io.tutti.internal.proto.Failure.Kind.KIND_BAD_ARGUMENT;
+import static io.tutti.internal.proto.Failure.Kind.KIND_CLOSED;
+import static io.tutti.internal.proto.Failure.Kind.KIND_MISMATCH;
+import static io.tutti.internal.proto.Failure.Kind.KIND_OTHER;
+import static io.tutti.internal.proto.Failure.Kind.KIND_RANK_FAILED;
+import static io.tutti.internal.proto.Failure.Kind.KIND_TIMEOUT;
+
 import com.google.common.base.Ascii;
 import com.google.common.base.Throwables;
 import io.grpc.Metadata;
@@ -40,6 +47,16 @@ public final class FailureException extends RuntimeException {
 
   public Failure failure() {
     return failure;
+  }
+
+  /** Returns what metrics and the status call a kind of failure. */
+  public static String label(Failure.Kind kind) {
+    return switch (kind) {
+      case KIND_MISMATCH -> "mismatch";
+      case KIND_RANK_FAILED -> "rank_failed";
+      case KIND_TIMEOUT -> "timeout";
+      default -> "other";
+    };
   }
 
   /** Returns the status to fail an RPC with. It is never UNAVAILABLE, which asks for a retry. */

@@ -15,6 +15,7 @@ import java.nio.file.attribute.BasicFileAttributes;
 /** Facts about the machine that this process runs on. */
 public final class Hosts {
   private static final Path BOOT_ID = Path.of("/proc/sys/kernel/random/boot_id");
+  private static final Path HOST_NAME = Path.of("/proc/sys/kernel/hostname");
   private static final Path NETWORK_NAMESPACE = Path.of("/proc/self/ns/net");
   private static final Path DEFAULT_SHARED_MEMORY = Path.of("/dev/shm");
 
@@ -26,16 +27,24 @@ public final class Hosts {
    */
   public static String id() {
     try {
-      String kernel =
-          Files.isReadable(BOOT_ID)
-              ? Files.readString(BOOT_ID)
-              : InetAddress.getLocalHost().getHostName();
+      String kernel = Files.isReadable(BOOT_ID) ? Files.readString(BOOT_ID) : name();
       Object folder =
           Files.readAttributes(sharedMemoryFolder(), BasicFileAttributes.class).fileKey();
       return Hashing.farmHashFingerprint64().hashString(kernel + folder, UTF_8).toString();
     } catch (IOException e) {
       // With no folder to share, this process is a host of its own.
       return Alone.ID;
+    }
+  }
+
+  /** Returns the machine's name, which need not resolve, or "unknown". */
+  public static String name() {
+    try {
+      return Files.isReadable(HOST_NAME)
+          ? Files.readString(HOST_NAME).strip()
+          : InetAddress.getLocalHost().getHostName();
+    } catch (IOException e) {
+      return "unknown";
     }
   }
 

@@ -1,161 +1,243 @@
 package io.tutti.internal.coordinator.page;
 
-import static java.util.Comparator.comparingDouble;
+import static java.util.Comparator.comparing;
+import static java.util.Comparator.comparingInt;
 import static java.util.Comparator.comparingLong;
-import static java.util.stream.Collectors.groupingBy;
-import static java.util.stream.Collectors.mapping;
-import static java.util.stream.Collectors.toList;
 
-import com.google.common.collect.Lists;
 import io.tutti.internal.proto.ClusterStatus;
-import io.tutti.internal.proto.Stall;
+import io.tutti.internal.proto.ProcessInfo;
 import io.tutti.internal.proto.WorkerMetrics;
+import io.tutti.internal.rpc.JobStatus;
 import io.tutti.internal.rpc.Protocol;
-import java.util.ArrayList;
-import java.util.LinkedHashMap;
+import io.tutti.internal.rpc.Stalls;
+import java.time.Duration;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /**
- * What the status page shows, which it receives as JSON. Lists that could be long are cut short.
+ * What the status page shows, which it receives as JSON. States and counts are taken before any
+ * list is cut, and each cut list has its whole length.
  */
 record Overview(
     String version,
-    long lostWorkers,
+    long time,
+    long startTime,
+    Counts counts,
+    Cut<Failure> failures,
+    Cut<Wait> waits,
+    Cut<Suspect> suspects,
+    Cut<Job> jobs,
     List<Worker> workers,
-    List<Job> jobs,
-    List<Straggler> stragglers,
-    List<Wait> waits,
-    List<Failure> failures) {
-  private static final int MAX_ROWS = 20;
-  private static final int MAX_RANKS_SHOWN = 128;
+    List<LostWorker> lostWorkers) {
+  private static final int MOST_ROWS = 20;
+  private static final int MOST_JOBS = 100;
+  private static final int MOST_FAILURES = 300;
+  private static final int MOST_RANKS_OF_A_JOB = 128;
+  private static final int MOST_RANKS_IN_A_ROW = 16;
+  private static final int MOST_JOBS_OF_A_WORKER = 4;
 
-  /** Less than this is the jitter of a healthy job. */
-  private static final double NOTICEABLE_STRAGGLING = 0.1;
+  /** For this long, the header warns of a job that has failed. */
+  private static final long FRESH_MILLIS = Duration.ofMinutes(10).toMillis();
 
+  record Cut<T>(List<T> shown, int total) {
+    static <T> Cut<T> of(Stream<T> stream, int most) {
+      List<T> all = stream.toList();
+      return new Cut<>(all.subList(0, Math.min(most, all.size())), all.size());
+    }
+  }
+
+  record Counts(long running, long degraded, long stalled, long failed, long stragglers) {}
+
+  /** One run of a job. */
+  record Run(String name, String id, int attempt) {
+    static Run of(ClusterStatus.Job job) {
+      return new Run(job.getName(), JobStatus.id(job), job.getAttempt());
+    }
+  }
+
+  record Failure(Run job, long time, String outcome, String cause) {}
+
+  record Wait(
+      Run job, String group, String call, Cut<Integer> ranks, Cut<Integer> awaited, long millis) {}
+
+  /** A rank that is late, slow, or one of several that wait for each other. */
+  record Suspect(
+      Run job, int rank, String worker, String host, long pid, String finding, boolean past) {}
+
+  record Job(
+      Run job,
+      String state,
+      long startTime,
+      long endTime,
+      String user,
+      Cut<String> hosts,
+      long memoryBytes,
+      Cut<Rank> ranks) {}
+
+  record Rank(
+      int rank, String state, boolean late, int life, String worker, String host, long pid) {}
+
+  /** The totals are null unless they are current. */
   record Worker(
       String name,
       String state,
       String address,
       int ranks,
-      long calls,
-      long bytes,
+      @Nullable Long calls,
+      @Nullable Long bytes,
       Map<String, Long> errors,
       Map<String, Long> memoryBytes,
-      Map<String, Long> memoryLimitBytes) {}
+      Map<String, Long> memoryLimitBytes,
+      Cut<Holding> jobs) {}
 
-  record Job(String name, int attempt, String state, int size, int groups, List<Rank> ranks) {}
+  record Holding(String job, long bytes) {}
 
-  record Rank(int rank, String worker, String state) {}
+  record LostWorker(String name, String address, long time, String cause) {}
 
-  record Straggler(String job, int rank, String worker, double share, long awaitedMillis) {}
-
-  /** The ranks that wait in the same call for the same others. */
-  record Wait(
-      String job,
-      String group,
-      String call,
-      List<Integer> ranks,
-      List<Integer> awaited,
-      long millis) {}
-
-  record Failure(String job, int attempt, List<Integer> ranks, String reason) {}
-
-  static Overview of(ClusterStatus status, long lostWorkers) {
-    List<ClusterStatus.Job> jobs = newestFirst(status.getJobsList());
+  static Overview of(ClusterStatus status) {
+    List<ClusterStatus.Job> jobs =
+        status.getJobsList().stream()
+            .sorted(
+                comparingInt(Overview::urgency)
+                    .thenComparingLong(job -> -Math.max(job.getStartTime(), job.getEndTime())))
+            .toList();
     return new Overview(
         Protocol.release(),
-        lostWorkers,
+        status.getTime(),
+        status.getStartTime(),
+        counts(jobs, status.getTime()),
+        Cut.of(JobStatus.troubles(jobs).stream().map(Overview::failure), MOST_FAILURES),
+        Cut.of(
+            jobs.stream().flatMap(Overview::waits).sorted(comparingLong(Wait::millis).reversed()),
+            MOST_ROWS),
+        Cut.of(jobs.stream().flatMap(Overview::suspects), MOST_ROWS),
+        Cut.of(jobs.stream().filter(job -> job.getRanksCount() > 0).map(Overview::job), MOST_JOBS),
         status.getWorkersList().stream().map(Overview::worker).toList(),
-        jobs.stream().map(Overview::job).toList(),
-        jobs.stream()
-            .flatMap(Overview::stragglers)
-            .sorted(comparingDouble(Straggler::share).reversed())
-            .limit(MAX_ROWS)
-            .toList(),
-        waits(status.getStallsList()),
-        jobs.stream().flatMap(Overview::failures).limit(MAX_ROWS).toList());
+        status.getLostWorkersList().stream()
+            .map(
+                lost ->
+                    new LostWorker(
+                        lost.getInfo().getName(),
+                        lost.getInfo().getDataAddress(),
+                        lost.getTime(),
+                        lost.getCause()))
+            .toList());
   }
 
-  /** Those that have ended stay after the others. */
-  private static List<ClusterStatus.Job> newestFirst(List<ClusterStatus.Job> jobs) {
-    List<ClusterStatus.Job> sorted = new ArrayList<>(Lists.reverse(jobs));
-    sorted.sort(comparingLong(job -> job.getState().matches("finished|failed") ? 1 : 0));
-    return sorted;
+  private static int urgency(ClusterStatus.Job job) {
+    return JobStatus.hasEnded(job) ? 2 : state(job).matches("degraded|stalled") ? 0 : 1;
+  }
+
+  private static String state(ClusterStatus.Job job) {
+    return job.getState().equals("running") && job.getStallsCount() > 0
+        ? "stalled"
+        : job.getState();
+  }
+
+  private static Counts counts(List<ClusterStatus.Job> jobs, long time) {
+    return new Counts(
+        jobs.stream().filter(job -> job.getState().matches("running|degraded")).count(),
+        jobs.stream().filter(job -> job.getState().equals("degraded")).count(),
+        jobs.stream().filter(job -> job.getStallsCount() > 0).count(),
+        jobs.stream()
+            .filter(
+                job -> job.getState().equals("failed") && time - job.getEndTime() < FRESH_MILLIS)
+            .count(),
+        jobs.stream()
+            .filter(job -> job.getStallsCount() == 0)
+            .flatMap(job -> job.getRanksList().stream())
+            .filter(rank -> rank.getStraggles().equals("now"))
+            .count());
+  }
+
+  private static Failure failure(JobStatus.Trouble trouble) {
+    return new Failure(Run.of(trouble.job()), trouble.time(), trouble.outcome(), trouble.cause());
+  }
+
+  private static Stream<Wait> waits(ClusterStatus.Job job) {
+    return job.getStallsList().stream()
+        .map(
+            stall ->
+                new Wait(
+                    Run.of(job),
+                    stall.getGroup(),
+                    JobStatus.call(stall),
+                    Cut.of(stall.getWaitedMillisMap().keySet().stream(), MOST_RANKS_IN_A_ROW),
+                    Cut.of(stall.getWaitingForList().stream(), MOST_RANKS_IN_A_ROW),
+                    Stalls.longestMillis(stall)));
+  }
+
+  private static Stream<Suspect> suspects(ClusterStatus.Job job) {
+    return JobStatus.findings(job).entrySet().stream()
+        .map(
+            found -> {
+              ClusterStatus.Rank rank = found.getKey();
+              ProcessInfo process = rank.getProcess();
+              boolean past = job.getStallsCount() == 0 && rank.getStraggles().equals("earlier");
+              return new Suspect(
+                  Run.of(job),
+                  rank.getRank(),
+                  rank.getWorker(),
+                  process.getHost(),
+                  process.getPid(),
+                  found.getValue(),
+                  past);
+            });
+  }
+
+  private static Job job(ClusterStatus.Job job) {
+    Set<Integer> late = Set.copyOf(job.getLateRanksList());
+    // Those that need attention survive the cut.
+    List<Rank> ranks =
+        job.getRanksList().stream()
+            .map(
+                rank ->
+                    new Rank(
+                        rank.getRank(),
+                        rank.getState(),
+                        job.getStallsCount() > 0
+                            ? late.contains(rank.getRank())
+                            : rank.getStraggles().equals("now"),
+                        rank.getLife(),
+                        rank.getWorker(),
+                        rank.getProcess().getHost(),
+                        rank.getProcess().getPid()))
+            .sorted(comparing(rank -> !rank.late() && !rank.state().equals("failed")))
+            .limit(MOST_RANKS_OF_A_JOB)
+            .sorted(comparingInt(Rank::rank))
+            .toList();
+    return new Job(
+        Run.of(job),
+        state(job),
+        job.getStartTime(),
+        job.getEndTime(),
+        job.getUser(),
+        new Cut<>(job.getHostsList(), job.getHostCount()),
+        job.getMemoryBytes(),
+        new Cut<>(ranks, job.getSize()));
   }
 
   private static Worker worker(ClusterStatus.Worker worker) {
     WorkerMetrics metrics = worker.getMetrics();
     List<WorkerMetrics.Operation> operations = metrics.getOperationsList();
+    boolean current = !worker.getState().equals("disconnected");
     return new Worker(
         worker.getInfo().getName(),
         worker.getState(),
         worker.getInfo().getDataAddress(),
         metrics.getRanks(),
-        operations.stream().mapToLong(WorkerMetrics.Operation::getCalls).sum(),
-        operations.stream().mapToLong(WorkerMetrics.Operation::getBytes).sum(),
+        current ? operations.stream().mapToLong(WorkerMetrics.Operation::getCalls).sum() : null,
+        current ? operations.stream().mapToLong(WorkerMetrics.Operation::getBytes).sum() : null,
         metrics.getErrorsMap(),
         metrics.getMemoryBytesMap(),
-        metrics.getMemoryLimitBytesMap());
-  }
-
-  private static Job job(ClusterStatus.Job job) {
-    List<Rank> ranks =
-        job.getRanksList().stream()
-            .limit(MAX_RANKS_SHOWN)
-            .map(rank -> new Rank(rank.getRank(), rank.getWorker(), rank.getState()))
-            .toList();
-    return new Job(
-        job.getName(), job.getAttempt(), job.getState(), job.getSize(), job.getGroups(), ranks);
-  }
-
-  private static Stream<Straggler> stragglers(ClusterStatus.Job job) {
-    return job.getRanksList().stream()
-        .filter(rank -> rank.getState().equals("running"))
-        .filter(rank -> rank.getStraggling() >= NOTICEABLE_STRAGGLING)
-        .map(
-            rank ->
-                new Straggler(
-                    job.getName(),
-                    rank.getRank(),
-                    rank.getWorker(),
-                    rank.getStraggling(),
-                    rank.getAwaitedMillis()));
-  }
-
-  private static List<Wait> waits(List<Stall> stalls) {
-    Map<Stall, List<Stall>> alike =
-        stalls.stream()
-            .collect(
-                groupingBy(each -> each.toBuilder().clearWorldRank().clearWaitedMillis().build()));
-    return alike.entrySet().stream()
-        .map(entry -> merge(entry.getKey(), entry.getValue()))
-        .sorted(comparingLong(Wait::millis).reversed())
-        .limit(MAX_ROWS)
-        .toList();
-  }
-
-  private static Wait merge(Stall common, List<Stall> stalls) {
-    return new Wait(
-        common.getJob(),
-        common.getGroup(),
-        common.getCall(),
-        stalls.stream().map(Stall::getWorldRank).distinct().sorted().toList(),
-        common.getWaitingForList(),
-        stalls.stream().mapToLong(Stall::getWaitedMillis).max().orElse(0));
-  }
-
-  private static Stream<Failure> failures(ClusterStatus.Job job) {
-    Map<String, List<Integer>> ranksByReason =
-        job.getRanksList().stream()
-            .filter(rank -> !rank.getFailure().isEmpty())
-            .collect(
-                groupingBy(
-                    ClusterStatus.Rank::getFailure,
-                    LinkedHashMap::new,
-                    mapping(ClusterStatus.Rank::getRank, toList())));
-    return ranksByReason.entrySet().stream()
-        .map(each -> new Failure(job.getName(), job.getAttempt(), each.getValue(), each.getKey()));
+        metrics.getMemoryLimitBytesMap(),
+        Cut.of(
+            worker.getJobMemoryBytesMap().entrySet().stream()
+                .map(each -> new Holding(each.getKey(), each.getValue()))
+                .sorted(comparingLong(Holding::bytes).reversed()),
+            MOST_JOBS_OF_A_WORKER));
   }
 }

@@ -13,7 +13,6 @@ import java.io.UncheckedIOException;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
-import java.util.function.LongSupplier;
 import java.util.function.Supplier;
 
 /** The pages. Their files hold nothing about the cluster, so only the data needs a key. */
@@ -23,16 +22,14 @@ public final class StatusPages {
   private StatusPages() {}
 
   /** Takes the status, which is absent while the coordinator cannot tell it. */
-  public static void addTo(
-      MetricsServer server, Supplier<Optional<ClusterStatus>> status, LongSupplier lostWorkers) {
+  public static void addTo(MetricsServer server, Supplier<Optional<ClusterStatus>> status) {
     server.serve("/", "text/html; charset=utf-8", file("status.html"));
     server.serve("/status.css", "text/css; charset=utf-8", file("status.css"));
     server.serve("/status.js", "text/javascript; charset=utf-8", file("status.js"));
+    server.serve("/dom.js", "text/javascript; charset=utf-8", file("dom.js"));
     server.serve("/icon.svg", "image/svg+xml", file("icon.svg"));
     server.serveGuarded(
-        "/status.json",
-        JSON,
-        () -> status.get().map(now -> json(Overview.of(now, lostWorkers.getAsLong()))));
+        "/status.json", JSON, () -> status.get().map(now -> json(Overview.of(now))));
     server.serveGuarded("/targets", JSON, () -> status.get().map(now -> json(targets(now))));
   }
 

@@ -1,10 +1,12 @@
 package io.tutti.internal.coordinator.persistence;
 
+import com.google.common.collect.Maps;
 import com.google.protobuf.ByteString;
 import com.google.protobuf.InvalidProtocolBufferException;
 import com.google.protobuf.Parser;
 import io.tutti.internal.rpc.Protocol;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -14,12 +16,15 @@ import java.util.TreeMap;
 
 /** The stored state as it was loaded, and the keys that {@code state.proto} describes. */
 public final class Records {
-  private static final int FORMAT = 1;
+  private static final int FORMAT = 2;
   private static final String FORMAT_KEY = "format";
 
   /** The first part of a key. */
   public enum Kind {
     WORKER("worker"),
+    DRAINED("drained"),
+    LOST("lost"),
+    FAILED("failed"),
     JOB("job"),
     RANK("rank"),
     ANSWER("answer"),
@@ -49,18 +54,27 @@ public final class Records {
     this.values = new TreeMap<>(values);
   }
 
-  /** Reads everything, if it is in this release's format, and proves that it can be written. */
+  /** Reads everything, brings an earlier format up to date, and proves that it can be written. */
   public static Records load(StateStorage storage) {
-    Map<String, ByteString> values = storage.load();
+    Records records = new Records(storage.load());
     ByteString format = ByteString.copyFromUtf8(Integer.toString(FORMAT));
-    ByteString found = values.getOrDefault(FORMAT_KEY, ByteString.copyFromUtf8("unknown"));
-    if (!values.isEmpty() && !found.equals(format)) {
+    ByteString found = records.values.getOrDefault(FORMAT_KEY, ByteString.copyFromUtf8("unknown"));
+    Map<String, ByteString> changes = new HashMap<>(Map.of(FORMAT_KEY, format));
+    if (found.toStringUtf8().equals("1")) {
+      changes.putAll(FormatOne.migrate(records));
+    } else if (!records.values.isEmpty() && !found.equals(format)) {
       throw new StorageException(
-          "%s holds state in format %s, but Tutti %s reads format %s: run the release that wrote it, or choose another --state"
+          "%s holds state in format %s, but Tutti %s reads formats up to %s: run the release that wrote it, or choose another --state"
               .formatted(storage, found.toStringUtf8(), Protocol.release(), FORMAT));
     }
-    storage.commit(Map.of(FORMAT_KEY, Optional.of(format)));
-    return new Records(values);
+    // One write, so that a crash leaves either format whole.
+    storage.commit(Maps.transformValues(changes, Optional::of));
+    records.values.putAll(changes);
+    return records;
+  }
+
+  public boolean has(String key) {
+    return values.containsKey(key);
   }
 
   /** Returns the values whose keys continue this one, by the rest of their keys. */

@@ -43,7 +43,7 @@ final class ClusterMetrics {
         MetricsServer.start(
             address, "--metrics", security, scrape -> addTo(scrape, loop, events), loop::isServing);
     server.admit(readers, () -> status.get().orElse(ClusterStatus.getDefaultInstance()));
-    StatusPages.addTo(server, status, () -> events.total(Events.Kind.WORKER_DEATHS));
+    StatusPages.addTo(server, status);
     return server;
   }
 
@@ -54,12 +54,18 @@ final class ClusterMetrics {
     WorkerMeters.addTo(
         scrape,
         now.workers().stream()
+            .filter(ClusterStatus.Worker::hasMetrics)
             .collect(toMap(each -> each.getInfo().getName(), ClusterStatus.Worker::getMetrics)));
     for (String state : List.of("live", "draining", "disconnected")) {
       long count = now.workers().stream().filter(each -> each.getState().equals(state)).count();
       scrape.gauge(
           "coordinator.workers", "Workers that are registered.", Tags.of("state", state), count);
     }
+    scrape.gauge(
+        "coordinator.lost.workers",
+        "Daemons that were lost in the last hour, and are not back.",
+        Tags.empty(),
+        now.lostWorkers());
     for (String state : List.of("forming", "running", "degraded")) {
       int count = Collections.frequency(now.jobStates(), state);
       scrape.gauge("coordinator.jobs", "Jobs that have not ended.", Tags.of("state", state), count);

@@ -11,6 +11,7 @@ import io.tutti.internal.coordinator.state.Sequencer;
 import io.tutti.internal.coordinator.state.StateMachine;
 import io.tutti.internal.rpc.Protocol;
 import java.time.Duration;
+import java.time.InstantSource;
 import java.util.Optional;
 import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.CompletableFuture;
@@ -46,7 +47,15 @@ final class EventLoop implements AutoCloseable {
     long livenessMillis = liveness.toMillis();
     sleepMillis = Math.min(LONGEST_SLEEP_MILLIS, livenessMillis / 10);
     RunningClock clock = new RunningClock(System::nanoTime, 2 * sleepMillis);
-    sequencer = new Sequencer(storage, limits, livenessMillis, Protocol::randomId, events, clock);
+    sequencer =
+        new Sequencer(
+            storage,
+            limits,
+            livenessMillis,
+            Protocol::randomId,
+            events,
+            clock,
+            InstantSource.system());
   }
 
   void start() {

@@ -18,9 +18,13 @@ import io.tutti.internal.coordinator.state.StateMachine;
 import io.tutti.internal.coordinator.state.WorkerStream;
 import io.tutti.internal.proto.CoordinatorGrpc;
 import io.tutti.internal.proto.KeyValueStoreGrpc;
+import io.tutti.internal.proto.ReadClockRequest;
+import io.tutti.internal.proto.ReadClockResponse;
 import io.tutti.internal.proto.WorkerNotice;
 import io.tutti.internal.proto.WorkerReport;
 import io.tutti.internal.rpc.FailureException;
+import java.time.Instant;
+import java.time.temporal.ChronoUnit;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.function.Function;
@@ -151,9 +155,12 @@ final class Services {
         .machine(CoordinatorGrpc.getPlaceMethod(), StateMachine::place)
         .machine(MembershipMarshaller.on(CoordinatorGrpc.getJoinMethod()), StateMachine::join)
         .machine(CoordinatorGrpc.getLeaveMethod(), StateMachine::leave)
-        .machine(
-            CoordinatorGrpc.getGetStatusMethod(),
-            (machine, request, reply) -> reply.send(machine.status()))
+        .machine(CoordinatorGrpc.getReportFailureMethod(), StateMachine::reportFailure)
+        .machine(CoordinatorGrpc.getGetStatusMethod(), StateMachine::status)
+        .machine(CoordinatorGrpc.getCancelMethod(), StateMachine::cancel)
+        .machine(CoordinatorGrpc.getDrainMethod(), StateMachine::drain)
+        .add(CoordinatorGrpc.getReadClockMethod(), ServerCalls.asyncUnaryCall(Services::readClock))
+        .rank(CoordinatorGrpc.getCountReplacementsMethod(), RankCalls::countReplacements)
         .rank(
             MembershipMarshaller.on(CoordinatorGrpc.getCreateGroupMethod()), RankCalls::createGroup)
         .rank(CoordinatorGrpc.getCloseGroupMethod(), RankCalls::closeGroup)
@@ -171,6 +178,15 @@ final class Services {
         .rank(KeyValueStoreGrpc.getDeleteMethod(), RankCalls::delete)
         .rank(KeyValueStoreGrpc.getListKeysMethod(), RankCalls::listKeys)
         .build(KeyValueStoreGrpc.getServiceDescriptor());
+  }
+
+  /** Answers on the network's thread, since a wait for the loop would blur the time. */
+  private static void readClock(ReadClockRequest request, StreamObserver<ReadClockResponse> reply) {
+    reply.onNext(
+        ReadClockResponse.newBuilder()
+            .setNanos(ChronoUnit.NANOS.between(Instant.EPOCH, Instant.now()))
+            .build());
+    reply.onCompleted();
   }
 
   private <R> Reply<R> replyTo(ServerCallStreamObserver<R> observer) {

@@ -1,12 +1,13 @@
 package io.tutti.internal.coordinator.state;
 
+import static io.tutti.internal.coordinator.state.Refusals.who;
 import static java.util.Objects.requireNonNull;
 
+import com.google.common.collect.Maps;
 import io.tutti.internal.proto.JoinRequest;
 import io.tutti.internal.proto.Membership;
 import io.tutti.internal.proto.WorkerInfo;
 import io.tutti.internal.proto.state.StoredJob;
-import io.tutti.internal.proto.state.StoredRank;
 import io.tutti.internal.rpc.FailureException;
 import java.util.HashMap;
 import java.util.HashSet;
@@ -82,13 +83,7 @@ final class Admission {
   }
 
   void join(JoinRequest request, Reply<Membership> reply) {
-    context.limits().checkJob(request.getJob(), request.getSize(), request.getRank());
-    Refusals.checkVersion(who(request), request.getProtocolVersion());
-    Limits.checkLaunch(who(request), request.getLaunchList());
     long rankId = request.getRankId();
-    if (rankId == 0) {
-      throw Refusals.badArgument("%s has no rank id", who(request));
-    }
     Joiner joiner = joiners.get(rankId);
     RankState known = jobs.rank(rankId);
     if (joiner != null) {
@@ -97,7 +92,7 @@ final class Admission {
     } else if (known != null) {
       reply.send(answerAgain(known));
     } else {
-      joiner = new Joiner(request, workerOf(request), reply);
+      joiner = new Joiner(request, registry.workerOf(request).info, reply);
       joiners.put(rankId, joiner);
       contenders.put(rankId, joiner);
       joiner.deadline.set(request.getTimeoutMillis());
@@ -142,18 +137,21 @@ final class Admission {
     }
   }
 
-  void reportStalls(JobState job, Stalls stalls) {
-    List<Integer> missing = missing(job);
-    for (RankState rank : job.ranks.values()) {
-      stalls.add(rank, "world", "join", missing, joinerOf(rank).sinceMillis);
-    }
+  /** Tells whether the Join of this rank waits here, or has been answered. */
+  boolean knows(long rankId) {
+    return joiners.containsKey(rankId) || jobs.rank(rankId) != null;
+  }
+
+  void reportStalls(JobState job, Holdups holdups) {
+    Map<Integer, Long> since = Maps.transformValues(job.ranks, rank -> joinerOf(rank).sinceMillis);
+    holdups.add("world", "join", since, missing(job));
   }
 
   private void admit(Joiner joiner) {
     JoinRequest request = joiner.request;
     try {
       // A contender's worker may have died while it waited.
-      workerOf(request);
+      registry.workerOf(request);
       replaceEarlierAttempts(request);
       evictOtherLaunches(request);
       JobState job = jobs.named(request.getJob());
@@ -164,7 +162,9 @@ final class Admission {
       } else if (job != null && job.isForming() && isOfLaunch(job, request)) {
         checkClaim(job, request);
         claim(job, joiner);
-      } else if (job == null || job.failedRanks > 0 || hasLeft(job, request.getRank())) {
+      } else if (request.getReplacement()) {
+        throw lostContest(request);
+      } else if (job == null || job.lacksARank() || hasLeft(job, request.getRank())) {
         claim(open(request), joiner);
       } else if (job.ranks.containsKey(0)) {
         // Until a rank 0 has come, the name may yet go to this rank's launch.
@@ -259,14 +259,7 @@ final class Admission {
     if (job.ranks.isEmpty() || request.getRank() == 0) {
       reviewContenders();
     }
-    jobs.add(
-        job,
-        StoredRank.newBuilder()
-            .setRankId(request.getRankId())
-            .setWorldRank(request.getRank())
-            .setWorkerId(joiner.worker.getId())
-            .setWorkerName(joiner.worker.getName())
-            .build());
+    jobs.add(job, RankState.describe(request, joiner.worker).build());
     if (job.ranks.size() == job.size) {
       GroupState world = jobs.start(job, job.ranks.values().stream().map(this::entrant).toList());
       job.ranks.values().forEach(rank -> joinerOf(rank).end().send(world.membership));
@@ -335,7 +328,8 @@ final class Admission {
         who(request));
   }
 
-  private void refuse(JobState job, FailureException cause) {
+  /** Fails a job that is forming. */
+  void refuse(JobState job, FailureException cause) {
     job.refusal = cause;
     job.ranks.values().forEach(rank -> joinerOf(rank).end().fail(cause));
     jobs.abandon(job);
@@ -355,16 +349,6 @@ final class Admission {
     }
   }
 
-  private WorkerInfo workerOf(JoinRequest request) {
-    Registry.Worker worker = registry.find(request.getWorkerId());
-    if (worker == null) {
-      throw Refusals.other(
-          "%s cannot join: its worker has died, or is not registered with this coordinator",
-          who(request));
-    }
-    return worker.info;
-  }
-
   private GroupState.Entrant entrant(RankState rank) {
     Joiner joiner = joinerOf(rank);
     return new GroupState.Entrant(rank, joiner.worker, joiner.request.getMailbox());
@@ -375,7 +359,7 @@ final class Admission {
   }
 
   private static Membership answerAgain(RankState rank) {
-    GroupState world = rank.job.groups.get(rank.job.worldId);
+    GroupState world = rank.job.groups.get(rank.life == 0 ? rank.job.worldId : rank.entryGroupId);
     if (rank.job.refusal != null) {
       throw rank.job.refusal;
     } else if (rank.ended || world == null) {
@@ -400,9 +384,5 @@ final class Admission {
 
   private static List<Integer> missing(JobState job) {
     return IntStream.range(0, job.size).filter(r -> !job.ranks.containsKey(r)).boxed().toList();
-  }
-
-  private static String who(JoinRequest request) {
-    return "rank " + request.getRank() + " of job \"" + request.getJob() + "\"";
   }
 }

@@ -10,9 +10,10 @@ import java.util.List;
  */
 public record Census(
     List<ClusterStatus.Worker> workers,
+    int lostWorkers,
     List<String> jobStates,
     long ranks,
     long groups,
     long storeBytes) {
-  public static final Census EMPTY = new Census(List.of(), List.of(), 0, 0, 0);
+  public static final Census EMPTY = new Census(List.of(), 0, List.of(), 0, 0, 0);
 }

@@ -15,6 +15,7 @@ import java.util.BitSet;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 
 /** An ordered set of ranks, kept until each has closed it or ended. Ranks here are the group's. */
 final class GroupState {
@@ -46,19 +47,24 @@ final class GroupState {
     leftOut = BitSet.valueOf(exits.getLeftOut().toByteArray());
     members =
         membership.getMembersList().stream()
-            .map(member -> requireNonNull(job.ranks.get(member.getWorldRank())))
+            .map(member -> requireNonNull(job.find(member)))
             .toList();
   }
 
   /** Makes, stores and opens a group of these ranks, in this order. */
   static GroupState create(
-      MachineContext context, JobState job, String name, List<Entrant> entrants) {
+      MachineContext context,
+      JobState job,
+      String name,
+      boolean restorable,
+      List<Entrant> entrants) {
     Membership.Builder membership =
         Membership.newBuilder()
             .setGroupId(context.ids().getAsLong())
             .setAttemptId(job.id)
             .setJob(job.name)
-            .setName(name);
+            .setName(job.groupNames.free(name))
+            .setRestorable(restorable);
     Map<Long, Integer> workerIndexes = new HashMap<>();
     for (Entrant entrant : entrants) {
       int worker =
@@ -68,6 +74,7 @@ final class GroupState {
       membership.addMembers(
           Membership.Member.newBuilder()
               .setWorldRank(entrant.rank().worldRank)
+              .setLife(entrant.rank().life)
               .setWorker(worker)
               .setMailbox(entrant.mailbox()));
     }
@@ -83,6 +90,7 @@ final class GroupState {
   /** Makes the group known to its job, and to the members that still hold it. */
   void open() {
     job.groups.put(id(), this);
+    job.groupNames.take(membership.getName());
     for (int rank = 0; rank < size(); rank++) {
       if (!closed.get(rank) && !member(rank).ended) {
         member(rank).seats.put(this, rank);
@@ -149,11 +157,28 @@ final class GroupState {
     saveExits();
   }
 
+  /** Notes that these members have shrunk the group, which mends the loss of the others. */
+  void shrunkTo(Set<Integer> kept) {
+    for (int rank = 0; rank < size(); rank++) {
+      RankState member = member(rank);
+      if (kept.contains(rank)) {
+        if (membership.getRestorable() && member.missedRestores > 0) {
+          member.missedRestores = 0;
+          member.save(journal);
+        }
+      } else if (!member.dropped && (member.ended || membership.getRestorable())) {
+        member.dropped = true;
+        member.save(journal);
+      }
+    }
+  }
+
   /** Lets go of a member that has closed the group or ended, and of the group with its last. */
   void unseat(int rank) {
     member(rank).seats.remove(this);
     if (--seated == 0) {
       job.groups.remove(id());
+      job.groupNames.release(membership.getName());
       journal.delete(Records.Kind.GROUP.key(id()));
       journal.delete(Records.Kind.EXITS.key(id()));
     }

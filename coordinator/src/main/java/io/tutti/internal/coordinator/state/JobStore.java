@@ -11,6 +11,7 @@ import io.tutti.internal.proto.GetResponse;
 import io.tutti.internal.rpc.Protocol;
 import io.tutti.internal.rpc.Units;
 import java.util.List;
+import java.util.Map;
 import java.util.NavigableMap;
 import java.util.Objects;
 import java.util.TreeMap;
@@ -187,9 +188,9 @@ final class JobStore {
     List.copyOf(values.keySet()).forEach(this::delete);
   }
 
-  void reportStalls(Stalls stalls) {
+  void reportStalls(Holdups holdups) {
     for (Wait wait : waitsByRank.values()) {
-      stalls.add(wait.rank, "", wait.toString(), List.of(), wait.sinceMillis);
+      holdups.add("", wait.toString(), Map.of(wait.rank.worldRank, wait.sinceMillis), List.of());
     }
   }
 

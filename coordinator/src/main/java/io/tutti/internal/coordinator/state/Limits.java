@@ -1,5 +1,6 @@
 package io.tutti.internal.coordinator.state;
 
+import io.tutti.internal.proto.JoinRequest;
 import io.tutti.internal.proto.LaunchMark;
 import io.tutti.internal.rpc.Protocol;
 import io.tutti.internal.rpc.Units;
@@ -25,6 +26,7 @@ public record Limits(
   public static final Limits DEFAULT = new Limits(16_384, 4096, 65_536, 256L << 20, 8L << 20, 1024);
 
   private static final long LARGEST_LAUNCH_BYTES = 64 << 10;
+  private static final int LARGEST_PROCESS_BYTES = 1024;
 
   public Limits {
     requirePositive(maxRanks, "--max-ranks");
@@ -62,7 +64,28 @@ public record Limits(
     }
   }
 
-  static void checkLaunch(String who, List<LaunchMark> marks) {
+  void checkGroups(String call, int wouldBeOpen) {
+    if (wouldBeOpen > maxGroups) {
+      throw Refusals.other(
+          "%s would give the job more open groups than the coordinator's --max-groups of %s: close those that are no longer needed",
+          call, maxGroups);
+    }
+  }
+
+  /** Refuses a Join that no state of its job would admit. */
+  void checkJoin(JoinRequest request) {
+    String who = Refusals.who(request);
+    checkJob(request.getJob(), request.getSize(), request.getRank());
+    Refusals.checkVersion(who, request.getProtocolVersion());
+    checkLaunch(who, request.getLaunchList());
+    if (request.getRankId() == 0) {
+      throw Refusals.badArgument("%s has no rank id", who);
+    } else if (request.getProcess().getSerializedSize() > LARGEST_PROCESS_BYTES) {
+      throw Refusals.badArgument("%s has too long a name for its host or user", who);
+    }
+  }
+
+  private static void checkLaunch(String who, List<LaunchMark> marks) {
     if (marks.stream().anyMatch(mark -> mark.getValuesCount() == 0)) {
       throw Refusals.badArgument("%s has a launch mark with no value", who);
     } else if (marks.stream().mapToLong(LaunchMark::getSerializedSize).sum()

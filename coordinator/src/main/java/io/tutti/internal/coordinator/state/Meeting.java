@@ -1,8 +1,10 @@
 package io.tutti.internal.coordinator.state;
 
+import static java.util.Comparator.comparingInt;
 import static java.util.stream.Collectors.groupingBy;
 import static java.util.stream.Collectors.joining;
 import static java.util.stream.Collectors.toList;
+import static java.util.stream.Collectors.toMap;
 
 import com.google.protobuf.ByteString;
 import io.tutti.internal.coordinator.persistence.Records;
@@ -14,6 +16,7 @@ import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
 import java.util.NavigableMap;
+import java.util.Optional;
 import java.util.TreeMap;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
@@ -31,7 +34,12 @@ final class Meeting {
   private static final int MAX_FATES_TOLD = 3;
 
   /** One member's call, by its rank in the group. */
-  record Arrival(int rank, Purpose purpose, long mailbox, Request request, long sinceMillis) {}
+  record Arrival(int rank, Purpose purpose, Seat seat, Request request, long sinceMillis) {}
+
+  /** What a member brings for a new group: its mailbox, and a name or "". */
+  record Seat(long mailbox, String groupName) {
+    static final Seat NONE = new Seat(0, "");
+  }
 
   private final MachineContext context;
   private final GroupState group;
@@ -96,15 +104,32 @@ final class Meeting {
     }
   }
 
-  void reportStalls(Stalls stalls) {
-    List<Integer> awaited = absent.stream().mapToObj(rank -> group.member(rank).worldRank).toList();
-    for (Arrival arrival : arrivals.values()) {
-      stalls.add(
-          arrival.request().rank,
+  /** Returns the open meeting in which members wait to shrink the group. */
+  static Optional<Meeting> toShrink(GroupState group) {
+    return group.meetings.get(new Purpose.Shrink().key()).stream()
+        .filter(meeting -> meeting.failure == null)
+        .findFirst();
+  }
+
+  RankState anyCaller() {
+    return anyArrival().request().rank;
+  }
+
+  /** Fails those that wait, and lets whoever comes later begin anew. */
+  void disperse(FailureException cause) {
+    answerAll(cause);
+    dissolve();
+  }
+
+  void reportStalls(Holdups holdups) {
+    if (!arrivals.isEmpty()) {
+      Purpose purpose = anyArrival().purpose();
+      holdups.add(
           group.membership.getName(),
-          arrival.purpose().toString(),
-          awaited,
-          arrival.sinceMillis());
+          purpose instanceof Purpose.Split ? "split" : purpose.toString(),
+          arrivals.values().stream()
+              .collect(toMap(each -> each.request().rank.worldRank, Arrival::sinceMillis)),
+          absent.stream().mapToObj(rank -> group.member(rank).worldRank).toList());
     }
   }
 
@@ -154,8 +179,7 @@ final class Meeting {
     }
     if (!(purpose instanceof Purpose.Shrink)) {
       // Whoever comes later finds the same ranks out, so this need not be remembered.
-      answerAll(lacking(group, purpose, out));
-      dissolve();
+      disperse(lacking(group, purpose, out));
     } else if (arrivals.isEmpty()) {
       dissolve();
     } else if (absent.isEmpty()) {
@@ -194,33 +218,53 @@ final class Meeting {
   }
 
   private void createGroups() {
-    record Place(Arrival arrival, String groupName, int order) {}
-    Map<String, List<Place>> parts =
+    Map<String, List<Arrival>> parts =
         arrivals.values().stream()
-            .map(
-                arrival -> {
-                  Purpose.Creation creation = (Purpose.Creation) arrival.purpose();
-                  return new Place(arrival, creation.groupName(), creation.order(arrival.rank()));
-                })
-            .sorted(Comparator.comparingInt(Place::order))
-            .collect(groupingBy(Place::groupName, TreeMap::new, toList()));
-    int maxGroups = context.limits().maxGroups();
-    if (group.job.groups.size() + parts.size() > maxGroups) {
-      answerAll(
-          Refusals.other(
-              "%s: %s would give the job more open groups than the coordinator's --max-groups of"
-                  + " %s: close those that are no longer needed",
-              group, anyArrival().purpose(), maxGroups));
+            .sorted(comparingInt(each -> ((Purpose.Creation) each.purpose()).order(each.rank())))
+            .collect(
+                groupingBy(
+                    each -> ((Purpose.Creation) each.purpose()).groupName(),
+                    TreeMap::new,
+                    toList()));
+    Purpose purpose = anyArrival().purpose();
+    try {
+      context.limits().checkGroups(group + ": " + purpose, group.job.groups.size() + parts.size());
+      parts.values().forEach(this::checkNames);
+    } catch (FailureException refusal) {
+      answerAll(refusal);
       return;
     }
+    if (purpose instanceof Purpose.Shrink) {
+      group.shrunkTo(arrivals.keySet());
+    }
+    boolean restorable = purpose instanceof Purpose.Shrink && group.membership.getRestorable();
     parts.forEach(
-        (name, places) -> {
-          List<Arrival> members = places.stream().map(Place::arrival).toList();
+        (description, members) -> {
           List<GroupState.Entrant> entrants =
-              members.stream().map(each -> group.entrant(each.rank(), each.mailbox())).toList();
-          long id = GroupState.create(context, group.job, name, entrants).id();
+              members.stream()
+                  .map(each -> group.entrant(each.rank(), each.seat().mailbox()))
+                  .toList();
+          String chosen = members.get(0).seat().groupName();
+          String name = chosen.isEmpty() ? description : chosen;
+          long id = GroupState.create(context, group.job, name, restorable, entrants).id();
           members.forEach(each -> each.request().answer(StoredAnswer.newBuilder().setGroupId(id)));
         });
+  }
+
+  private void checkNames(List<Arrival> members) {
+    Arrival first = members.get(0);
+    for (Arrival other : members) {
+      if (!other.seat().groupName().equals(first.seat().groupName())) {
+        throw Refusals.mismatch(
+            "%s: in %s, rank %s named the new group \"%s\", but rank %s named it \"%s\"",
+            group,
+            first.purpose(),
+            first.rank(),
+            first.seat().groupName(),
+            other.rank(),
+            other.seat().groupName());
+      }
+    }
   }
 
   private void fail(FailureException cause) {

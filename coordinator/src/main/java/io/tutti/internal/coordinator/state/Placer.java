@@ -1,5 +1,7 @@
 package io.tutti.internal.coordinator.state;
 
+import static java.util.Comparator.comparingInt;
+
 import com.google.common.collect.ImmutableMultiset;
 import com.google.common.collect.Iterables;
 import com.google.common.collect.Multimaps;
@@ -8,15 +10,25 @@ import io.tutti.internal.coordinator.state.Registry.Worker;
 import io.tutti.internal.proto.PlaceRequest;
 import io.tutti.internal.proto.PlaceResponse;
 import io.tutti.internal.proto.WorkerInfo;
+import io.tutti.internal.rpc.FailureException;
+import java.util.Collections;
 import java.util.Comparator;
 import java.util.List;
 import java.util.function.IntFunction;
+import java.util.function.ToLongFunction;
 import java.util.stream.IntStream;
 
 /** Chooses worker daemons for ranks. */
 final class Placer {
-  /** How long after a restart the daemons that were known are waited for. */
+  /**
+   * How long after a restart all the daemons that were known are waited for, though some are back.
+   */
   static final long SETTLING_MILLIS = 3000;
+
+  /** How long a replacement waits for a daemon of its own host, before it takes another's. */
+  static final long OWN_HOST_MILLIS = 20_000;
+
+  static final long POLL_MILLIS = 100;
 
   private final MachineContext context;
   private final Registry registry;
@@ -28,9 +40,52 @@ final class Placer {
     this.startMillis = context.timers().nowMillis();
   }
 
-  PlaceResponse place(PlaceRequest request) {
+  void place(PlaceRequest request, Reply<PlaceResponse> reply) {
     context.limits().checkJob(request.getJob(), request.getSize(), request.getRank());
-    IntFunction<Worker> workerOf = deal(request, usable(request));
+    placeOrWait(request, reply, context.timers().nowMillis());
+  }
+
+  private void placeOrWait(PlaceRequest request, Reply<PlaceResponse> reply, long sinceMillis) {
+    long waitedMillis = context.timers().nowMillis() - sinceMillis;
+    List<Worker> daemons = registry.workers().stream().filter(Worker::isDaemon).toList();
+    List<Worker> usable =
+        daemons.stream().filter(worker -> worker.isConnected() && !worker.isDraining()).toList();
+    if (waitedMillis < request.getTimeoutMillis()
+        && expectsMore(request, daemons, usable, waitedMillis)) {
+      Timers.Timer again = context.timers().create(() -> placeOrWait(request, reply, sinceMillis));
+      again.set(POLL_MILLIS);
+      reply.onCancel(again::cancel);
+      return;
+    }
+    try {
+      if (usable.isEmpty()) {
+        throw Refusals.other(
+            "job \"%s\" has no worker daemon to run on%s: start one with `tutti worker --coordinator HOST:PORT`",
+            request.getJob(),
+            daemons.isEmpty() ? "" : " (" + daemons.size() + " draining or disconnected)");
+      }
+      reply.send(choose(request, usable));
+    } catch (FailureException refusal) {
+      reply.fail(refusal);
+    }
+  }
+
+  /** Tells whether a daemon that would be better than these is probably on its way back. */
+  private boolean expectsMore(
+      PlaceRequest request, List<Worker> daemons, List<Worker> usable, long waitedMillis) {
+    boolean settling = context.timers().nowMillis() - startMillis < SETTLING_MILLIS;
+    if ((settling || usable.isEmpty()) && daemons.stream().anyMatch(Worker::isAwaited)) {
+      return true;
+    }
+    boolean wantsOwnHost =
+        waitedMillis < OWN_HOST_MILLIS
+            && registry.hasHadDaemonOn(request.getHostId())
+            && nearby(request, usable).isEmpty();
+    return request.getReplacement() && (usable.isEmpty() || wantsOwnHost);
+  }
+
+  private static PlaceResponse choose(PlaceRequest request, List<Worker> usable) {
+    IntFunction<Worker> workerOf = deal(request, usable);
     IntStream ranks =
         request.hasRank() ? IntStream.of(request.getRank()) : IntStream.range(0, request.getSize());
     PlaceResponse.Builder response = PlaceResponse.newBuilder();
@@ -55,34 +110,39 @@ final class Placer {
     }
   }
 
-  private List<Worker> usable(PlaceRequest request) {
-    List<Worker> daemons = registry.workers().stream().filter(Worker::isDaemon).toList();
-    if (context.timers().nowMillis() - startMillis < SETTLING_MILLIS
-        && daemons.stream().anyMatch(Worker::isAwaited)) {
-      throw new RetryException("the coordinator has restarted, and its workers are reconnecting");
-    }
-    // The job's own ranks do not count, so that ranks placed one by one all see the same order.
-    List<Worker> usable =
-        daemons.stream()
-            .filter(worker -> worker.isConnected() && !worker.isDraining())
-            .sorted(
-                Comparator.<Worker>comparingInt(worker -> worker.ranksOutside(request.getJob()))
-                    .thenComparing(worker -> worker.info.getName()))
-            .toList();
-    if (usable.isEmpty()) {
-      throw Refusals.other(
-          "job \"%s\" has no worker daemon to run on%s: start one with `tutti worker --coordinator"
-              + " HOST:PORT`",
-          request.getJob(),
-          daemons.isEmpty() ? "" : " (" + daemons.size() + " draining or disconnected)");
-    }
-    return usable;
+  private static List<Worker> nearby(PlaceRequest request, List<Worker> workers) {
+    return workers.stream()
+        .filter(each -> each.info.getHostId().equals(request.getHostId()))
+        .toList();
+  }
+
+  /**
+   * Returns the best first. Nobody knows what a job will need, so a worker is passed over if it is
+   * half full and another has twice its room. The job's own ranks and memory do not count, so that
+   * ranks placed one by one all see the same order.
+   */
+  private static List<Worker> ranked(String job, List<Worker> workers) {
+    ToLongFunction<Worker> room =
+        worker -> Math.max(0, worker.memoryLimitBytes() - worker.bytesOutside(job));
+    long mostRoom = workers.stream().mapToLong(room).max().orElse(0);
+    return workers.stream()
+        .filter(
+            worker -> 2 * room.applyAsLong(worker) >= Math.min(mostRoom, worker.memoryLimitBytes()))
+        .sorted(
+            Comparator.<Worker>comparingInt(worker -> worker.ranksOutside(job))
+                .thenComparing(worker -> worker.info.getName()))
+        .toList();
   }
 
   private static IntFunction<Worker> deal(PlaceRequest request, List<Worker> usable) {
-    List<Worker> nearby =
-        usable.stream().filter(w -> w.info.getHostId().equals(request.getHostId())).toList();
-    if (request.hasRank() && !nearby.isEmpty()) {
+    List<Worker> nearby = ranked(request.getJob(), nearby(request, usable));
+    if (request.getReplacement()) {
+      Worker idlest =
+          Collections.min(
+              nearby.isEmpty() ? ranked(request.getJob(), usable) : nearby,
+              comparingInt(Worker::ranks));
+      return rank -> idlest;
+    } else if (request.hasRank() && !nearby.isEmpty()) {
       // Where the launcher does not tell, a host's ranks are mostly consecutive.
       int place = request.hasLocalRank() ? request.getLocalRank() : request.getRank();
       return rank -> nearby.get(Math.floorMod(place, nearby.size()));
@@ -91,7 +151,8 @@ final class Placer {
     List<Worker> byHost =
         List.copyOf(
             Multimaps.index(
-                    Iterables.limit(usable, request.getSize()), worker -> worker.info.getHostId())
+                    Iterables.limit(ranked(request.getJob(), usable), request.getSize()),
+                    worker -> worker.info.getHostId())
                 .values());
     return rank -> byHost.get((int) ((long) rank * byHost.size() / request.getSize()));
   }

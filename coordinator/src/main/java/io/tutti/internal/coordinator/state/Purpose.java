@@ -22,7 +22,8 @@ sealed interface Purpose {
       case SPLIT -> new Split(request.getSplit().getColor(), request.getSplit().getKey());
       case DUPLICATE -> new Duplicate();
       case SHRINK -> new Shrink();
-      case HOW_NOT_SET -> throw Refusals.badArgument("the request names no way to make a group");
+      case RESTORE, HOW_NOT_SET ->
+          throw Refusals.badArgument("the request names no way to make a group");
     };
   }
 

@@ -11,6 +11,8 @@ import io.tutti.internal.proto.CloseGroupRequest;
 import io.tutti.internal.proto.CloseGroupResponse;
 import io.tutti.internal.proto.CompareAndSetRequest;
 import io.tutti.internal.proto.CompareAndSetResponse;
+import io.tutti.internal.proto.CountReplacementsRequest;
+import io.tutti.internal.proto.CountReplacementsResponse;
 import io.tutti.internal.proto.CreateGroupRequest;
 import io.tutti.internal.proto.DeleteRequest;
 import io.tutti.internal.proto.DeleteResponse;
@@ -29,21 +31,45 @@ import java.util.function.BiConsumer;
 public final class RankCalls {
   private final MachineContext context;
   private final Jobs jobs;
+  private final Restorations restorations;
 
-  RankCalls(MachineContext context, Jobs jobs) {
+  RankCalls(MachineContext context, Jobs jobs, Restorations restorations) {
     this.context = context;
     this.jobs = jobs;
+    this.restorations = restorations;
   }
 
   public void createGroup(CreateGroupRequest request, Reply<Membership> reply) {
     JobState job = joined(request.getCaller().getRankId()).job;
+    Reply<StoredAnswer> answer = reply.from(stored -> group(job, stored.getGroupId()).membership);
+    if (request.hasRestore()) {
+      Request.once(
+          context.journal(),
+          running(request.getCaller().getRankId()),
+          request.getCaller(),
+          answer,
+          call ->
+              restorations.attend(
+                  group(job, request.getParentId()),
+                  call,
+                  request.getMailbox(),
+                  request.getTimeoutMillis()));
+      return;
+    }
+    context.limits().checkName("the group's name", request.getName());
     meet(
         request.getCaller(),
         request.getParentId(),
         Purpose.of(request),
-        request.getMailbox(),
+        new Meeting.Seat(request.getMailbox(), request.getName()),
         request.getTimeoutMillis(),
-        reply.from(answer -> group(job, answer.getGroupId()).membership));
+        answer);
+  }
+
+  public void countReplacements(
+      CountReplacementsRequest request, Reply<CountReplacementsResponse> reply) {
+    int waiting = restorations.replacements.ready(running(request.getRankId()).job).size();
+    reply.send(CountReplacementsResponse.newBuilder().setWaiting(waiting).build());
   }
 
   public void barrier(BarrierRequest request, Reply<BarrierResponse> reply) {
@@ -52,7 +78,7 @@ public final class RankCalls {
         request.getCaller(),
         request.getGroupId(),
         new Purpose.Barrier(request.getName()),
-        /* mailbox= */ 0,
+        Meeting.Seat.NONE,
         request.getTimeoutMillis(),
         reply.from(answer -> BarrierResponse.getDefaultInstance()));
   }
@@ -117,7 +143,7 @@ public final class RankCalls {
       Caller caller,
       long groupId,
       Purpose purpose,
-      long mailbox,
+      Meeting.Seat inNewGroup,
       long timeoutMillis,
       Reply<StoredAnswer> reply) {
     RankState rank = joined(caller.getRankId());
@@ -139,8 +165,11 @@ public final class RankCalls {
           } else if (group.isOut(seat)) {
             throw group.refusal(seat);
           }
+          if (purpose instanceof Purpose.Shrink && group.membership.getRestorable()) {
+            restorations.giveUp(rank);
+          }
           long now = context.timers().nowMillis();
-          Meeting.Arrival arrival = new Meeting.Arrival(seat, purpose, mailbox, request, now);
+          Meeting.Arrival arrival = new Meeting.Arrival(seat, purpose, inNewGroup, request, now);
           Meeting.attend(context, group, arrival, timeoutMillis);
         });
   }

@@ -3,6 +3,10 @@ package io.tutti.internal.coordinator.state;
 import io.tutti.internal.coordinator.persistence.Journal;
 import io.tutti.internal.coordinator.persistence.Records;
 import io.tutti.internal.proto.ClusterStatus;
+import io.tutti.internal.proto.Failure;
+import io.tutti.internal.proto.JoinRequest;
+import io.tutti.internal.proto.ProcessInfo;
+import io.tutti.internal.proto.WorkerInfo;
 import io.tutti.internal.proto.state.StoredAnswer;
 import io.tutti.internal.proto.state.StoredRank;
 import io.tutti.internal.rpc.FailureException;
@@ -12,12 +16,15 @@ import java.util.List;
 import java.util.Map;
 import java.util.NavigableMap;
 import java.util.TreeMap;
+import org.jspecify.annotations.Nullable;
 
-/** One rank of one attempt. */
+/** One life of a rank: the process that joined as it, or one that replaced that. */
 final class RankState {
   final JobState job;
   final long id;
   final int worldRank;
+  final int life;
+  final ProcessInfo process;
   final long workerId;
   final String workerName;
 
@@ -36,6 +43,19 @@ final class RankState {
   /** Completes "rank 2 failed: ...". Empty unless it has. */
   String failure;
 
+  /** How its program said that it had failed. */
+  @Nullable Failure trouble;
+
+  long failureTime;
+
+  /** Whether the job has gone on without it. It may still live. */
+  boolean dropped;
+
+  int missedRestores;
+
+  /** The group that its Join gives, if it is a replacement. */
+  long entryGroupId;
+
   RankState(JobState job, StoredRank stored) {
     this.job = job;
     id = stored.getRankId();
@@ -45,6 +65,38 @@ final class RankState {
     oldestPending = stored.getOldestPending();
     ended = stored.getEnded();
     failure = stored.getFailure();
+    life = stored.getLife();
+    process = stored.getProcess();
+    trouble = stored.hasTrouble() ? stored.getTrouble() : null;
+    failureTime = stored.getFailureTime();
+    dropped = stored.getDropped();
+    missedRestores = stored.getMissedRestores();
+    entryGroupId = stored.getEntryGroupId();
+  }
+
+  /** Describes a rank that joins. */
+  static StoredRank.Builder describe(JoinRequest request, WorkerInfo worker) {
+    return StoredRank.newBuilder()
+        .setRankId(request.getRankId())
+        .setWorldRank(request.getRank())
+        .setWorkerId(worker.getId())
+        .setWorkerName(worker.getName())
+        .setProcess(request.getProcess());
+  }
+
+  /** Tells whether a restore waits for it, rather than for a replacement. */
+  boolean survives() {
+    return !ended && !dropped;
+  }
+
+  boolean wasCancelled() {
+    return failure.equals(job.cancellation);
+  }
+
+  /** Tells whether a failure of its only follows from another rank's. */
+  boolean isEcho(Failure own) {
+    return own.getKind() == Failure.Kind.KIND_RANK_FAILED
+        && !own.getRanksList().contains(worldRank);
   }
 
   boolean hasFailed() {
@@ -68,17 +120,25 @@ final class RankState {
   }
 
   void save(Journal journal) {
-    journal.put(
-        key(),
+    StoredRank.Builder stored =
         StoredRank.newBuilder()
             .setRankId(id)
             .setWorldRank(worldRank)
+            .setLife(life)
+            .setProcess(process)
             .setWorkerId(workerId)
             .setWorkerName(workerName)
+            .setEntryGroupId(entryGroupId)
             .setOldestPending(oldestPending)
             .setEnded(ended)
             .setFailure(failure)
-            .build());
+            .setFailureTime(failureTime)
+            .setDropped(dropped)
+            .setMissedRestores(missedRestores);
+    if (trouble != null) {
+      stored.setTrouble(trouble);
+    }
+    journal.put(key(), stored.build());
   }
 
   /** Drops the answers to requests below this one. */
@@ -89,12 +149,22 @@ final class RankState {
   }
 
   ClusterStatus.Rank status() {
-    String living = job.isForming() ? "joining" : "running";
     return ClusterStatus.Rank.newBuilder()
         .setRank(worldRank)
+        .setLife(life)
+        .setProcess(process)
         .setWorker(workerName)
-        .setState(hasFailed() ? "failed" : ended ? "left" : living)
+        .setState(state())
         .setFailure(failure)
         .build();
+  }
+
+  private String state() {
+    if (!ended) {
+      return job.isForming() ? "joining" : "running";
+    } else if (wasCancelled()) {
+      return "cancelled";
+    }
+    return hasFailed() || (trouble != null && !isEcho(trouble)) ? "failed" : "left";
   }
 }

@@ -4,6 +4,7 @@ import static java.util.stream.Collectors.joining;
 
 import com.google.errorprone.annotations.FormatMethod;
 import io.tutti.internal.proto.Failure;
+import io.tutti.internal.proto.JoinRequest;
 import io.tutti.internal.rpc.FailureException;
 import io.tutti.internal.rpc.Protocol;
 import io.tutti.internal.rpc.Units;
@@ -63,6 +64,10 @@ final class Refusals {
     return (ranks.size() == 1 ? "rank " : "ranks ")
         + listed
         + (more > 0 ? " and " + more + " more" : "");
+  }
+
+  static String who(JoinRequest request) {
+    return "rank " + request.getRank() + " of job \"" + request.getJob() + "\"";
   }
 
   static String duration(long millis) {

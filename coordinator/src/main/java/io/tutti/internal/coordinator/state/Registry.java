@@ -2,13 +2,18 @@ package io.tutti.internal.coordinator.state;
 
 import com.google.common.collect.HashMultiset;
 import com.google.common.collect.Multiset;
+import com.google.errorprone.annotations.CanIgnoreReturnValue;
+import com.google.protobuf.ByteString;
 import io.tutti.internal.coordinator.persistence.Records;
 import io.tutti.internal.proto.ClusterStatus;
+import io.tutti.internal.proto.DrainRequest;
+import io.tutti.internal.proto.JoinRequest;
 import io.tutti.internal.proto.Stall;
 import io.tutti.internal.proto.WorkerInfo;
 import io.tutti.internal.proto.WorkerNotice;
 import io.tutti.internal.proto.WorkerReport;
 import java.util.Collection;
+import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.LinkedHashSet;
 import java.util.List;
@@ -38,6 +43,9 @@ final class Registry {
     private @Nullable WorkerStream stream;
     private boolean heard;
 
+    /** Whether an operator has drained it. */
+    private boolean drained;
+
     private Worker(WorkerInfo info) {
       this.info = info;
       this.death = context.timers().create(() -> bury(this, causeOfDeath));
@@ -57,7 +65,21 @@ final class Registry {
     }
 
     boolean isDraining() {
-      return lastReport.getDraining();
+      return drained || lastReport.getDraining();
+    }
+
+    int ranks() {
+      return ranks.size();
+    }
+
+    /** Returns how much host memory it may hold, or 0 if it has not said. */
+    long memoryLimitBytes() {
+      return lastReport.getMetrics().getMemoryLimitBytesOrDefault("cpu", 0);
+    }
+
+    long bytesOutside(String job) {
+      return lastReport.getMetrics().getMemoryBytesOrDefault("cpu", 0)
+          - lastReport.getJobMemoryBytesOrDefault(job, 0);
     }
 
     int ranksOutside(String job) {
@@ -69,25 +91,29 @@ final class Registry {
     }
 
     ClusterStatus.Worker status() {
-      return ClusterStatus.Worker.newBuilder()
-          .setInfo(info)
-          .setState(!isConnected() ? "disconnected" : isDraining() ? "draining" : "live")
-          .setMetrics(lastReport.getMetrics())
-          .build();
+      ClusterStatus.Worker.Builder status =
+          ClusterStatus.Worker.newBuilder()
+              .setInfo(info)
+              .setState(!isConnected() ? "disconnected" : isDraining() ? "draining" : "live")
+              .putAllJobMemoryBytes(lastReport.getJobMemoryBytesMap());
+      return (heard ? status.setMetrics(lastReport.getMetrics()) : status).build();
     }
   }
 
+  final LostWorkers lost;
   private final MachineContext context;
   private final BiConsumer<List<RankState>, String> onDeath;
   private final Map<Long, Worker> byId = new LinkedHashMap<>();
   private final Map<String, Worker> byName = new TreeMap<>();
   private final Map<WorkerStream, Worker> byStream = new LinkedHashMap<>();
   private final String silence;
+  private final Set<String> daemonHosts = new HashSet<>();
 
   /** Takes what to do with a dead worker's ranks, given the reason that they failed. */
   Registry(MachineContext context, BiConsumer<List<RankState>, String> onDeath) {
     this.context = context;
     this.onDeath = onDeath;
+    this.lost = new LostWorkers(context);
     this.silence =
         "was silent for %s (the coordinator's --liveness-timeout)"
             .formatted(Refusals.duration(context.livenessMillis()));
@@ -95,8 +121,11 @@ final class Registry {
 
   void restore(Records records) {
     for (WorkerInfo info : records.under(Records.Kind.WORKER.key(), WorkerInfo.parser())) {
-      add(info).death.set(context.livenessMillis());
+      Worker worker = add(info);
+      worker.death.set(context.livenessMillis());
+      worker.drained = records.has(Records.Kind.DRAINED.key(info.getId()));
     }
+    lost.load(records);
   }
 
   /** Returns the workers in the order of their names. */
@@ -106,6 +135,50 @@ final class Registry {
 
   @Nullable Worker find(long id) {
     return byId.get(id);
+  }
+
+  boolean isConnected(long id) {
+    Worker worker = byId.get(id);
+    return worker != null && worker.isConnected();
+  }
+
+  boolean hasHadDaemonOn(String hostId) {
+    return daemonHosts.contains(hostId);
+  }
+
+  /** Returns the worker of a rank that joins, or refuses the rank. */
+  @CanIgnoreReturnValue
+  Worker workerOf(JoinRequest request) {
+    Worker worker = byId.get(request.getWorkerId());
+    if (worker == null) {
+      throw Refusals.other(
+          "%s cannot join: its worker has died, or is not registered with this coordinator",
+          Refusals.who(request));
+    }
+    return worker;
+  }
+
+  ClusterStatus.Worker drain(DrainRequest request) {
+    context.limits().checkName("the worker's name", request.getWorker());
+    Worker worker = byName.get(request.getWorker());
+    if (worker == null) {
+      throw Refusals.other(
+          "no worker is named \"%s\"; `tutti status` lists them", request.getWorker());
+    } else if (request.getUndo() && worker.lastReport.getDraining()) {
+      throw Refusals.other(
+          "worker \"%s\" is stopping, which cannot be undone: start it again", request.getWorker());
+    }
+    worker.drained = !request.getUndo();
+    String key = Records.Kind.DRAINED.key(worker.info.getId());
+    if (worker.drained) {
+      context.journal().put(key, ByteString.EMPTY);
+    } else {
+      context.journal().delete(key);
+    }
+    LOG.info(
+        "worker {} {}", request.getWorker(), worker.drained ? "is drained" : "takes ranks again");
+    send(worker.info.getId(), WorkerNotice.newBuilder());
+    return worker.status();
   }
 
   void register(WorkerStream stream, WorkerReport.Registration registration) {
@@ -119,6 +192,7 @@ final class Registry {
     if (worker == null) {
       evictNamesake(info);
       worker = add(info);
+      lost.forget(info.getName());
       context.journal().put(Records.Kind.WORKER.key(info.getId()), info);
       LOG.debug("worker {} registered", info.getName());
     }
@@ -152,9 +226,10 @@ final class Registry {
   /** Sends a notice if the worker is connected. If it is not, it catches up when it registers. */
   void send(long workerId, WorkerNotice.Builder content) {
     Worker worker = byId.get(workerId);
-    WorkerStream stream = worker == null ? null : worker.stream;
-    if (stream != null) {
-      WorkerNotice notice = content.setLivenessMillis(context.livenessMillis()).build();
+    if (worker != null && worker.stream != null) {
+      WorkerStream stream = worker.stream;
+      WorkerNotice notice =
+          content.setLivenessMillis(context.livenessMillis()).setDrain(worker.drained).build();
       context.journal().afterCommit(() -> stream.send(notice));
     }
   }
@@ -189,6 +264,9 @@ final class Registry {
     Worker worker = new Worker(info);
     byId.put(info.getId(), worker);
     byName.put(info.getName(), worker);
+    if (worker.isDaemon()) {
+      daemonHosts.add(info.getHostId());
+    }
     return worker;
   }
 
@@ -199,12 +277,15 @@ final class Registry {
     byId.remove(worker.info.getId());
     byName.remove(name);
     context.journal().delete(Records.Kind.WORKER.key(worker.info.getId()));
+    context.journal().delete(Records.Kind.DRAINED.key(worker.info.getId()));
     if (!worker.ranks.isEmpty() || !worker.isDraining()) {
       context.events().count(Events.Kind.WORKER_DEATHS);
+      // An embedded one is part of its rank, whose job tells of the loss.
+      if (worker.isDaemon()) {
+        lost.add(worker.info, cause);
+      }
     }
-    if (!worker.ranks.isEmpty()) {
-      onDeath.accept(List.copyOf(worker.ranks), "its worker \"" + name + "\" " + cause);
-    }
+    onDeath.accept(List.copyOf(worker.ranks), "its worker \"" + name + "\" " + cause);
   }
 
   private void hangUp(Worker worker, String reason) {

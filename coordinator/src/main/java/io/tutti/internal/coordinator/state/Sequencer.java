@@ -7,6 +7,7 @@ import io.tutti.internal.coordinator.persistence.StateStorage;
 import io.tutti.internal.coordinator.persistence.StorageException;
 import io.tutti.internal.proto.WorkerReport;
 import io.tutti.internal.rpc.FailureException;
+import java.time.InstantSource;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
@@ -58,12 +59,19 @@ public final class Sequencer {
       long livenessMillis,
       LongSupplier ids,
       Events events,
-      LongSupplier clockMillis) {
+      LongSupplier clockMillis,
+      InstantSource calendar) {
     this.storage = storage;
     contexts =
         () ->
             new MachineContext(
-                limits, livenessMillis, ids, events, new Timers(clockMillis), new Journal());
+                limits,
+                livenessMillis,
+                ids,
+                calendar,
+                events,
+                new Timers(clockMillis),
+                new Journal());
     context = contexts.get();
     machine = new StateMachine(context, Records.load(storage));
     lastUpkeepMillis = context.timers().nowMillis();

@@ -6,20 +6,32 @@ import static java.util.stream.Collectors.toList;
 import com.google.common.base.Ascii;
 import com.google.common.cache.Cache;
 import com.google.common.cache.CacheBuilder;
+import com.google.common.collect.ArrayListMultimap;
+import com.google.common.collect.ListMultimap;
 import io.tutti.internal.coordinator.persistence.Records;
+import io.tutti.internal.proto.CancelRequest;
+import io.tutti.internal.proto.CancelResponse;
 import io.tutti.internal.proto.ClusterStatus;
+import io.tutti.internal.proto.DrainRequest;
+import io.tutti.internal.proto.Failure;
+import io.tutti.internal.proto.GetStatusRequest;
 import io.tutti.internal.proto.JoinRequest;
 import io.tutti.internal.proto.LeaveRequest;
 import io.tutti.internal.proto.LeaveResponse;
 import io.tutti.internal.proto.Membership;
 import io.tutti.internal.proto.PlaceRequest;
 import io.tutti.internal.proto.PlaceResponse;
+import io.tutti.internal.proto.ReportFailureRequest;
+import io.tutti.internal.proto.ReportFailureResponse;
+import io.tutti.internal.proto.Stall;
 import io.tutti.internal.proto.WorkerNotice;
 import io.tutti.internal.proto.WorkerReport;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.LinkedHashSet;
 import java.util.List;
+import java.util.Map;
 import java.util.Set;
 
 /**
@@ -36,6 +48,8 @@ public final class StateMachine {
   private final Placer placer;
   private final Jobs jobs;
   private final Admission admission;
+  private final Restorations restorations;
+  private final long startTime;
   private final Set<Reply<Boolean>> awaitingIdle = new LinkedHashSet<>();
 
   /** Why ranks ended that no attempt holds, by id: their Join may still be on its way. */
@@ -48,7 +62,9 @@ public final class StateMachine {
     placer = new Placer(context, registry);
     jobs = new Jobs(context, registry);
     admission = new Admission(context, registry, jobs);
-    calls = new RankCalls(context, jobs);
+    restorations = new Restorations(context, registry, jobs, admission);
+    calls = new RankCalls(context, jobs, restorations);
+    startTime = context.calendar().millis();
     registry.restore(records);
     jobs.restore(records);
   }
@@ -56,6 +72,7 @@ public final class StateMachine {
   void report(WorkerStream stream, WorkerReport report) {
     if (report.hasRegistration()) {
       registry.register(stream, report.getRegistration());
+      restorations.reviewSoon();
     }
     Registry.Worker worker = registry.heard(stream, report);
     WorkerNotice.Builder notice =
@@ -67,7 +84,11 @@ public final class StateMachine {
         waiter.job.stragglers.add(waiter.worldRank, wait);
       }
     }
+    report.getUnreceivedList().forEach(jobs::noteUnreceived);
     for (WorkerReport.Departure departure : report.getDeparturesList()) {
+      if (departure.hasTrouble()) {
+        noteTrouble(departure.getRankId(), departure.getTrouble());
+      }
       depart(departure.getRankId(), departure.getFailure());
       notice.addAcknowledged(departure.getRankId());
     }
@@ -79,16 +100,21 @@ public final class StateMachine {
   }
 
   public void place(PlaceRequest request, Reply<PlaceResponse> reply) {
-    reply.send(placer.place(request));
+    placer.place(request, reply);
   }
 
   public void join(JoinRequest request, Reply<Membership> reply) {
+    context.limits().checkJoin(request);
     String departure = earlyDepartures.getIfPresent(request.getRankId());
     if (departure != null) {
       throw Admission.departure(request, departure);
+    } else if (request.getReplacement() && !admission.knows(request.getRankId())) {
+      restorations.replacements.join(request, reply);
+      return;
     }
     admission.join(request, reply);
-    // A higher attempt may have ended the last running rank.
+    // A higher attempt may have ended running ranks.
+    restorations.reviewSoon();
     notifyIfIdle();
   }
 
@@ -97,27 +123,99 @@ public final class StateMachine {
     reply.send(LeaveResponse.getDefaultInstance());
   }
 
-  public ClusterStatus status() {
-    ClusterStatus.Builder status = ClusterStatus.newBuilder();
-    for (Registry.Worker worker : registry.workers()) {
-      status.addWorkers(worker.status()).addAllStalls(worker.stalls());
+  public void reportFailure(ReportFailureRequest request, Reply<ReportFailureResponse> reply) {
+    noteTrouble(request.getRankId(), request.getTrouble());
+    reply.send(ReportFailureResponse.getDefaultInstance());
+  }
+
+  public void cancel(CancelRequest request, Reply<CancelResponse> reply) {
+    context.limits().checkName("the job's name", request.getJob());
+    List<JobState> attempts =
+        jobs.active().stream().filter(job -> job.name.equals(request.getJob())).toList();
+    if (attempts.isEmpty()) {
+      JobState ended = jobs.latest(request.getJob());
+      throw ended == null
+          ? Refusals.other("no job is named \"%s\"; `tutti status` lists them", request.getJob())
+          : Refusals.other("%s has ended already, as %s", ended, ended.state());
     }
-    Stalls stalls = new Stalls(context.timers().nowMillis());
-    for (JobState job : jobs.active()) {
-      status.addJobs(job.status());
+    String reason =
+        brief(
+            "the job was cancelled"
+                + (request.getReason().isBlank() ? "" : ": " + request.getReason()));
+    int count = 0;
+    for (JobState job : attempts) {
+      List<RankState> ranks = job.ranks.values().stream().filter(rank -> !rank.ended).toList();
+      count += ranks.size();
+      job.cancellation = reason;
       if (job.isForming()) {
-        admission.reportStalls(job, stalls);
+        admission.refuse(
+            job, Refusals.rankFailed(List.copyOf(job.ranks.keySet()), "%s: %s", job, reason));
+      } else {
+        end(ranks, reason);
       }
-      job.groups.values().forEach(g -> g.meetings.values().forEach(m -> m.reportStalls(stalls)));
-      job.store.reportStalls(stalls);
     }
-    jobs.recentlyEnded().forEach(job -> status.addJobs(job.status()));
-    return status.addAllStalls(stalls.toList()).build();
+    notifyIfIdle();
+    reply.send(CancelResponse.newBuilder().setRanks(count).build());
+  }
+
+  public void drain(DrainRequest request, Reply<ClusterStatus.Worker> reply) {
+    reply.send(registry.drain(request));
+  }
+
+  public void status(GetStatusRequest request, Reply<ClusterStatus> reply) {
+    if (request.getBrief()) {
+      ClusterStatus.Builder status = ClusterStatus.newBuilder();
+      jobs.active().forEach(job -> status.addJobs(job.briefStatus()));
+      reply.send(status.build());
+    } else {
+      reply.send(status());
+    }
+  }
+
+  public ClusterStatus status() {
+    ClusterStatus.Builder status =
+        ClusterStatus.newBuilder()
+            .setTime(context.calendar().millis())
+            .setStartTime(startTime)
+            .addAllLostWorkers(registry.lost.recent());
+    ListMultimap<Long, Stall> stalls = ArrayListMultimap.create();
+    Map<String, Long> memoryBytes = new HashMap<>();
+    for (Registry.Worker worker : registry.workers()) {
+      ClusterStatus.Worker described = worker.status();
+      status.addWorkers(described);
+      described
+          .getJobMemoryBytesMap()
+          .forEach((job, bytes) -> memoryBytes.merge(job, bytes, Long::sum));
+      worker.stalls().forEach(stall -> stalls.put(stall.getAttemptId(), stall));
+    }
+    for (JobState job : jobs.active()) {
+      ClusterStatus.Job.Builder described =
+          job.status()
+              .setMemoryBytes(memoryBytes.getOrDefault(job.name, 0L))
+              .setWaitingReplacements(restorations.replacements.ready(job).size());
+      holdups(job, stalls.get(job.id)).addTo(described);
+      status.addJobs(described);
+    }
+    jobs.archive.addTo(status);
+    return status.build();
+  }
+
+  private Holdups holdups(JobState job, List<Stall> reported) {
+    Holdups holdups = new Holdups(job.id, context.timers().nowMillis());
+    if (job.isForming()) {
+      admission.reportStalls(job, holdups);
+    }
+    restorations.reportStalls(job, holdups);
+    job.groups.values().forEach(g -> g.meetings.values().forEach(m -> m.reportStalls(holdups)));
+    reported.forEach(holdups::add);
+    job.store.reportStalls(holdups);
+    return holdups;
   }
 
   public Census census() {
     return new Census(
         registry.workers().stream().map(Registry.Worker::status).toList(),
+        registry.lost.recent().size(),
         jobs.active().stream().map(JobState::state).toList(),
         jobs.active().stream().mapToLong(job -> job.runningRanks).sum(),
         jobs.active().stream().mapToLong(job -> job.groups.size()).sum(),
@@ -135,11 +233,26 @@ public final class StateMachine {
     notifyIfIdle();
   }
 
+  private static String brief(String reason) {
+    return Ascii.truncate(reason, MAX_REASON_CHARS, "...");
+  }
+
+  private void noteTrouble(long rankId, Failure trouble) {
+    RankState rank = jobs.rank(rankId);
+    if (rank != null) {
+      // Of the ranks that it blames, only whether it is among them matters here.
+      Failure.Builder kept =
+          trouble.toBuilder().setMessage(brief(trouble.getMessage())).clearRanks();
+      jobs.noteTrouble(rank, (rank.isEcho(trouble) ? kept : kept.addRanks(rank.worldRank)).build());
+    }
+  }
+
   private void depart(long rankId, String failure) {
-    String reason = Ascii.truncate(failure, MAX_REASON_CHARS, "...");
+    String reason = brief(failure);
     RankState rank = jobs.rank(rankId);
     if (rank == null || rank.job.isForming()) {
       admission.depart(rankId, reason);
+      restorations.replacements.depart(rankId, reason);
       if (jobs.rank(rankId) == null) {
         earlyDepartures.asMap().putIfAbsent(rankId, reason);
       }
@@ -161,6 +274,7 @@ public final class StateMachine {
         .collect(groupingBy(rank -> rank.job, LinkedHashMap::new, toList()))
         .forEach((job, leavers) -> jobs.end(job, leavers, failure));
     admission.reviewContenders();
+    restorations.reviewSoon();
     notifyIfIdle();
   }
 

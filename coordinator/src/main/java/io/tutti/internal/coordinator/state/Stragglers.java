@@ -2,9 +2,11 @@ package io.tutti.internal.coordinator.state;
 
 import io.tutti.internal.proto.ClusterStatus;
 import io.tutti.internal.proto.WorkerReport;
+import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.function.IntToDoubleFunction;
 import java.util.function.LongSupplier;
 
 /**
@@ -14,28 +16,44 @@ import java.util.function.LongSupplier;
  * slow leaf itself. So a rank's own waiting is taken off.
  */
 final class Stragglers {
-  /** Recent time fades by a factor of e in this long. */
-  private static final double FADING_MILLIS = 10_000;
+  /** A smaller share is the jitter of a healthy job. */
+  private static final double NOTICEABLE = 0.1;
 
   private static final double NANOS_PER_MILLI = 1e6;
 
-  /** Time that adds up, and its share of the recent past. */
+  /** How far back a share looks: its time fades by a factor of e in this long. */
+  private enum Span {
+    RECENT(10_000),
+    /** As short as reports that come each second allow. */
+    PRESENT(1500);
+
+    final double fadingMillis;
+
+    Span(double fadingMillis) {
+      this.fadingMillis = fadingMillis;
+    }
+  }
+
+  /** Time that adds up, and its share of each span. */
   private static final class Time {
+    private final double[] shares = new double[Span.values().length];
     private double totalMillis;
-    private double share;
     private long updatedMillis;
 
     void add(long nanos, long nowMillis) {
       double millis = (double) Math.max(0, nanos) / NANOS_PER_MILLI;
       totalMillis += millis;
-      share = share(nowMillis) + millis / FADING_MILLIS;
+      for (Span span : Span.values()) {
+        shares[span.ordinal()] = share(span, nowMillis) + millis / span.fadingMillis;
+      }
       updatedMillis = nowMillis;
     }
 
-    double share(long nowMillis) {
+    double share(Span span, long nowMillis) {
+      double share = shares[span.ordinal()];
       return share == 0
           ? 0
-          : share * Math.exp((double) (updatedMillis - nowMillis) / FADING_MILLIS);
+          : share * Math.exp((double) (updatedMillis - nowMillis) / span.fadingMillis);
     }
   }
 
@@ -63,23 +81,38 @@ final class Stragglers {
             });
   }
 
-  /** Returns the ranks, each with how much it has held up the others. */
-  List<ClusterStatus.Rank> rate(List<ClusterStatus.Rank> ranks) {
-    long now = clockMillis.getAsLong();
-    double longestWait =
-        waiting.values().stream().mapToDouble(time -> time.share(now)).max().orElse(0);
-    return ranks.stream().map(rank -> rate(rank, longestWait, now)).toList();
+  /** Spares a replacement the blame for its predecessor. */
+  void forget(int rank) {
+    waiting.remove(rank);
+    awaited.remove(rank);
   }
 
-  private ClusterStatus.Rank rate(ClusterStatus.Rank rank, double longestWait, long nowMillis) {
-    Time caused = awaited.getOrDefault(rank.getRank(), NONE);
+  /** Returns the ranks, each with how much it has held up the others. */
+  List<ClusterStatus.Rank> rate(List<ClusterStatus.Rank> ranks) {
+    IntToDoubleFunction recent = shares(Span.RECENT);
+    IntToDoubleFunction present = shares(Span.PRESENT);
+    List<ClusterStatus.Rank> rated = new ArrayList<>();
+    for (ClusterStatus.Rank rank : ranks) {
+      double share = recent.applyAsDouble(rank.getRank());
+      String when = present.applyAsDouble(rank.getRank()) >= NOTICEABLE ? "now" : "earlier";
+      rated.add(
+          rank.toBuilder()
+              .setAwaitedMillis((long) awaited.getOrDefault(rank.getRank(), NONE).totalMillis)
+              .setStraggling(share)
+              .setStraggles(share >= NOTICEABLE && rank.getState().equals("running") ? when : "")
+              .build());
+    }
+    return rated;
+  }
+
+  private IntToDoubleFunction shares(Span span) {
+    long now = clockMillis.getAsLong();
     // Ranks that wait together lose that time once, so nobody has cost more than the longest wait.
-    double share =
-        Math.min(caused.share(nowMillis), longestWait)
-            - waiting.getOrDefault(rank.getRank(), NONE).share(nowMillis);
-    return rank.toBuilder()
-        .setAwaitedMillis((long) caused.totalMillis)
-        .setStraggling(Math.min(1, Math.max(0, share)))
-        .build();
+    double longestWait =
+        waiting.values().stream().mapToDouble(time -> time.share(span, now)).max().orElse(0);
+    return rank -> {
+      double caused = Math.min(awaited.getOrDefault(rank, NONE).share(span, now), longestWait);
+      return Math.min(1, Math.max(0, caused - waiting.getOrDefault(rank, NONE).share(span, now)));
+    };
   }
 }

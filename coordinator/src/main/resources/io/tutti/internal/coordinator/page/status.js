@@ -1,22 +1,29 @@
-// Polls the coordinator and draws what it says. Users' names only ever become text nodes.
+// Polls the coordinator and draws what it says.
+
+import { element, find, muted, show, table } from "./dom.js";
 
 const POLL_MILLIS = 1000;
-const PATIENCE_MILLIS = 10000;
+const PATIENCE_MILLIS = 5000;
+const RESTART_NOTICE_MILLIS = 5 * 60 * 1000;
 const RATE_SAMPLES = 6; // workers report once a second, so neighbouring samples make a jumpy rate
 const CHART_POINTS = 60;
 const CHART_WIDTH = 60; // as in the charts' viewBox
 const CHART_HEIGHT = 20;
-const MAX_LISTED_RANKS = 16;
+const FIRST_FAILURES = 4;
 const TOKEN_KEY = "tutti-token";
 const TONES = {
-  live: "good", running: "good",
-  draining: "warn", degraded: "warn", stalled: "warn",
-  disconnected: "bad", failed: "bad",
+  live: "good", running: "good", mended: "good",
+  draining: "warn", degraded: "warn", stalled: "warn", cancelled: "warn", disconnected: "warn",
+  lost: "bad", failed: "bad",
 };
 
 const samples = [];
 const charts = { throughput: [], calls: [] };
-const find = (selector) => document.querySelector(selector);
+let last; // the latest status, and when it came
+let silent = false;
+let restarted = false;
+let allFailures = false;
+
 const sum = (values) => values.reduce((total, value) => total + value, 0);
 const plural = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
 
@@ -28,29 +35,20 @@ function scaled(value, step, units) {
 
 const bytes = (value) => scaled(value, 1024, [" B", " KiB", " MiB", " GiB", " TiB"]);
 const count = (value) => scaled(value, 1000, ["", "k", "M", "G"]);
-const duration = (millis) => scaled(millis / 1000, 60, [" s", " min", " h"]);
-
-function element(tag, className, ...children) {
-  const node = document.createElement(tag);
-  node.className = className;
-  node.append(...children);
-  return node;
-}
+const duration = (millis) => scaled(Math.max(0, Math.round(millis / 1000)), 60, [" s", " min", " h"]);
+const perSecond = (value, format) => (value === undefined ? "–" : `${format(value)}/s`);
+const date = (millis) =>
+  millis ? new Date(millis).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "medium" }) : "–";
 
 const name = (text) => element("span", "name", text);
-const muted = (text) => element("span", "muted", text);
-const badge = (state) => element("span", `badge ${TONES[state] ?? ""}`, state);
+const badge = (text, tone = TONES[text] ?? "") => element("span", `badge ${tone}`, text);
 const chip = (rank, tone) => element("span", `rank ${tone}`, rank);
-const jobName = (job, attempt) =>
-  element("span", "", name(job), attempt ? muted(` attempt ${attempt}`) : "");
-
-function chips(shown, total) {
-  const more = total - shown.length;
-  return element("span", "ranks", ...shown, more > 0 ? muted(`and ${more} more`) : "");
-}
-
-const rankList = (ranks, tone) =>
-  chips(ranks.slice(0, MAX_LISTED_RANKS).map((rank) => chip(rank, tone)), ranks.length);
+const run = (job) =>
+  element("span", "", name(job.name), " ", muted(job.id + (job.attempt ? `, attempt ${job.attempt}` : "")));
+const more = ({ shown, total }) => (total > shown.length ? muted(` and ${total - shown.length} more`) : "");
+const chips = (ranks, draw) => element("span", "ranks", ...ranks.shown.map(draw), more(ranks));
+const whole = (rows) => ({ shown: rows, total: rows.length });
+const lines = (...rows) => element("div", "", ...rows.map((row) => element("div", "", row)));
 
 function meter(share, tone, label) {
   const fill = element("span", `fill ${tone}`);
@@ -58,29 +56,21 @@ function meter(share, tone, label) {
   return element("span", "meter", element("span", "track", fill), label);
 }
 
-// A column is its heading, a function from a row to its cell, and perhaps a class.
-function table(id, rows, whenEmpty, columns) {
-  const head = element("tr", "", ...columns.map(([title, , type = ""]) => element("th", type, title)));
-  const body = rows.map((row) =>
-    element("tr", "", ...columns.map(([, cell, type = ""]) => element("td", type, cell(row)))));
-  const next = rows.length ? element("table", "", head, ...body) : muted(whenEmpty);
-  const place = find(`#${id} > div`);
-  if (!next.isEqualNode(place.firstChild)) place.replaceChildren(next); // keeps a selection
-}
-
-// Sets each worker's rates, from the earliest sample that knew it.
+// Sets each worker's rates, from the earliest sample that had its current totals.
 function addRates(workers) {
   const now = performance.now();
   const key = (worker) => `${worker.address} ${worker.name}`;
-  for (const worker of workers) {
+  const current = workers.filter((worker) => worker.calls !== undefined);
+  for (const worker of current) {
     const first = samples.find((sample) => sample.workers.has(key(worker)));
-    const rate = (total) => first
-      ? (1000 * Math.max(0, worker[total] - first.workers.get(key(worker))[total])) / (now - first.now)
-      : 0;
-    worker.bytesRate = rate("bytes");
-    worker.callsRate = rate("calls");
+    if (first) {
+      const rate = (total) =>
+        (1000 * Math.max(0, worker[total] - first.workers.get(key(worker))[total])) / (now - first.now);
+      worker.bytesRate = rate("bytes");
+      worker.callsRate = rate("calls");
+    }
   }
-  samples.push({ now, workers: new Map(workers.map((worker) => [key(worker), worker])) });
+  samples.push({ now, workers: new Map(current.map((worker) => [key(worker), worker])) });
   if (samples.length > RATE_SAMPLES) samples.shift();
 }
 
@@ -89,11 +79,13 @@ function drawFigure(id, value, note) {
   find(`#${id} p`).textContent = note;
 }
 
-function drawChart(id, value, format) {
+// Takes each worker's rate. While none is known, there is no figure.
+function drawChart(id, rates, format) {
+  const known = rates.filter((rate) => rate !== undefined);
   const values = charts[id];
-  find(`#${id} b`).textContent = samples.length > 1 ? `${format(value)}/s` : "–";
-  if (samples.length < 2) return;
-  if (values.push(value) > CHART_POINTS) values.shift();
+  find(`#${id} b`).textContent = perSecond(known.length ? sum(known) : undefined, format);
+  if (!known.length) return;
+  if (values.push(sum(known)) > CHART_POINTS) values.shift();
   const top = Math.max(...values, 1);
   const step = CHART_WIDTH / Math.max(1, values.length - 1);
   const height = (each) => CHART_HEIGHT * (1 - each / top);
@@ -103,91 +95,138 @@ function drawChart(id, value, format) {
   find(`#${id} polygon`).setAttribute("points", `${line} ${floor}`);
 }
 
-function drawVerdict(text, tone) {
-  find("#verdict").className = `badge ${tone}`;
-  find("#verdict").textContent = text;
+const drawVerdict = (...badges) => show(find("#verdict"), ...badges);
+
+function drawSummary({ workers, lostWorkers, counts }) {
+  const inState = (state) => workers.filter((worker) => worker.state === state).length;
+  drawFigure("live-workers", inState("live"), `${lostWorkers.length} lost, ${inState("draining")} draining`);
+  drawFigure("running-jobs", counts.running, inState("disconnected")
+    ? "ranks not yet known"
+    : plural(sum(workers.map((worker) => worker.ranks)), "rank"));
+  drawChart("throughput", workers.map((worker) => worker.bytesRate), bytes);
+  drawChart("calls", workers.map((worker) => worker.callsRate), count);
+  const warnings = [
+    [lostWorkers.length, "worker", " lost", "bad"],
+    [inState("disconnected"), "worker", " out of touch", "warn"],
+    [counts.failed, "job", " failed", "bad"],
+    [counts.degraded, "job", " with failed ranks", "bad"],
+    [counts.stalled, "job", " stalled", "warn"],
+    [counts.stragglers, "straggler", "", "warn"],
+  ].filter(([number]) => number > 0)
+    .map(([number, noun, what, tone]) => badge(plural(number, noun) + what, tone));
+  if (!workers.length) warnings.push(badge("No workers", "warn"));
+  drawVerdict(...(warnings.length ? warnings : [counts.running ? badge("Healthy", "good") : badge("Idle")]));
 }
 
-function drawSummary({ workers, jobs, waits, stragglers, lostWorkers }) {
-  const inState = (list, ...states) => list.filter((each) => states.includes(each.state)).length;
-  const running = inState(jobs, "running", "degraded");
-  const stalled = new Set(waits.map((wait) => wait.job)).size;
-  const degraded = inState(jobs, "degraded");
-  drawFigure("live-workers", inState(workers, "live"), `${lostWorkers} lost since the start`);
-  drawFigure("running-jobs", running, plural(sum(workers.map((worker) => worker.ranks)), "rank"));
-  drawChart("throughput", sum(workers.map((worker) => worker.bytesRate)), bytes);
-  drawChart("calls", sum(workers.map((worker) => worker.callsRate)), count);
-  if (degraded) drawVerdict(`${plural(degraded, "job")} with failed ranks`, "bad");
-  else if (stalled) drawVerdict(`${plural(stalled, "job")} stalled`, "warn");
-  else if (stragglers.length) drawVerdict(plural(stragglers.length, "straggler"), "warn");
-  else drawVerdict(running ? "Healthy" : "Idle", running ? "good" : "");
+function drawFailures({ failures }) {
+  const folded = !allFailures && failures.total > FIRST_FAILURES;
+  table("failures", folded ? whole(failures.shown.slice(0, FIRST_FAILURES)) : failures,
+    (failure) => [failure.job.id, failure.cause], "Nothing has failed.", [
+      ["Job", (failure) => run(failure.job), "subject"],
+      ["Outcome", (failure) => badge(failure.outcome)],
+      ["When", (failure) => date(failure.time), "whole"],
+      ["Cause", (failure) => failure.cause, "prose"],
+    ]);
+  const button = find("#failures button");
+  button.hidden = failures.total <= FIRST_FAILURES;
+  button.textContent = folded ? `Show ${failures.total - FIRST_FAILURES} more` : "Show fewer";
 }
 
-function drawJobs({ jobs, waits, stragglers }) {
-  const isLate = (job, { rank }) =>
-    stragglers.some((each) => each.job === job.name && each.rank === rank) ||
-    waits.some((wait) => wait.job === job.name && wait.awaited.includes(rank));
-  const rankChip = (job, rank) => {
-    const late = rank.state === "running" && isLate(job, rank);
-    const node = chip(rank.rank, late ? "warn" : TONES[rank.state] ?? "");
-    node.title = `${rank.state} on ${rank.worker}`;
-    return node;
-  };
-  const isStalled = (job) => job.state === "running" && waits.some((wait) => wait.job === job.name);
-  table("jobs", jobs, "No job has run yet.", [
-    ["Job", (job) => jobName(job.name, job.attempt)],
-    ["State", (job) => badge(isStalled(job) ? "stalled" : job.state)],
-    ["Ranks", (job) => chips(job.ranks.map((rank) => rankChip(job, rank)), job.size)],
-    ["Groups", (job) => job.groups, "number"],
+function drawWaits({ waits, suspects }) {
+  table("waits", waits, (wait) => [wait.job.id, wait.group, wait.call],
+    "No call has waited for more than a second.", [
+      ["Job", (wait) => run(wait.job), "subject"],
+      ["Group", (wait) => wait.group || "–", "prose"],
+      ["These ranks", (wait) => chips(wait.ranks, (rank) => chip(rank, ""))],
+      ["wait for", (wait) => chips(wait.awaited, (rank) => chip(rank, "warn"))],
+      ["in", (wait) => element("code", "", wait.call)],
+      ["So far", (wait) => duration(wait.millis), "number"],
+    ]);
+  table("suspects", suspects, (each) => [each.job.id, each.rank], "No rank is holding up its job.", [
+    ["Job", (each) => run(each.job), "subject"],
+    ["Rank", (each) => chip(each.rank, each.past ? "" : "warn")],
+    ["Finding", (each) => each.finding],
+    ["Process", (each) => `${each.pid} on ${each.host}`, "prose"],
+    ["Worker", (each) => each.worker, "prose"],
   ]);
 }
 
-function drawWorkers({ workers }) {
-  const memory = (worker) =>
-    element("div", "", ...Object.entries(worker.memoryBytes).map(([device, used]) => {
+function drawJobs({ jobs }) {
+  const rankChip = (rank) => {
+    const tone = rank.late && rank.state === "running" ? "warn" : TONES[rank.state] ?? "";
+    const node = chip(rank.rank, `${tone} ${rank.life ? "replaced" : ""}`);
+    node.title = `${rank.state}: process ${rank.pid} on ${rank.host}, worker ${rank.worker}`
+      + (rank.life ? `, replaced ${plural(rank.life, "time")}` : "");
+    return node;
+  };
+  table("jobs", jobs, (job) => job.job.id, "No job has run yet.", [
+    ["Job", (job) => run(job.job), "subject"],
+    ["State", (job) => badge(job.state)],
+    ["Ranks", (job) => chips(job.ranks, rankChip)],
+    ["Started", (job) => lines(date(job.startTime),
+      ...(job.startTime && job.endTime ? [muted(`ran for ${duration(job.endTime - job.startTime)}`)] : [])), "whole"],
+    ["User", (job) => job.user],
+    ["Hosts", (job) => element("span", "", job.hosts.shown.join(", "), more(job.hosts)), "prose"],
+    ["Memory", (job) => (job.endTime ? "–" : bytes(job.memoryBytes)), "number"],
+  ]);
+}
+
+function drawWorkers({ workers, lostWorkers }) {
+  const memory = (worker) => lines(
+    ...Object.entries(worker.memoryBytes).map(([device, used]) => {
       const limit = worker.memoryLimitBytes[device] ?? used;
-      const tone = used > 0.9 * limit ? "bad" : "";
-      return meter(used / limit, tone, muted(`${bytes(used)} of ${bytes(limit)}, ${device}`));
-    }));
+      return meter(used / limit, used > 0.9 * limit ? "bad" : "", muted(`${bytes(used)} of ${bytes(limit)}, ${device}`));
+    }),
+    ...worker.jobs.shown.map((held) => element("span", "prose", held.job, muted(` ${bytes(held.bytes)}`))),
+    more(worker.jobs));
   const errors = (worker) =>
-    Object.entries(worker.errors)
+    Object.entries(worker.errors ?? {})
       .filter(([, total]) => total > 0)
       .map(([kind, total]) => `${total} ${kind.replace("_", " ")}`)
-      .join(", ") || muted("none");
-  table("workers", workers, "No worker is registered.", [
-    ["Worker", (worker) => name(worker.name)],
-    ["State", (worker) => badge(worker.state)],
-    ["Address", (worker) => element("code", "", worker.address)],
-    ["Memory", memory],
-    ["Ranks", (worker) => worker.ranks, "number"],
-    ["Throughput", (worker) => `${bytes(worker.bytesRate)}/s`, "number"],
-    ["Calls", (worker) => `${count(worker.callsRate)}/s`, "number"],
+      .join(", ") || muted(worker.calls === undefined ? "–" : "none");
+  const rows = [...lostWorkers.map((lost) => ({ ...lost, state: "lost" })), ...workers];
+  table("workers", whole(rows), (worker) => worker.name, "No worker is registered.", [
+    ["Worker", (worker) => name(worker.name), "subject"],
+    ["State", (worker) =>
+      lines(badge(worker.state), ...(worker.cause ? [muted(`${date(worker.time)}: it ${worker.cause}`)] : []))],
+    ["Address", (worker) => element("code", "", worker.address), "whole"],
+    ["Memory", (worker) => (worker.calls === undefined ? "–" : memory(worker))],
+    ["Ranks", (worker) => (worker.calls === undefined ? "–" : worker.ranks), "number"],
+    ["Throughput", (worker) => perSecond(worker.bytesRate, bytes), "number"],
+    ["Calls", (worker) => perSecond(worker.callsRate, count), "number"],
     ["Failed calls", errors, "number"],
   ]);
 }
 
-function drawTrouble({ waits, stragglers, failures }) {
-  table("waits", waits, "No call has waited for more than a second.", [
-    ["Job", (wait) => name(wait.job)],
-    ["Group", (wait) => wait.group],
-    ["These ranks", (wait) => rankList(wait.ranks, "")],
-    ["wait for", (wait) => rankList(wait.awaited, "warn")],
-    ["in", (wait) => element("code", "", wait.call)],
-    ["So far", (wait) => duration(wait.millis), "number"],
-  ]);
-  table("stragglers", stragglers, "No rank is holding up its job.", [
-    ["Job", (each) => name(each.job)],
-    ["Rank", (each) => chip(each.rank, "warn")],
-    ["Worker", (each) => each.worker],
-    ["Holds up the job", (each) =>
-      meter(each.share, "warn", `${Math.round(100 * each.share)}% of recent time`)],
-    ["Others' waiting, in all", (each) => duration(each.awaitedMillis), "number"],
-  ]);
-  table("failures", failures, "No rank of a recent job has failed.", [
-    ["Job", (failure) => jobName(failure.job, failure.attempt)],
-    ["Ranks", (failure) => rankList(failure.ranks, "bad")],
-    ["Reason", (failure) => failure.reason],
-  ]);
+function drawNotice() {
+  const age = last ? performance.now() - last.at : 0;
+  const uptime = last ? last.status.time - last.status.startTime + age : 0;
+  const notice = find("#notice");
+  notice.hidden = !last || !(silent || (restarted && uptime < RESTART_NOTICE_MILLIS));
+  notice.className = silent ? "bad" : "warn";
+  notice.textContent = silent
+    ? `The coordinator has not answered for ${duration(age)}. What follows is from ${date(last?.status.time)}.`
+    : `The coordinator restarted ${duration(uptime)} ago.`;
+}
+
+function draw(status) {
+  restarted ||= last !== undefined && last.status.startTime !== status.startTime;
+  // After a silence the first totals may be old ones, and the next would look like a burst.
+  if (silent || last?.status.startTime !== status.startTime) samples.length = 0;
+  if (!silent) addRates(status.workers);
+  last = { status, at: performance.now() };
+  silent = false;
+  find("#version").textContent = status.version;
+  [drawSummary, drawFailures, drawWaits, drawJobs, drawWorkers].forEach((part) => part(status));
+  find("#cluster").hidden = false;
+  find("#cluster").className = "";
+}
+
+function drawSilence() {
+  silent = true;
+  drawVerdict(badge("The coordinator does not answer", "bad"));
+  Object.keys(charts).forEach((id) => drawChart(id, [], count));
+  find("#cluster").className = "stale";
 }
 
 async function refresh() {
@@ -200,23 +239,25 @@ async function refresh() {
   find("#login").hidden = !locked;
   find("#refused").hidden = !token;
   if (locked) {
+    last = undefined;
     find("#cluster").hidden = true;
-    drawVerdict("Locked", "");
-    return;
+    drawVerdict(badge("Locked"));
+  } else if (response.ok) {
+    draw(await response.json());
+  } else {
+    throw new Error(`the coordinator answered ${response.status}`);
   }
-  if (!response.ok) throw new Error(`the coordinator answered ${response.status}`);
-  const status = await response.json();
-  addRates(status.workers);
-  find("#version").textContent = status.version;
-  [drawSummary, drawTrouble, drawJobs, drawWorkers].forEach((draw) => draw(status));
-  find("#cluster").hidden = false;
-  find("#cluster").className = "";
 }
 
 find("#login").addEventListener("submit", (event) => {
   event.preventDefault();
   sessionStorage.setItem(TOKEN_KEY, find("#token").value.trim());
   find("#token").value = "";
+});
+
+find("#failures button").addEventListener("click", () => {
+  allFailures = !allFailures;
+  drawFailures(last.status);
 });
 
 // The key leaves the address bar, where it would be seen and bookmarked.
@@ -229,12 +270,12 @@ function takeKeyFromLink() {
 
 takeKeyFromLink();
 addEventListener("hashchange", takeKeyFromLink);
-
+setInterval(drawNotice, POLL_MILLIS);
 for (;;) {
   await refresh().catch((error) => {
     console.warn(error);
-    drawVerdict("The coordinator does not answer", "bad");
-    find("#cluster").className = "stale";
+    drawSilence();
   });
+  drawNotice();
   await new Promise((resolve) => setTimeout(resolve, POLL_MILLIS));
 }

@@ -107,7 +107,7 @@ final class CoordinatorServerTest {
   void closingAsksWaitersToRetry() {
     Membership world = startJob(wire.register(daemon(1, "a")));
     var barrier = wire.coordinator.barrier(r0.barrier(world, "epoch"));
-    await().until(() -> wire.status().getStallsCount() == 1);
+    await().until(() -> wire.status().getJobs(0).getStallsCount() == 1);
 
     server.close();
 

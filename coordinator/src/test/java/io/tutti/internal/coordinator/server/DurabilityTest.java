@@ -96,15 +96,15 @@ final class DurabilityTest {
   @Test
   void aNewerFormatIsRefusedAndLeftAlone() {
     StorageSpec state = StorageSpec.parse("file:" + folder);
-    ByteString two = ByteString.copyFromUtf8("2");
+    ByteString future = ByteString.copyFromUtf8("3");
     try (StateStorage storage = state.open()) {
-      storage.commit(Map.of("format", Optional.of(two)));
+      storage.commit(Map.of("format", Optional.of(future)));
     }
 
     assertThatThrownBy(() -> start(state.toString()).close())
-        .hasMessageContainingAll("format 2", "format 1", "--state");
+        .hasMessageContainingAll("format 3", "up to 2", "--state");
     try (StateStorage storage = state.open()) {
-      assertThat(storage.load()).isEqualTo(Map.of("format", two));
+      assertThat(storage.load()).isEqualTo(Map.of("format", future));
     }
   }
 

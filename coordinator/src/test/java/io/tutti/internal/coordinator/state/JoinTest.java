@@ -118,7 +118,7 @@ final class JoinTest {
     Outcome<Membership> first = rig.join(request);
     rig.pass(TIMEOUT_MILLIS - 1);
     Outcome<Membership> second = rig.join(claim(4, 2));
-    assertThat(rig.status().getStalls(0).getWaitingForList()).containsExactly(0, 3);
+    assertThat(rig.stalls().get(0).getWaitingForList()).containsExactly(0, 3);
     rig.pass(1);
     rig.restart();
 
@@ -251,9 +251,9 @@ final class JoinTest {
       rig.leave(rank, "");
     }
 
-    assertThat(rig.jobStates()).hasSize(Jobs.KEPT_ENDED).containsOnly("finished");
+    assertThat(rig.jobStates()).hasSize(Archive.KEPT_WHOLE).containsOnly("finished");
     // The format and two workers, then a record for each job and one for its rank.
-    assertThat(rig.storage.load()).hasSize(3 + 2 * Jobs.KEPT_ENDED);
+    assertThat(rig.storage.load()).hasSize(3 + 2 * Archive.KEPT_WHOLE);
   }
 
   private JoinRequest.Builder claim(int size, int rank) {

@@ -70,7 +70,7 @@ final class MeetingTest {
   void aTimeoutFailsWaitersAndLateArriversButNotTheNextMeeting() {
     var waiter = rig.barrier(r1.barrier(world, "x"));
     rig.pass(TIMEOUT_MILLIS - 1);
-    Stall stall = rig.status().getStalls(0);
+    Stall stall = rig.stalls().get(0);
     assertThat(stall.getCall()).isEqualTo("barrier(\"x\")");
     assertThat(stall.getWaitingForList()).containsExactly(0, 2);
     rig.pass(1);

@@ -109,6 +109,10 @@ public final class Requests {
     return child(parent).setShrink(CreateGroupRequest.Shrink.getDefaultInstance()).build();
   }
 
+  public CreateGroupRequest restore(Membership parent) {
+    return child(parent).setRestore(CreateGroupRequest.Restore.getDefaultInstance()).build();
+  }
+
   public SetRequest set(String key, String value) {
     return SetRequest.newBuilder()
         .setCaller(caller())

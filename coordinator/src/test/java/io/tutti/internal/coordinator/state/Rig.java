@@ -8,22 +8,31 @@ import io.tutti.internal.proto.AddRequest;
 import io.tutti.internal.proto.AddResponse;
 import io.tutti.internal.proto.BarrierRequest;
 import io.tutti.internal.proto.BarrierResponse;
+import io.tutti.internal.proto.CancelRequest;
+import io.tutti.internal.proto.CancelResponse;
 import io.tutti.internal.proto.CloseGroupRequest;
 import io.tutti.internal.proto.CloseGroupResponse;
 import io.tutti.internal.proto.ClusterStatus;
+import io.tutti.internal.proto.CountReplacementsRequest;
+import io.tutti.internal.proto.CountReplacementsResponse;
 import io.tutti.internal.proto.CreateGroupRequest;
+import io.tutti.internal.proto.DrainRequest;
 import io.tutti.internal.proto.Failure;
 import io.tutti.internal.proto.GetRequest;
 import io.tutti.internal.proto.GetResponse;
 import io.tutti.internal.proto.JoinRequest;
 import io.tutti.internal.proto.LeaveResponse;
 import io.tutti.internal.proto.Membership;
+import io.tutti.internal.proto.ReportFailureRequest;
+import io.tutti.internal.proto.ReportFailureResponse;
 import io.tutti.internal.proto.SetRequest;
 import io.tutti.internal.proto.SetResponse;
+import io.tutti.internal.proto.Stall;
 import io.tutti.internal.proto.WorkerInfo;
 import io.tutti.internal.proto.WorkerNotice;
 import io.tutti.internal.proto.WorkerReport;
 import io.tutti.internal.rpc.FailureException;
+import java.time.Instant;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.function.BiConsumer;
@@ -33,6 +42,8 @@ import java.util.stream.IntStream;
 final class Rig {
   /** Longer than any request's timeout, so that workers need send no heartbeats. */
   static final long LIVENESS_MILLIS = 5 * Requests.TIMEOUT_MILLIS;
+
+  static final long START_TIME = Instant.parse("2030-01-01T00:00:00Z").toEpochMilli();
 
   /** What a call has been told so far. */
   static final class Outcome<T> {
@@ -69,9 +80,11 @@ final class Rig {
     final List<WorkerNotice.RanksFailed> failures = new ArrayList<>();
     final List<Long> acknowledged = new ArrayList<>();
     RuntimeException closedBy;
+    boolean drain;
 
     @Override
     public void send(WorkerNotice notice) {
+      drain = notice.getDrain();
       failures.addAll(notice.getFailuresList());
       acknowledged.addAll(notice.getAcknowledgedList());
     }
@@ -82,7 +95,9 @@ final class Rig {
     }
 
     List<Integer> failedRanks() {
-      return failures.stream().flatMap(news -> news.getWorldRanksList().stream()).toList();
+      return failures.stream()
+          .flatMap(news -> news.getLivesMap().keySet().stream().sorted())
+          .toList();
     }
   }
 
@@ -94,6 +109,7 @@ final class Rig {
   }
 
   final StateStorage storage;
+  final Events events = new Events();
   private final Limits limits;
   private Sequencer sequencer;
   private long nowMillis;
@@ -118,7 +134,13 @@ final class Rig {
   void restart() {
     sequencer =
         new Sequencer(
-            storage, limits, LIVENESS_MILLIS, () -> ++lastId, new Events(), () -> nowMillis);
+            storage,
+            limits,
+            LIVENESS_MILLIS,
+            () -> ++lastId,
+            events,
+            () -> nowMillis,
+            () -> Instant.ofEpochMilli(START_TIME + nowMillis));
   }
 
   void pass(long millis) {
@@ -213,5 +235,45 @@ final class Rig {
 
   List<String> jobStates() {
     return status().getJobsList().stream().map(ClusterStatus.Job::getState).toList();
+  }
+
+  ClusterStatus.Job job(String name) {
+    return status().getJobsList().stream()
+        .filter(job -> job.getName().equals(name))
+        .findFirst()
+        .orElseThrow();
+  }
+
+  List<Stall> stalls() {
+    return status().getJobsList().stream().flatMap(job -> job.getStallsList().stream()).toList();
+  }
+
+  void complain(Requests rank, Failure.Kind kind, String message, Integer... blamed) {
+    ReportFailureRequest request =
+        ReportFailureRequest.newBuilder()
+            .setRankId(rank.rankId)
+            .setTrouble(
+                Failure.newBuilder().setKind(kind).setMessage(message).addAllRanks(List.of(blamed)))
+            .build();
+    this.<ReportFailureResponse>call((machine, reply) -> machine.reportFailure(request, reply))
+        .value();
+  }
+
+  Outcome<CancelResponse> cancelJob(String job, String reason) {
+    CancelRequest request = CancelRequest.newBuilder().setJob(job).setReason(reason).build();
+    return call((machine, reply) -> machine.cancel(request, reply));
+  }
+
+  Outcome<ClusterStatus.Worker> drain(String worker, boolean undo) {
+    DrainRequest request = DrainRequest.newBuilder().setWorker(worker).setUndo(undo).build();
+    return call((machine, reply) -> machine.drain(request, reply));
+  }
+
+  int waitingReplacements(Requests rank) {
+    var request = CountReplacementsRequest.newBuilder().setRankId(rank.rankId).build();
+    return this.<CountReplacementsResponse>call(
+            (machine, reply) -> machine.calls.countReplacements(request, reply))
+        .value()
+        .getWaiting();
   }
 }

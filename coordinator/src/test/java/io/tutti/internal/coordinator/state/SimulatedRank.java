@@ -1,8 +1,6 @@
 package io.tutti.internal.coordinator.state;
 
 import static io.tutti.internal.coordinator.state.Requests.worldRanks;
-import static io.tutti.internal.proto.Failure.Kind.KIND_BAD_ARGUMENT;
-import static io.tutti.internal.proto.Failure.Kind.KIND_CLOSED;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import com.google.common.collect.Lists;
@@ -16,18 +14,16 @@ import io.tutti.internal.proto.CreateGroupRequest;
 import io.tutti.internal.proto.Failure;
 import io.tutti.internal.proto.JoinRequest;
 import io.tutti.internal.proto.Membership;
-import io.tutti.internal.rpc.FailureException;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
-import java.util.function.BiConsumer;
 import java.util.function.Consumer;
 import java.util.stream.IntStream;
 
-/** A client that runs its job's program, retries what gets no answer, and checks every answer. */
-final class SimulatedRank {
+/** A client that runs its job's program, shrinks after a failure, and checks every answer. */
+final class SimulatedRank extends SimulatedClient {
   private static final long TIMEOUT_MILLIS = 1500;
 
   enum Step {
@@ -45,81 +41,16 @@ final class SimulatedRank {
     private final Set<String> facts = new HashSet<>();
   }
 
-  /** One call, sent as often as it takes. */
-  private final class Call<T> {
-    final BiConsumer<StateMachine, Reply<T>> method;
-    final Consumer<T> onValue;
-    final Consumer<Failure> onFailure;
-    int sendings;
-    boolean answered;
-
-    Call(
-        BiConsumer<StateMachine, Reply<T>> method,
-        Consumer<T> onValue,
-        Consumer<Failure> onFailure) {
-      this.method = method;
-      this.onValue = onValue;
-      this.onFailure = onFailure;
-    }
-
-    void send() {
-      int sending = ++sendings;
-      Runnable retry =
-          () -> ifCurrent(sending, () -> world.after(50, () -> ifCurrent(sending, this::send)));
-      SimulatedWorld.Connection connection = world.connect(retry);
-      Reply<T> reply =
-          new Reply<>(
-              value -> connection.down(() -> end(sending, () -> onValue.accept(value))),
-              error ->
-                  connection.down(
-                      error instanceof FailureException failed
-                          ? () -> end(sending, () -> onFailure.accept(failed.failure()))
-                          : retry));
-      connection.up(coordinator -> coordinator.call(method, reply));
-      hangUp = () -> connection.up(coordinator -> coordinator.cancel(reply));
-      if (world.fault("call broken", 0.1)) {
-        // The request may yet arrive, even after its retry has; any answer to it is lost.
-        Runnable cancel = hangUp;
-        world.after(
-            world.delayMillis(),
-            () -> {
-              ifCurrent(sending, this::send);
-              cancel.run();
-            });
-      }
-    }
-
-    private void end(int sending, Runnable action) {
-      ifCurrent(
-          sending,
-          () -> {
-            answered = true;
-            action.run();
-          });
-    }
-
-    private void ifCurrent(int sending, Runnable action) {
-      if (sending == sendings && !answered && !isOver()) {
-        action.run();
-      }
-    }
-  }
-
-  final SimulatedWorker worker;
   final String job;
   int attempt;
   Membership worldGroup;
-  private final SimulatedWorld world;
   private final Ledger ledger;
   private final List<Step> program;
-  private final Requests requests;
   private final int rank;
-  private Runnable hangUp = () -> {};
   private Membership group;
   private int step;
   private long added;
   private boolean finished;
-  private boolean stopped;
 
   SimulatedRank(
       SimulatedWorld world,
@@ -128,18 +59,11 @@ final class SimulatedRank {
       String job,
       int rank,
       List<Step> program) {
-    this.world = world;
+    super(world, worker);
     this.ledger = ledger;
-    this.worker = worker;
     this.job = job;
     this.rank = rank;
     this.program = program;
-    requests = new Requests(world.random.nextLong() | 1);
-  }
-
-  /** Tells whether its process has ended. */
-  boolean isOver() {
-    return stopped || worker.dead;
   }
 
   /** Tells whether it has run its whole program, and waits to be stopped. */
@@ -149,8 +73,7 @@ final class SimulatedRank {
 
   void join(int size, int attempt) {
     this.attempt = attempt;
-    worker.attach(requests.rankId);
-    worker.onDeath.add(() -> stop("its worker died"));
+    attach();
     JoinRequest request =
         requests
             .join(job, size, rank, worker.info.getId())
@@ -166,14 +89,6 @@ final class SimulatedRank {
           next();
         },
         failure -> stop("it could not join"));
-  }
-
-  void stop(String failure) {
-    if (!stopped) {
-      stopped = true;
-      hangUp.run();
-      worker.detach(requests.rankId, failure);
-    }
   }
 
   private void next() {
@@ -311,21 +226,5 @@ final class SimulatedRank {
     assertThat(outcome)
         .as(subject)
         .isEqualTo(ledger.outcomes.computeIfAbsent(subject, s -> outcome));
-  }
-
-  private <T> void call(
-      BiConsumer<StateMachine, Reply<T>> method, Consumer<T> onValue, Consumer<Failure> onFailure) {
-    Consumer<Failure> checked =
-        failure -> {
-          world.note(failure.getKind().name());
-          assertThat(failure.getKind())
-              .as(failure.getMessage())
-              .isNotIn(KIND_BAD_ARGUMENT, KIND_CLOSED);
-          assertThat(failure.getMessage()).doesNotContain("internal error");
-          onFailure.accept(failure);
-        };
-    if (!isOver()) {
-      new Call<>(method, onValue, checked).send();
-    }
   }
 }

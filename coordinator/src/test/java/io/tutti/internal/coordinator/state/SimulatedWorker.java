@@ -3,8 +3,8 @@ package io.tutti.internal.coordinator.state;
 import static io.tutti.internal.coordinator.state.Requests.daemon;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import com.google.common.collect.HashMultimap;
-import com.google.common.collect.SetMultimap;
+import com.google.common.collect.HashBasedTable;
+import com.google.common.collect.Table;
 import io.tutti.internal.proto.WorkerInfo;
 import io.tutti.internal.proto.WorkerNotice;
 import io.tutti.internal.proto.WorkerReport;
@@ -27,8 +27,7 @@ final class SimulatedWorker {
               notice.getAcknowledgedList().forEach(departures::remove);
               notice
                   .getFailuresList()
-                  .forEach(
-                      news -> heardFailed.putAll(news.getAttemptId(), news.getWorldRanksList()));
+                  .forEach(news -> heardFailed.row(news.getAttemptId()).putAll(news.getLivesMap()));
             }
           });
     }
@@ -49,8 +48,8 @@ final class SimulatedWorker {
 
   final WorkerInfo info;
 
-  /** World ranks by attempt. */
-  final SetMultimap<Long, Integer> heardFailed = HashMultimap.create();
+  /** The latest life that has failed, by attempt and world rank. */
+  final Table<Long, Integer, Integer> heardFailed = HashBasedTable.create();
 
   final List<Runnable> onDeath = new ArrayList<>();
   boolean dead;

@@ -8,6 +8,7 @@ import io.tutti.internal.coordinator.persistence.StorageException;
 import io.tutti.internal.coordinator.persistence.StorageSpec;
 import io.tutti.internal.coordinator.state.Rig.Outcome;
 import io.tutti.internal.proto.ClusterStatus;
+import java.time.Instant;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
@@ -125,6 +126,10 @@ final class SimulatedWorld {
     return new Connection(sequencer);
   }
 
+  void onNextCrash(Runnable action) {
+    onCrash.add(action);
+  }
+
   /** Keeps the order of messages in each direction, and dies with its coordinator. */
   final class Connection {
     private final Sequencer peer;
@@ -184,7 +189,8 @@ final class SimulatedWorld {
             LIVENESS_MILLIS,
             () -> random.nextLong() | 1,
             new Events(),
-            () -> nowMillis);
+            () -> nowMillis,
+            () -> Instant.ofEpochMilli(1 + nowMillis));
     starting = false;
   }
 }

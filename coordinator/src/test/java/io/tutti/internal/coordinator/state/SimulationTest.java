@@ -31,6 +31,7 @@ final class SimulationTest {
     for (long seed = first; seed < first + Long.getLong("tutti.seeds", 500); seed++) {
       try {
         simulate(seed);
+        HealingJob.simulate(seed);
       } catch (AssertionError | RuntimeException e) {
         throw new AssertionError("replay with -Dtutti.firstSeed=" + seed + " -Dtutti.seeds=1", e);
       }
@@ -53,6 +54,24 @@ final class SimulationTest {
     assertThat(tally.count("program finished")).isGreaterThan(100);
   }
 
+  @Test
+  void theSeedsCoverEveryHazardOfHealing() {
+    Multiset<String> tally = TreeMultiset.create();
+    for (long seed = 0; seed < 100; seed++) {
+      SimulatedWorld run = HealingJob.simulate(seed);
+      assertThat(HealingJob.simulate(seed).trace()).isEqualTo(run.trace());
+      tally.addAll(run.tally);
+    }
+    assertThat(tally.elementSet())
+        .contains("died in restore", "second replacement refused", "living rank not replaced")
+        .contains(
+            "woke after it was replaced",
+            "coordinator killed in restore",
+            "restore timed out",
+            "shrunk");
+    assertThat(tally.count("healed and finished")).isGreaterThan(40);
+  }
+
   private static SimulatedWorld simulate(long seed) {
     SimulatedWorld world = new SimulatedWorld(seed);
     List<SimulatedRank> ranks = startJobs(world);
@@ -70,7 +89,7 @@ final class SimulationTest {
     assertThat(world.status().getJobsList())
         .allMatch(job -> job.getState().equals("finished") || job.getState().equals("failed"));
     assertThat(world.disk.load().keySet())
-        .allMatch(key -> key.matches("format|(worker|job|rank)/.*"));
+        .allMatch(key -> key.matches("format|(worker|lost|job|rank)/.*"));
     return world;
   }
 
@@ -112,7 +131,7 @@ final class SimulationTest {
               .filter(each -> each.getRanksCount() == each.getSize())
               .findFirst()
               .orElseThrow();
-      assertThat(rank.worker.heardFailed.get(rank.worldGroup.getAttemptId()))
+      assertThat(rank.worker.heardFailed.row(rank.worldGroup.getAttemptId()).keySet())
           .containsExactlyInAnyOrderElementsOf(
               job.getRanksList().stream()
                   .filter(each -> each.getState().equals("failed"))

@@ -58,9 +58,7 @@ final class StoreTest {
     rig.leave(r1, "");
     leaving.failure(KIND_CLOSED, "rank 1 has left");
     rig.pass(TIMEOUT_MILLIS - 1);
-    assertThat(rig.status().getStallsList())
-        .map(Stall::getCall)
-        .containsExactly("store.get(\"key\")");
+    assertThat(rig.stalls()).map(Stall::getCall).containsExactly("store.get(\"key\")");
 
     rig.pass(1);
     late.failure(KIND_TIMEOUT, "\"j\"", "\"key\"");

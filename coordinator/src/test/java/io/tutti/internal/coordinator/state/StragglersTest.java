@@ -49,6 +49,22 @@ final class StragglersTest {
     assertThat(rated().get(1).getAwaitedMillis()).isEqualTo(30_000);
   }
 
+  @Test
+  void oneThatHasCaughtUpIsToldApartWithinSeconds() {
+    for (int second = 0; second < 30; second++) {
+      nowMillis += 1000;
+      waits(0, 1, 800);
+    }
+    nowMillis += 999;
+    assertThat(rated())
+        .map(ClusterStatus.Rank::getStraggles)
+        .containsExactly("", "now", "", "", "");
+    nowMillis += 3000;
+    assertThat(rated().get(1).getStraggles()).isEqualTo("earlier");
+    nowMillis += 30_000;
+    assertThat(rated().get(1).getStraggles()).isEmpty();
+  }
+
   private void waits(int waiter, int awaited, long millis) {
     long nanos = Duration.ofMillis(millis).toNanos();
     stragglers.add(
@@ -62,7 +78,8 @@ final class StragglersTest {
   private List<ClusterStatus.Rank> rated() {
     return stragglers.rate(
         IntStream.range(0, SIZE)
-            .mapToObj(rank -> ClusterStatus.Rank.newBuilder().setRank(rank).build())
+            .mapToObj(
+                rank -> ClusterStatus.Rank.newBuilder().setRank(rank).setState("running").build())
             .toList());
   }
 }

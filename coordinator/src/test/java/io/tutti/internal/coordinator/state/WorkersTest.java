@@ -11,6 +11,7 @@ import io.tutti.internal.proto.ClusterStatus;
 import io.tutti.internal.proto.PlaceRequest;
 import io.tutti.internal.proto.PlaceResponse;
 import io.tutti.internal.proto.WorkerInfo;
+import io.tutti.internal.proto.WorkerMetrics;
 import io.tutti.internal.proto.WorkerReport;
 import io.tutti.internal.rpc.Protocol;
 import java.time.Duration;
@@ -76,10 +77,100 @@ final class WorkersTest {
   void placementAfterARestartWaitsBrieflyForKnownDaemons() {
     rig.restart();
     rig.register(daemon(1, "a"));
-    place(job("j", 2)).assertMustRetry();
-
+    Outcome<PlaceResponse> early = place(job("j", 2));
+    early.assertWaits();
     rig.pass(Placer.SETTLING_MILLIS);
-    assertThat(placed(job("j", 2))).containsExactly("a", "a");
+    assertThat(names(early)).containsExactly("a", "a");
+  }
+
+  @Test
+  void placementAfterARestartWaitsAsLongAsItTakesForTheFirstDaemon() {
+    rig.restart();
+    Outcome<PlaceResponse> early = place(job("j", 1));
+    rig.pass(3 * Placer.SETTLING_MILLIS);
+    early.assertWaits();
+    rig.register(daemon(2, "b"));
+    rig.pass(Placer.POLL_MILLIS);
+    assertThat(names(early)).containsExactly("b");
+  }
+
+  @Test
+  void aWorkerThatIsNearlyFullIsPassedOverButNotForTheJobsOwnMemory() {
+    rig.report(a, holding("hog", 900, 1000));
+    rig.report(b, holding("hog", 100, 1000));
+    rig.report(rig.register(daemon(3, "c")), holding("hog", 0, 200));
+
+    assertThat(placed(job("j", 4))).containsExactly("b", "b", "c", "c");
+    assertThat(placed(job("j", 4).setRank(0).setHostId("host"))).containsExactly("b");
+    assertThat(placed(job("hog", 3))).containsExactly("a", "b", "c");
+  }
+
+  private static WorkerReport holding(String job, long bytes, long limit) {
+    return WorkerReport.newBuilder()
+        .setMetrics(
+            WorkerMetrics.newBuilder()
+                .putMemoryBytes("cpu", bytes)
+                .putMemoryLimitBytes("cpu", limit))
+        .putJobMemoryBytes(job, bytes)
+        .build();
+  }
+
+  @Test
+  void aDrainOutlastsARestartUntilItIsUndone() {
+    assertThat(rig.drain("a", false).value().getState()).isEqualTo("draining");
+    assertThat(a.drain).isTrue();
+    rig.restart();
+    Inbox back = rig.register(daemon(1, "a"));
+    assertThat(rig.register(daemon(2, "b")).drain).isFalse();
+    assertThat(back.drain).isTrue();
+    assertThat(placed(job("j", 2))).containsExactly("b", "b");
+
+    rig.drain("a", true).value();
+    assertThat(back.drain).isFalse();
+    assertThat(placed(job("j", 2))).containsExactly("a", "b");
+    rig.drain("z", false).failure(KIND_OTHER, "no worker is named \"z\"");
+    rig.report(back, WorkerReport.newBuilder().setDraining(true).build());
+    rig.drain("a", true).failure(KIND_OTHER, "is stopping");
+  }
+
+  @Test
+  void aReplacementWaitsAWhileForADaemonOfItsOwnHost() {
+    rig.register(daemon(3, "c").toBuilder().setHostId("near").build());
+    rig.drain("c", false).value();
+    PlaceRequest.Builder request =
+        job("j", 2).setRank(1).setHostId("near").setReplacement(true).setTimeoutMillis(60_000);
+    Outcome<PlaceResponse> first = place(request);
+    rig.pass(Placer.OWN_HOST_MILLIS - 1);
+    first.assertWaits();
+    Outcome<PlaceResponse> second = place(request);
+    rig.pass(Placer.POLL_MILLIS);
+    assertThat(names(first)).containsExactly("a");
+
+    rig.register(daemon(4, "d").toBuilder().setHostId("near").build());
+    rig.pass(Placer.POLL_MILLIS);
+    assertThat(names(second)).containsExactly("d");
+  }
+
+  @Test
+  void aLostDaemonIsNamedUntilItIsBackOrAnHourHasPassed() {
+    rig.drain("a", false).value();
+    Inbox c = rig.register(daemon(3, "c"));
+    List.of(a, b, c).forEach(rig::disconnect);
+    rig.pass(Registry.RECONNECT_MILLIS);
+    rig.restart();
+    assertThat(rig.status().getLostWorkersList())
+        .allMatch(lost -> lost.getTime() == Rig.START_TIME + Registry.RECONNECT_MILLIS)
+        .map(lost -> lost.getInfo().getName())
+        .containsExactly("b", "c");
+
+    rig.register(daemon(4, "b"));
+    assertThat(rig.status().getLostWorkersList())
+        .map(lost -> lost.getInfo().getName())
+        .containsExactly("c");
+    rig.pass(LostWorkers.KEPT_MILLIS);
+    assertThat(rig.status().getLostWorkersList())
+        .map(lost -> lost.getInfo().getName())
+        .doesNotContain("c");
   }
 
   @Test
@@ -181,7 +272,10 @@ final class WorkersTest {
   }
 
   private static PlaceRequest.Builder job(String name, int size) {
-    return PlaceRequest.newBuilder().setJob(name).setSize(size);
+    return PlaceRequest.newBuilder()
+        .setJob(name)
+        .setSize(size)
+        .setTimeoutMillis(Requests.TIMEOUT_MILLIS);
   }
 
   private Outcome<PlaceResponse> place(PlaceRequest.Builder request) {
@@ -189,6 +283,10 @@ final class WorkersTest {
   }
 
   private List<String> placed(PlaceRequest.Builder request) {
-    return place(request).value().getWorkersList().stream().map(WorkerInfo::getName).toList();
+    return names(place(request));
+  }
+
+  private static List<String> names(Outcome<PlaceResponse> placement) {
+    return placement.value().getWorkersList().stream().map(WorkerInfo::getName).toList();
   }
 }
