@@ -95,7 +95,7 @@ public final class TrainFashionMnist {
     }
   }
 
-  private static void addScaled(float[] target, int from, float scale, float[] values) {
+  static void addScaled(float[] target, int from, float scale, float[] values) {
     for (int i = 0; i < values.length; i++) {
       target[from + i] += scale * values[i];
     }
@@ -149,7 +149,7 @@ public final class TrainFashionMnist {
   }
 
   /** Labelled images, from a pair of gzipped IDX files. */
-  private static final class Images {
+  static final class Images {
     private final byte[] pixels;
     private final byte[] labels;
 

@@ -34,7 +34,7 @@ public final class Cluster implements AutoCloseable {
 
   private final CoordinatorClient coordinator;
   private final Security security;
-  private final int maxObjectBytes;
+  private final RankSession.Preferences preferences;
 
   /** Empty where the workers are daemons. */
   private final List<WorkerBackend> embeddedWorkers;
@@ -48,7 +48,7 @@ public final class Cluster implements AutoCloseable {
   private Cluster(
       HostPort address, Environment environment, List<WorkerBackend> embedded, Cleanup started) {
     this.security = environment.security();
-    this.maxObjectBytes = environment.maxObjectBytes();
+    this.preferences = environment.preferences();
     this.embeddedWorkers = embedded;
     this.coordinator = new CoordinatorClient(address, security, false);
     started.add(coordinator::close);
@@ -107,7 +107,7 @@ public final class Cluster implements AutoCloseable {
       for (int number = 0; number < size; number++) {
         Identity identity = new Identity(name, 0, size, number, driverId);
         RankSession rank =
-            new RankSession(identity, coordinator, workerOf.apply(number), maxObjectBytes);
+            new RankSession(identity, coordinator, workerOf.apply(number), preferences);
         started.add(rank::close);
         ranks.add(rank);
       }

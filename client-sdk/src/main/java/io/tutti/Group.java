@@ -393,12 +393,23 @@ public final class Group implements AutoCloseable {
    * world group is closed.
    */
   public Group subgroup(int... ranks) {
-    return derived(session().subgroup(given(ranks, "the ranks").clone(), timeout()));
+    return derived(session().subgroup(given(ranks, "the ranks").clone(), "", timeout()));
+  }
+
+  /** As {@link #subgroup(int...)}, with a name as in {@link #duplicate(String)}. */
+  public Group subgroup(String name, int... ranks) {
+    return derived(
+        session().subgroup(given(ranks, "the ranks").clone(), groupName(name), timeout()));
   }
 
   /** Returns the group of the ranks with this color, ordered by key and then rank. All call it. */
   public Group split(int color, int key) {
-    return derived(session().split(color, key, timeout()));
+    return derived(session().split(color, key, "", timeout()));
+  }
+
+  /** As {@link #split(int, int)}, with a name as in {@link #duplicate(String)}. */
+  public Group split(int color, int key, String name) {
+    return derived(session().split(color, key, groupName(name), timeout()));
   }
 
   /** Returns the group of the ranks whose workers are on one host with this one's. All call it. */
@@ -408,7 +419,15 @@ public final class Group implements AutoCloseable {
 
   /** Returns an independent group of the same ranks. All call it. */
   public Group duplicate() {
-    return derived(session().duplicate(timeout()));
+    return derived(session().duplicate("", timeout()));
+  }
+
+  /**
+   * As {@link #duplicate()}, with the name by which messages, the status and traces call the new
+   * group. All its members give the same one.
+   */
+  public Group duplicate(String name) {
+    return derived(session().duplicate(groupName(name), timeout()));
   }
 
   /**
@@ -418,6 +437,45 @@ public final class Group implements AutoCloseable {
    */
   public Group shrink() {
     return derived(session().shrink(timeout()));
+  }
+
+  /**
+   * Waits for every survivor of the job, and for a replacement for each other rank. Gives all of
+   * them one new group of the job's full size, each at its world rank; a replacement gets it from
+   * {@link Tutti#init}. It works also after this group has failed. Tensors and the store are kept.
+   *
+   * <p>A rank counts as dead if it has failed or left, or a shrink has left it out; such a one that
+   * still lives is failed now. A death during this call is waited out like the first.
+   *
+   * @throws IllegalStateException unless this is the world group, or one that {@link #shrink} or
+   *     this method made from it. The survivors may each call it on another of those.
+   * @throws OperationTimeoutException naming the world ranks for which nobody came. The callers may
+   *     then try again, or shrink.
+   */
+  public Group restore() {
+    return derived(session().restore(timeout()));
+  }
+
+  /**
+   * Returns how many of the job's dead ranks have a replacement that waits for {@link #restore}. It
+   * asks the coordinator, and gives 0 if that is away. Ranks may get different answers, so have one
+   * ask and tell the others.
+   */
+  public int waitingReplacements() {
+    return session().owner().waitingReplacements();
+  }
+
+  /** Returns whether this process joined a running job, in the place of one that had ended. */
+  public boolean isReplacement() {
+    return session.owner().isReplacement();
+  }
+
+  /**
+   * Returns whether this rank's worker has been asked to stop. The rank should then leave at a good
+   * moment, and be replaced. Asking costs next to nothing.
+   */
+  public boolean isDraining() {
+    return session.owner().isDraining();
   }
 
   /**
@@ -551,6 +609,10 @@ public final class Group implements AutoCloseable {
             batch.run(exchange);
           }
         });
+  }
+
+  private static String groupName(String name) {
+    return Arguments.name(name, "the group's name");
   }
 
   private Duration timeout() {

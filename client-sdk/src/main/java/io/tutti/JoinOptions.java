@@ -34,6 +34,7 @@ public final class JoinOptions {
     private Optional<Integer> size = Optional.empty();
     private Optional<String> job = Optional.empty();
     private Optional<Integer> attempt = Optional.empty();
+    private Optional<Boolean> replacement = Optional.empty();
     private Optional<HostPort> coordinator = Optional.empty();
     private Optional<RendezvousPoint> rendezvous = Optional.empty();
     private Optional<Duration> timeout = Optional.empty();
@@ -64,6 +65,15 @@ public final class JoinOptions {
      */
     public Builder attempt(int attempt) {
       this.attempt = Optional.of(atLeast(0, attempt, "the attempt"));
+      return this;
+    }
+
+    /**
+     * Sets whether this process takes the place of a dead rank in a running job, and so waits for
+     * the survivors' {@link Group#restore}. Overrides {@code TUTTI_REPLACEMENT}.
+     */
+    public Builder replacement(boolean replacement) {
+      this.replacement = Optional.of(replacement);
       return this;
     }
 
@@ -102,7 +112,8 @@ public final class JoinOptions {
         throw new IllegalArgumentException("give a coordinator or a rendezvous, not both");
       }
       return new JoinOptions(
-          new JoinOverrides(rank, size, job, attempt, coordinator, rendezvous, timeout));
+          new JoinOverrides(
+              rank, size, job, attempt, replacement, coordinator, rendezvous, timeout));
     }
   }
 }

@@ -2,6 +2,7 @@ package io.tutti;
 
 import io.tutti.internal.client.session.CallBatch;
 import io.tutti.internal.spi.Call;
+import io.tutti.internal.spi.Guise;
 import io.tutti.internal.spi.Kind;
 import io.tutti.internal.spi.Shapes;
 import io.tutti.internal.spi.Span;
@@ -38,7 +39,14 @@ final class ListAgreement {
     // Kept apart from the result, which is read while a plan's next run may be under way.
     Span sums = span(new long[greatest.length]);
     Span own = span(words(sent, 1));
-    batch.add(new Call(Kind.ALL_TO_ALL, own, sums.withShape(Shapes.OBJECT), null, 0, 0));
+    batch.add(
+        new Call(
+            Kind.ALL_TO_ALL,
+            own,
+            sums.withShape(Shapes.OBJECT),
+            null,
+            0,
+            Guise.valueOf("LIST_" + kind).tag(0)));
     batch.add(new Call(Kind.COMBINE, span(words(received, -1)), sums, ReduceOp.SUM, 0, 0));
     batch.add(new Call(Kind.COMBINE, sums, span(greatest), ReduceOp.MAX, 0, 0));
     batch.add(new Call(Kind.ALL_REDUCE, null, span(greatest), ReduceOp.MAX, 0, OF_A_LIST));

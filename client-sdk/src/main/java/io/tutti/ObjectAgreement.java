@@ -5,6 +5,7 @@ import io.tutti.internal.client.session.Guard.Exchange;
 import io.tutti.internal.client.session.ObjectMessages;
 import io.tutti.internal.spi.Blocks;
 import io.tutti.internal.spi.Call;
+import io.tutti.internal.spi.Guise;
 import io.tutti.internal.spi.Kind;
 import io.tutti.internal.spi.Shapes;
 import io.tutti.internal.spi.Span;
@@ -15,23 +16,6 @@ import java.util.function.Supplier;
 
 /** The step before objects move, after which all ranks go on, or all throw. */
 final class ObjectAgreement {
-  /** What the ranks must agree that they are in. They compare the ordinals. */
-  enum Collective {
-    BROADCAST("broadcast"),
-    GATHER("gather"),
-    ALL_GATHER("allGather"),
-    SCATTER("scatter"),
-    ALL_TO_ALL("allToAll"),
-    REDUCE("reduce"),
-    ALL_REDUCE("allReduce");
-
-    final String method;
-
-    Collective(String method) {
-      this.method = method;
-    }
-  }
-
   /** This rank's encoded objects, and the greatest length of an object from or for each rank. */
   record Encoded(List<byte[]> own, Blocks blocks) {}
 
@@ -42,12 +26,13 @@ final class ObjectAgreement {
   /**
    * Encodes this rank's objects, and has all ranks agree on the lengths, or on a refusal.
    *
+   * @param tag that of the call's {@link Guise}
    * @param hearsay what to throw if the encoder of that other rank failed
    */
   static Encoded reach(
       Group group,
       Exchange exchange,
-      Collective call,
+      int tag,
       Supplier<List<byte[]>> encoder,
       int firstSlot,
       IntFunction<TuttiException> hearsay) {
@@ -56,14 +41,14 @@ final class ObjectAgreement {
     try {
       own = encoder.get();
     } catch (RuntimeException | Error e) {
-      var unused = compare(group, exchange, call, lengths, group.rank());
+      var unused = compare(group, exchange, tag, lengths, group.rank());
       exchange.agreed(e);
       throw e;
     }
     for (int index = 0; index < own.size(); index++) {
       lengths[firstSlot + index] = own.get(index).length;
     }
-    Verdict verdict = compare(group, exchange, call, lengths, NO_FAILURE);
+    Verdict verdict = compare(group, exchange, tag, lengths, NO_FAILURE);
     if (verdict.failedRank() != NO_FAILURE) {
       throw exchange.agreed(hearsay.apply(verdict.failedRank()));
     }
@@ -79,29 +64,16 @@ final class ObjectAgreement {
   private record Verdict(Blocks lengths, int failedRank, long limit) {}
 
   /**
-   * One allreduce by MAX carries each length, a failed rank, the negated limit, so that the
-   * strictest rank's decides, and the call both ways, so that two different ones both show.
+   * One allreduce by MAX carries each length, a failed rank, and the negated limit, so that the
+   * strictest rank's decides.
    */
   private static Verdict compare(
-      Group group, Exchange exchange, Collective call, long[] lengths, int failedRank) {
+      Group group, Exchange exchange, int tag, long[] lengths, int failedRank) {
     int size = lengths.length;
-    long limit = group.session().owner().maxObjectBytes();
     long[] slots =
-        Longs.concat(lengths, new long[] {failedRank, -limit, call.ordinal(), -call.ordinal()});
-    takeGreatest(exchange, slots);
-    int greatest = (int) slots[size + 2];
-    int least = (int) -slots[size + 3];
-    if (least != greatest) {
-      throw exchange.mismatch(
-          "one rank called %s on objects, but another called %s"
-              .formatted(Collective.values()[least].method, Collective.values()[greatest].method));
-    }
-    return new Verdict(new Blocks(Arrays.copyOf(slots, size)), (int) slots[size], -slots[size + 1]);
-  }
-
-  /** An allreduce that no call on a tensor or an array can be mistaken for. */
-  private static void takeGreatest(Exchange exchange, long[] slots) {
+        Longs.concat(lengths, new long[] {failedRank, -group.session().owner().maxObjectBytes()});
     Span span = ArrayRange.of(slots).span().withShape(Shapes.OBJECT);
-    exchange.run(new Call(Kind.ALL_REDUCE, null, span, ReduceOp.MAX, 0, 0));
+    exchange.run(new Call(Kind.ALL_REDUCE, null, span, ReduceOp.MAX, 0, tag));
+    return new Verdict(new Blocks(Arrays.copyOf(slots, size)), (int) slots[size], -slots[size + 1]);
   }
 }

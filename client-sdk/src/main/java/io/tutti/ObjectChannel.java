@@ -2,7 +2,6 @@ package io.tutti;
 
 import static io.tutti.Arguments.given;
 
-import io.tutti.ObjectAgreement.Collective;
 import io.tutti.ObjectAgreement.Encoded;
 import io.tutti.internal.client.session.CallBatch;
 import io.tutti.internal.client.session.Guard.Exchange;
@@ -10,6 +9,7 @@ import io.tutti.internal.client.session.ObjectMessages;
 import io.tutti.internal.spi.Blocks;
 import io.tutti.internal.spi.Call;
 import io.tutti.internal.spi.CallChecks;
+import io.tutti.internal.spi.Guise;
 import io.tutti.internal.spi.Kind;
 import io.tutti.internal.spi.Span;
 import java.io.IOException;
@@ -97,25 +97,24 @@ public final class ObjectChannel<T> {
     byte[] bytes =
         group.call(
             exchange ->
-                broadcastBytes(exchange, agree(exchange, Collective.BROADCAST, own, root), root));
+                broadcastBytes(exchange, agree(exchange, Guise.BROADCAST, root, own, root), root));
     return isRoot ? own.get(0) : decode(bytes);
   }
 
   /** Returns all ranks' objects in rank order on the root, and an empty list elsewhere. */
   public List<T> gather(T value, int root) {
     CallChecks.checkRank("gather", "root", root, group.size());
-    return decodeAll(group.call(exchange -> gatherBytes(exchange, Collective.GATHER, value, root)));
+    return decodeAll(group.call(exchange -> gatherBytes(exchange, Guise.GATHER, value, root)));
   }
 
   /** Returns all ranks' objects, in rank order. */
   public List<T> allGather(T value) {
-    return decodeAll(
-        group.call(exchange -> gatherBytes(exchange, Collective.ALL_GATHER, value, 0)));
+    return decodeAll(group.call(exchange -> gatherBytes(exchange, Guise.ALL_GATHER, value, 0)));
   }
 
-  /** As {@link #allGather(Object)}, as a step of a longer call. */
-  List<T> allGather(Exchange exchange, T value) {
-    return decodeAll(gatherBytes(exchange, Collective.ALL_GATHER, value, 0));
+  /** As {@link #allGather(Object)}, as the first step of a longer call. */
+  List<T> allGather(Exchange exchange, Guise call, T value) {
+    return decodeAll(gatherBytes(exchange, call, value, 0));
   }
 
   /**
@@ -148,12 +147,12 @@ public final class ObjectChannel<T> {
    */
   public T allReduce(T value, BinaryOperator<T> fold) {
     given(fold, "the fold");
-    Collective call = Collective.ALL_REDUCE;
+    Guise call = Guise.ALL_REDUCE;
     return decode(
         group.call(
             exchange -> {
               List<byte[]> all = gatherBytes(exchange, call, value, 0);
-              Encoded result = agreeOnFold(exchange, call, () -> encodeAll(fold(all, fold)));
+              Encoded result = agreeOnFold(exchange, call, 0, () -> encodeAll(fold(all, fold)));
               return broadcastBytes(exchange, result, 0);
             }));
   }
@@ -169,10 +168,11 @@ public final class ObjectChannel<T> {
     List<T> result = new ArrayList<>();
     group.perform(
         exchange -> {
-          List<byte[]> all = gatherBytes(exchange, Collective.REDUCE, value, root);
+          List<byte[]> all = gatherBytes(exchange, Guise.REDUCE, value, root);
           agreeOnFold(
               exchange,
-              Collective.REDUCE,
+              Guise.REDUCE,
+              root,
               () -> {
                 result.addAll(fold(all, fold));
                 return List.of();
@@ -199,27 +199,28 @@ public final class ObjectChannel<T> {
     return List.of(total);
   }
 
-  private Encoded agreeOnFold(Exchange exchange, Collective call, Supplier<List<byte[]>> folder) {
+  private Encoded agreeOnFold(
+      Exchange exchange, Guise call, int root, Supplier<List<byte[]>> folder) {
     return ObjectAgreement.reach(
         group,
         exchange,
-        call,
+        call.tag(root),
         folder,
         0,
         rank ->
             new TuttiException(
                 "%s: %s: rank %s could not fold the objects; its own error says why"
-                    .formatted(group, call.method, rank)));
+                    .formatted(group, call.method(), rank)));
   }
 
-  private Encoded agree(Exchange exchange, Collective call, List<T> values, int firstSlot) {
+  private Encoded agree(Exchange exchange, Guise call, int root, List<T> values, int firstSlot) {
     return ObjectAgreement.reach(
         group,
         exchange,
-        call,
+        call.tag(root),
         () -> encodeAll(values),
         firstSlot,
-        rank -> notEncoded(call.method, rank));
+        rank -> notEncoded(call.method(), rank));
   }
 
   private byte[] broadcastBytes(Exchange exchange, Encoded encoded, int root) {
@@ -229,9 +230,10 @@ public final class ObjectChannel<T> {
     return bytes;
   }
 
-  private List<byte[]> gatherBytes(Exchange exchange, Collective call, T value, int root) {
-    Encoded encoded = agree(exchange, call, List.of(given(value, "the object")), group.rank());
-    Kind kind = call == Collective.ALL_GATHER ? Kind.ALL_GATHER : Kind.GATHER;
+  private List<byte[]> gatherBytes(Exchange exchange, Guise call, T value, int root) {
+    Encoded encoded =
+        agree(exchange, call, root, List.of(given(value, "the object")), group.rank());
+    Kind kind = call == Guise.ALL_GATHER || call == Guise.NESTED ? Kind.ALL_GATHER : Kind.GATHER;
     boolean receiving = kind == Kind.ALL_GATHER || group.rank() == root;
     Blocks blocks = encoded.blocks();
     try (CallBatch staging = new CallBatch(group.session())) {
@@ -244,7 +246,7 @@ public final class ObjectChannel<T> {
   }
 
   private byte[] scatterBytes(Exchange exchange, List<T> values, int root) {
-    Encoded encoded = agree(exchange, Collective.SCATTER, values, 0);
+    Encoded encoded = agree(exchange, Guise.SCATTER, root, values, 0);
     Blocks blocks = encoded.blocks();
     try (CallBatch staging = new CallBatch(group.session())) {
       Span all = null;
@@ -259,9 +261,11 @@ public final class ObjectChannel<T> {
   }
 
   private List<byte[]> allToAllBytes(Exchange exchange, List<T> values) {
-    List<byte[]> own = agree(exchange, Collective.ALL_TO_ALL, values, 0).own();
+    List<byte[]> own = agree(exchange, Guise.ALL_TO_ALL, 0, values, 0).own();
     Blocks sent = new Blocks(own.stream().mapToLong(bytes -> bytes.length).toArray());
-    Blocks received = Uneven.exchangeCounts(group, exchange, Kind.ALL_TO_ALL, sent.counts());
+    Blocks received =
+        Uneven.exchangeCounts(
+            group, exchange, Kind.ALL_TO_ALL, Guise.ALL_TO_ALL.tag(0), sent.counts());
     try (CallBatch staging = new CallBatch(group.session())) {
       Span both = staging.scratch(Device.cpu(), DType.UINT8, sent.total() + received.total());
       Span in = Spans.slice(both, 0, sent.total());

@@ -7,6 +7,7 @@ import com.google.common.collect.Sets;
 import com.google.common.hash.Hashing;
 import io.tutti.internal.client.session.Guard.Exchange;
 import io.tutti.internal.spi.Call;
+import io.tutti.internal.spi.Guise;
 import io.tutti.internal.spi.Kind;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -36,7 +37,7 @@ final class Structures {
     exchange.run(
         new Call(Kind.ALL_REDUCE, null, ArrayRange.of(extremes).span(), ReduceOp.MAX, 0, 0));
     if (extremes[0] != ~extremes[1]) {
-      List<String> all = group.objects(Codec.strings()).allGather(exchange, own);
+      List<String> all = group.objects(Codec.strings()).allGather(exchange, Guise.NESTED, own);
       throw exchange.mismatch(call + ": " + firstDifference(all));
     }
   }

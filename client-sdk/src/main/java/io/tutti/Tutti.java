@@ -77,7 +77,11 @@ public final class Tutti {
    * </ul>
    *
    * <p>An embedded coordinator serves until the last rank has left, and rank 0's {@code close}
-   * waits for that. If rank 0 dies, the others cannot {@link Group#shrink}.
+   * waits for that. If rank 0 dies, the others cannot {@link Group#shrink} or {@link
+   * Group#restore}.
+   *
+   * <p>With {@code TUTTI_REPLACEMENT=true} this process takes the place of a dead rank in a running
+   * job. It returns when the survivors call {@code restore}, with the group that they get.
    *
    * @throws IllegalArgumentException naming a variable that is wrong, missing, or at odds with
    *     another

@@ -7,6 +7,7 @@ import io.tutti.internal.client.session.Guard.Exchange;
 import io.tutti.internal.spi.Blocks;
 import io.tutti.internal.spi.Call;
 import io.tutti.internal.spi.CallChecks;
+import io.tutti.internal.spi.Guise;
 import io.tutti.internal.spi.Kind;
 import io.tutti.internal.spi.Shapes;
 import io.tutti.internal.spi.Span;
@@ -45,7 +46,13 @@ public final class Uneven {
           if (group.rank() == root) {
             return collect(group, exchange, Kind.GATHER, in, root);
           }
-          exchange.run(gathering(Kind.GATHER, in, null, exchangeCounts(group, exchange, in), root));
+          exchange.run(
+              gathering(
+                  Kind.GATHER,
+                  in,
+                  null,
+                  exchangeCounts(group, exchange, Kind.GATHER, in, root),
+                  root));
           return null;
         });
   }
@@ -106,7 +113,9 @@ public final class Uneven {
     }
     return group.call(
         exchange -> {
-          Blocks received = exchangeCounts(group, exchange, Kind.ALL_TO_ALL, sent.counts());
+          Blocks received =
+              exchangeCounts(
+                  group, exchange, Kind.ALL_TO_ALL, Guise.UNEVEN_ALL_TO_ALL.tag(0), sent.counts());
           return receive(
               group,
               in,
@@ -118,22 +127,25 @@ public final class Uneven {
         });
   }
 
-  private static Blocks exchangeCounts(Group group, Exchange exchange, Tensor in) {
+  private static Blocks exchangeCounts(
+      Group group, Exchange exchange, Kind kind, Tensor in, int root) {
     given(in, "the input").checkBelongsTo(group);
-    return exchangeCounts(group, exchange, Kind.ALL_GATHER, new long[] {in.count()});
+    Guise call = kind == Kind.GATHER ? Guise.UNEVEN_GATHER : Guise.UNEVEN_ALL_GATHER;
+    return exchangeCounts(
+        group, exchange, Kind.ALL_GATHER, call.tag(root), new long[] {in.count()});
   }
 
   /** The counts are marked, so that another rank's call on INT64 tensors cannot take them. */
-  static Blocks exchangeCounts(Group group, Exchange exchange, Kind kind, long[] own) {
+  static Blocks exchangeCounts(Group group, Exchange exchange, Kind kind, int tag, long[] own) {
     long[] counts = new long[group.size()];
     Span sent = ArrayRange.of(own).span().withShape(Shapes.OBJECT);
     Span received = ArrayRange.of(counts).span().withShape(Shapes.OBJECT);
-    exchange.run(new Call(kind, sent, received, null, 0, 0));
+    exchange.run(new Call(kind, sent, received, null, 0, tag));
     return new Blocks(counts);
   }
 
   private static Gathered collect(Group group, Exchange exchange, Kind kind, Tensor in, int root) {
-    Blocks blocks = exchangeCounts(group, exchange, in);
+    Blocks blocks = exchangeCounts(group, exchange, kind, in, root);
     return receive(group, in, blocks, out -> exchange.run(gathering(kind, in, out, blocks, root)));
   }
 

@@ -67,6 +67,7 @@ final class RankStream {
   private final AtomicBoolean ending = new AtomicBoolean();
   private volatile Duration liveness = ATTACH_LIMIT;
   private volatile int maxOperations;
+  private volatile boolean draining;
   private volatile @Nullable Failure end;
 
   /** Null before the stream opens and after it ends. Guarded by this. */
@@ -120,6 +121,10 @@ final class RankStream {
 
   int maxOperations() {
     return maxOperations;
+  }
+
+  boolean isDraining() {
+    return draining;
   }
 
   /** Numbers a command and expects its reply, but leaves the sending to the caller. */
@@ -256,6 +261,7 @@ final class RankStream {
         case ACCESS ->
             send(Command.newBuilder().setServed(listener.serve(event.getAccess())).build());
         case WAKE_WINDOW -> listener.windowHasRequests();
+        case DRAINING -> draining = event.getDraining();
         case WHAT_NOT_SET -> {}
       }
     }

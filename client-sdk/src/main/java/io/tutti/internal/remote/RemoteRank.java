@@ -246,6 +246,16 @@ final class RemoteRank implements RankBackend, RankStream.Listener {
   }
 
   @Override
+  public boolean isDraining() {
+    return stream.isDraining();
+  }
+
+  @Override
+  public void noteTrouble(Failure trouble) {
+    stream.send(Command.newBuilder().setTrouble(trouble).build());
+  }
+
+  @Override
   public void fail(String reason) {
     stream
         .request(Command.newBuilder().setFail(reason))

@@ -13,8 +13,8 @@ import org.jspecify.annotations.Nullable;
  * @param out what is written, and the one tensor of an operation that works in place. Null for a
  *     barrier and a send, and on the other ranks of a gather.
  * @param peer the root, destination or source; otherwise 0
- * @param tag a message's tag, a conversion's divisor, or a hash of the tensors that were packed for
- *     an allreduce, on which the ranks must agree; otherwise 0
+ * @param tag a message's tag, a conversion's divisor, a hash of the tensors that were packed for an
+ *     allreduce, or a {@link Guise}; otherwise 0
  * @param inBlocks how {@code in} is divided among the ranks, in an uneven scatter, reduce-scatter
  *     or all-to-all
  * @param outBlocks how {@code out} is divided among the ranks, in an uneven gather, allgather or

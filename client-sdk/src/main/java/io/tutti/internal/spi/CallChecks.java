@@ -78,6 +78,10 @@ public final class CallChecks {
             < Math.min(first.offset() + first.bytes(), second.offset() + second.bytes());
   }
 
+  private static boolean hasStrayTag(Call call) {
+    return call.tag() != 0 && !Guise.covers(call);
+  }
+
   private static void checkNoArguments(Call call) {
     unused(call, call.in() != null || call.out() != null || call.reduction() != null);
     unused(call, call.peer() != 0 || call.tag() != 0 || hasBlocks(call));
@@ -106,7 +110,7 @@ public final class CallChecks {
   private static void checkGather(Call call, int rank, int size) {
     boolean rooted = call.kind() == Kind.GATHER;
     Span in = present(call, call.in(), "input");
-    unused(call, call.reduction() != null || call.tag() != 0 || call.inBlocks() != null);
+    unused(call, call.reduction() != null || hasStrayTag(call) || call.inBlocks() != null);
     checkRoot(call, rooted, size);
     checkOwnCount(call, in, "input", call.outBlocks(), rank, size);
     if (rooted && rank != call.peer()) {
@@ -135,7 +139,7 @@ public final class CallChecks {
   private static void checkAllToAll(Call call, int rank, int size) {
     Span in = present(call, call.in(), "input");
     Span out = present(call, call.out(), "output");
-    unused(call, call.reduction() != null || call.peer() != 0 || call.tag() != 0);
+    unused(call, call.reduction() != null || call.peer() != 0 || hasStrayTag(call));
     checkSameType(call, in, out);
     Blocks sent = call.inBlocks();
     Blocks received = call.outBlocks();

@@ -1,6 +1,7 @@
 package io.tutti.internal.spi;
 
 import io.tutti.Device;
+import io.tutti.internal.proto.Failure;
 import java.nio.ByteBuffer;
 import java.util.function.BooleanSupplier;
 
@@ -42,6 +43,12 @@ public interface RankBackend extends AutoCloseable {
 
   /** Opens a mailbox for a group whose members are not known yet. */
   GroupBackend openGroup();
+
+  /** Returns whether the worker has been asked to stop. */
+  boolean isDraining();
+
+  /** Says how the rank's program has failed, for the worker to pass on when the rank ends. */
+  void noteTrouble(Failure trouble);
 
   /**
    * Ends the rank as if its process had died: its groups fail on every member, and its buffers are

@@ -1,6 +1,7 @@
 package io.tutti.internal.worker;
 
 import com.google.common.util.concurrent.Uninterruptibles;
+import io.grpc.ConnectivityState;
 import io.grpc.ManagedChannel;
 import io.grpc.Status;
 import io.grpc.stub.ClientCallStreamObserver;
@@ -19,7 +20,9 @@ import io.tutti.internal.rpc.Security;
 import io.tutti.internal.rpc.Units;
 import io.tutti.internal.worker.engine.Engine;
 import java.time.Duration;
+import java.util.ArrayList;
 import java.util.LinkedHashMap;
+import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ExecutionException;
@@ -41,6 +44,9 @@ final class Registration implements AutoCloseable {
   private static final Duration RETRY_PAUSE = Duration.ofMillis(100);
   private static final Duration FAREWELL_LIMIT = Duration.ofMillis(500);
 
+  /** After this many heartbeats with no answer, the coordinator's host may have vanished. */
+  private static final int SILENT_BEATS = 3;
+
   private final HostPort coordinator;
   private final ManagedChannel channel;
   private final ScheduledThreadPoolExecutor thread =
@@ -55,11 +61,15 @@ final class Registration implements AutoCloseable {
   private volatile boolean draining;
   private volatile boolean connected;
   private @Nullable Session session;
+
+  /** Silent streams. Ending one before the next is in place would look like this worker's death. */
+  private final List<Session> abandoned = new ArrayList<>();
+
   private boolean closing;
 
   Registration(HostPort coordinator, Security security) {
     this.coordinator = coordinator;
-    channel = Channels.open(coordinator, security);
+    channel = Channels.openRedialing(coordinator, security);
   }
 
   /** Returns once the worker is registered. */
@@ -84,8 +94,8 @@ final class Registration implements AutoCloseable {
     return liveness;
   }
 
-  boolean isReady() {
-    return connected && !draining;
+  boolean isConnected() {
+    return connected;
   }
 
   void departed(WorkerReport.Departure departure) {
@@ -148,6 +158,9 @@ final class Registration implements AutoCloseable {
     private @Nullable ClientCallStreamObserver<WorkerReport> reports;
     private @Nullable CompletableFuture<@Nullable Void> ended;
 
+    /** Counted in beats, so that this worker's own pause is no silence. */
+    private int unanswered;
+
     Session(WorkerInfo info, Engine engine) {
       this.info = info;
       this.engine = engine;
@@ -168,13 +181,39 @@ final class Registration implements AutoCloseable {
     }
 
     private void beat() {
+      if (reports == null || !equals(session)) {
+        return;
+      }
+      // A frozen coordinator reads nothing, and reports must not pile up for it.
+      if (reports.isReady()) {
+        send(WorkerReport.newBuilder());
+      }
+      // Until it has a connection, the channel itself gives up on a silent host.
+      if ((unanswered > 0 || reports.isReady()) && ++unanswered == SILENT_BEATS + 1) {
+        lose("it does not answer");
+        channel.enterIdle();
+        redial();
+      }
+      Duration interval = liveness.dividedBy(5);
+      later(interval.compareTo(LONGEST_INTERVAL) < 0 ? interval : LONGEST_INTERVAL, this::beat);
+    }
+
+    /** Moves to a new connection, if one is ready before this stream is heard from. */
+    private void redial() {
+      if (unanswered <= SILENT_BEATS || !equals(session)) {
+        return;
+      } else if (channel.getState(true) == ConnectivityState.READY) {
+        abandoned.add(this);
+        open(info, engine);
+      } else {
+        channel.resetConnectBackoff();
+        later(RETRY_PAUSE, this::redial);
+      }
+    }
+
+    private void cancel() {
       if (reports != null) {
-        // A frozen coordinator reads nothing, and reports must not pile up for it.
-        if (reports.isReady()) {
-          send(WorkerReport.newBuilder());
-        }
-        Duration interval = liveness.dividedBy(5);
-        later(interval.compareTo(LONGEST_INTERVAL) < 0 ? interval : LONGEST_INTERVAL, this::beat);
+        reports.cancel("the worker has opened another stream", null);
       }
     }
 
@@ -186,6 +225,8 @@ final class Registration implements AutoCloseable {
                 .setMetrics(engine.metrics())
                 .addAllStalls(engine.stalls())
                 .addAllWaits(engine.takeWaits())
+                .addAllUnreceived(engine.takeUnreceived())
+                .putAllJobMemoryBytes(engine.jobMemoryBytes())
                 .setDraining(draining || closing)
                 .build());
       }
@@ -202,6 +243,13 @@ final class Registration implements AutoCloseable {
 
     @Override
     public void onNext(WorkerNotice notice) {
+      if (!equals(session)) {
+        return;
+      }
+      unanswered = 0;
+      abandoned.forEach(Session::cancel);
+      abandoned.clear();
+      engine.setDrained(notice.getDrain());
       if (notice.getLivenessMillis() > 0) {
         liveness = Duration.ofMillis(notice.getLivenessMillis());
       }
@@ -216,30 +264,35 @@ final class Registration implements AutoCloseable {
     @Override
     public void onError(Throwable error) {
       Status status = Status.fromThrowable(error);
-      lastError = FailureException.failureOf(error).map(Failure::getMessage).orElse(brief(status));
+      end(FailureException.failureOf(error).map(Failure::getMessage).orElse(brief(status)));
       if (status.getCode() != Status.Code.UNAVAILABLE) {
         registered.completeExceptionally(error);
       }
-      end();
     }
 
     @Override
     public void onCompleted() {
-      lastError = "it has stopped";
-      end();
+      end("it has stopped");
     }
 
-    private void end() {
+    private void end(String reason) {
+      reports = null;
+      if (equals(session)) {
+        lose(reason);
+        session = null;
+        if (ended != null) {
+          ended.complete(null);
+        }
+        later(RETRY_PAUSE, () -> open(info, engine));
+      }
+    }
+
+    private void lose(String reason) {
+      lastError = reason;
       if (connected && !closing && !engine.rankIds().isEmpty()) {
-        log.warn("{} lost the coordinator ({}); running groups go on", info.getName(), lastError);
+        log.warn("{} lost the coordinator ({}); running groups go on", info.getName(), reason);
       }
       connected = false;
-      reports = null;
-      session = null;
-      if (ended != null) {
-        ended.complete(null);
-      }
-      later(RETRY_PAUSE, () -> open(info, engine));
     }
 
     private static String brief(Status status) {

@@ -127,7 +127,7 @@ public final class Worker implements WorkerBackend {
                   "--metrics",
                   settings.security(),
                   scrape -> WorkerMeters.addTo(scrape, Map.of(settings.name(), engine.metrics())),
-                  registration::isReady));
+                  () -> registration.isConnected() && !engine.isDraining()));
       served.setMetricsAddress(advertised(server.address(), null));
     }
     info = served.build();

@@ -32,6 +32,7 @@ import java.util.concurrent.CancellationException;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.TimeoutException;
+import java.util.function.Supplier;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -77,12 +78,16 @@ public final class CoordinatorClient implements AutoCloseable {
   }
 
   private final HostPort address;
+  private final Security security;
   private final ManagedChannel channel;
   private final boolean inRankZero;
 
   public CoordinatorClient(HostPort address, Security security, boolean inRankZero) {
     this.address = address;
-    this.channel = Channels.open(address, security);
+    this.security = security;
+    // A broken connection to rank 0 means its death, so that one must outlast an outage.
+    this.channel =
+        inRankZero ? Channels.open(address, security) : Channels.openForRetries(address, security);
     this.inRankZero = inRankZero;
   }
 
@@ -90,15 +95,33 @@ public final class CoordinatorClient implements AutoCloseable {
     return address;
   }
 
-  /** Returns its status, once the coordinator has answered and accepted this client. */
+  /** Returns what opens another connection to it, unless it would be gone by then. */
+  public Optional<Supplier<CoordinatorClient>> reconnector() {
+    HostPort target = address;
+    Security secrets = security;
+    return inRankZero
+        ? Optional.empty()
+        : Optional.of(() -> new CoordinatorClient(target, secrets, false));
+  }
+
+  /** Returns its running jobs' names and states, once it has answered and accepted this client. */
   @CanIgnoreReturnValue
   public ClusterStatus reach(Duration timeout) {
-    return call("connect", timeout, new PendingWaits(), CoordinatorClient::askStatus);
+    GetStatusRequest brief = GetStatusRequest.newBuilder().setBrief(true).build();
+    return call(
+        "connect", timeout, new PendingWaits(), attempt -> attempt.coordinator().getStatus(brief));
   }
 
   public List<WorkerInfo> place(PlaceRequest request, Duration timeout) {
     String what = "placing job \"" + request.getJob() + "\"";
-    return call(what, timeout, new PendingWaits(), attempt -> attempt.coordinator().place(request))
+    return call(
+            what,
+            timeout,
+            new PendingWaits(),
+            attempt ->
+                attempt
+                    .coordinator()
+                    .place(request.toBuilder().setTimeoutMillis(attempt.millisLeft()).build()))
         .getWorkersList();
   }
 
@@ -137,10 +160,27 @@ public final class CoordinatorClient implements AutoCloseable {
   /** Tells the coordinator something that it can do without, so one short try is enough. */
   public <T> void tell(Request<T> request) {
     try {
-      Uninterruptibles.getUninterruptibly(
-          request.send(newTry(Deadline.after(0, NANOSECONDS), NOTICE_LIMIT)));
+      var unused = askOnce(request);
+    } catch (RuntimeException e) {
+      logger.debug("the coordinator at {} refused a notice", address, e);
+    }
+  }
+
+  /** Makes one short try. Returns nothing if the coordinator is away, and throws if it refuses. */
+  public <T> Optional<T> askOnce(Request<T> request) {
+    try {
+      return Optional.of(
+          Uninterruptibles.getUninterruptibly(
+              request.send(newTry(Deadline.after(0, NANOSECONDS), NOTICE_LIMIT))));
     } catch (ExecutionException e) {
-      logger.debug("the coordinator at {} missed a notice", address, e);
+      Optional<Failure> refusal =
+          FailureException.failureOf(e.getCause() == null ? e : e.getCause());
+      if (refusal.isPresent()) {
+        throw Failures.toException(refusal.get());
+      }
+      logger.debug("the coordinator at {} did not answer", address, e);
+      channel.resetConnectBackoff();
+      return Optional.empty();
     }
   }
 

@@ -3,6 +3,7 @@ package io.tutti.internal.client.join;
 import static java.util.concurrent.TimeUnit.NANOSECONDS;
 
 import java.time.Duration;
+import java.util.function.Consumer;
 import org.slf4j.LoggerFactory;
 
 /**
@@ -17,20 +18,25 @@ final class Departure extends Thread {
   private static final Duration WAIT_AFTER_EXIT_CALL = Duration.ofSeconds(1);
 
   private final Runnable leave;
+  private final Consumer<Throwable> onCrash;
   private final Thread joining = Thread.currentThread();
   private final UncaughtExceptionHandler earlierHandler = joining.getUncaughtExceptionHandler();
   private final UncaughtExceptionHandler handler = this::noteCrash;
   private volatile boolean calledOff;
+  private volatile boolean left;
   private Thread exiting = this;
 
-  private Departure(Runnable leave) {
+  private Departure(Runnable leave, Consumer<Throwable> onCrash) {
     super("tutti-departure");
     this.leave = leave;
+    this.onCrash = onCrash;
   }
 
-  /** Has the action run at a normal exit, and returns what calls that off. */
-  static Runnable arrange(Runnable leave) {
-    Departure departure = new Departure(leave);
+  /**
+   * Has one action run at a normal exit and the other at a crash, and returns what calls that off.
+   */
+  static Runnable arrange(Runnable leave, Consumer<Throwable> onCrash) {
+    Departure departure = new Departure(leave, onCrash);
     try {
       Runtime.getRuntime().addShutdownHook(departure);
     } catch (IllegalStateException alreadyExiting) {
@@ -77,10 +83,17 @@ final class Departure extends Thread {
 
   private void noteCrash(Thread thread, Throwable thrown) {
     calledOff = true;
-    earlierHandler.uncaughtException(thread, thrown);
+    try {
+      if (!left) {
+        onCrash.accept(thrown);
+      }
+    } finally {
+      earlierHandler.uncaughtException(thread, thrown);
+    }
   }
 
   private void callOff() {
+    left = true;
     if (handler.equals(joining.getUncaughtExceptionHandler())) {
       joining.setUncaughtExceptionHandler(earlierHandler);
     }

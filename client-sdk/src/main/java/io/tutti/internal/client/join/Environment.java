@@ -1,8 +1,10 @@
 package io.tutti.internal.client.join;
 
 import io.tutti.internal.client.session.ObjectMessages;
+import io.tutti.internal.client.session.RankSession;
 import io.tutti.internal.rpc.Security;
 import io.tutti.internal.rpc.Units;
+import java.nio.file.Path;
 import java.util.Map;
 import java.util.Optional;
 import java.util.function.Function;
@@ -47,7 +49,11 @@ public record Environment(Map<String, String> variables) {
     return Security.fromEnvironment(variables);
   }
 
-  public int maxObjectBytes() {
+  public RankSession.Preferences preferences() {
+    return new RankSession.Preferences(maxObjectBytes(), parse("TUTTI_TRACE", Path::of));
+  }
+
+  int maxObjectBytes() {
     return parse(
             ObjectMessages.MAX_SIZE_VARIABLE,
             text -> {

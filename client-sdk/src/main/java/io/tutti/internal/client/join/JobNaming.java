@@ -6,7 +6,6 @@ import io.tutti.internal.proto.ClusterStatus;
 import java.time.Duration;
 import java.util.Comparator;
 import java.util.Optional;
-import java.util.Set;
 
 /**
  * Adds the master's host to the name of a job that has only its port, which many launches share.
@@ -15,7 +14,6 @@ import java.util.Set;
  * lists them in the name, and the others look for that name among the coordinator's jobs.
  */
 record JobNaming(Identity identity, MasterHost master) {
-  private static final Set<String> ENDED = Set.of("finished", "failed");
 
   /** Returns the identity with its job's whole name, for which all but rank 0 may have to wait. */
   Identity settle(CoordinatorClient coordinator, Duration contactTimeout, Duration timeout) {
@@ -31,19 +29,12 @@ record JobNaming(Identity identity, MasterHost master) {
                             + " TUTTI_JOB on every rank")
                         .formatted(coordinator.address(), master.spelling()),
                 timeout);
-    return new Identity(
-        name,
-        identity.attempt(),
-        identity.size(),
-        identity.rank(),
-        identity.driverId(),
-        identity.launch(),
-        identity.takesOver());
+    return identity.inJob(name);
   }
 
   private Optional<String> find(ClusterStatus status) {
     return status.getJobsList().stream()
-        .filter(job -> !ENDED.contains(job.getState()) && job.getName().startsWith(prefix()))
+        .filter(job -> job.getName().startsWith(prefix()))
         .filter(job -> master.answersTo(job.getName().substring(prefix().length())))
         .max(Comparator.comparing(job -> job.getState().equals("forming")))
         .map(ClusterStatus.Job::getName);

@@ -10,6 +10,7 @@ public record JoinOverrides(
     Optional<Integer> size,
     Optional<String> job,
     Optional<Integer> attempt,
+    Optional<Boolean> replacement,
     Optional<HostPort> coordinator,
     Optional<RendezvousPoint> rendezvous,
     Optional<Duration> timeout) {}

@@ -145,8 +145,24 @@ record JoinSettings(
       }
     }
     String job = name.orElseGet(() -> nameFor(launch, place.size(), meeting));
+    boolean replacement =
+        options
+            .replacement()
+            .or(() -> environment.parse("TUTTI_REPLACEMENT", JoinSettings::isReplacement))
+            .orElse(false);
+    if (replacement && place.rank() == 0 && !(meeting instanceof Service)) {
+      throw new IllegalArgumentException(
+          "rank 0 cannot be replaced (TUTTI_REPLACEMENT), since the coordinator that it embeds has ended with it: run the job on a coordinator that stands alone (TUTTI_COORDINATOR)");
+    }
     return new Identity(
-        job, attempt, place.size(), place.rank(), 0, List.copyOf(marks), chosenAttempt.isPresent());
+        job,
+        attempt,
+        place.size(),
+        place.rank(),
+        0,
+        List.copyOf(marks),
+        chosenAttempt.isPresent(),
+        replacement);
   }
 
   private static Optional<String> chosenName(JoinOverrides options, Environment environment) {
@@ -216,6 +232,15 @@ record JoinSettings(
         environment.text("TORCHELASTIC_USE_AGENT_STORE").orElse("").equalsIgnoreCase("true");
     int step = heldByAgent ? 1 : 0;
     return environment.integer("MASTER_PORT", 1, MAX_PORT - step).map(port -> port + step);
+  }
+
+  /** A number is a launcher's count of the rank's failures, as Kubernetes gives it. */
+  private static boolean isReplacement(String text) {
+    if (!text.matches("(?i)true|false|\\d+")) {
+      throw new IllegalArgumentException(
+          "\"" + text + "\" is neither true, false nor a count of failures");
+    }
+    return !text.matches("(?i)false|0+");
   }
 
   private static boolean isEmbedded(String worker) {

@@ -42,7 +42,7 @@ public final class Joiner {
   private final Environment environment;
   private final JoinSettings settings;
   private final Security security;
-  private final int maxObjectBytes;
+  private final RankSession.Preferences preferences;
   private final long deadlineNanos;
   private final Cleanup services = new Cleanup();
   private Identity identity;
@@ -53,7 +53,7 @@ public final class Joiner {
     this.settings = JoinSettings.resolve(options, environment);
     this.identity = settings.identity();
     this.security = environment.security();
-    this.maxObjectBytes = environment.maxObjectBytes();
+    this.preferences = environment.preferences();
     this.deadlineNanos = System.nanoTime() + settings.timeout().toNanos();
   }
 
@@ -63,7 +63,7 @@ public final class Joiner {
     try (Cleanup started = joiner.services) {
       GroupSession world = joiner.meet();
       joiner.joined = true;
-      started.add(Departure.arrange(world::close));
+      started.add(Departure.arrange(world::close, world.owner()::reportCrash));
       world.owner().own(started.transfer());
       return new Joined(world, joiner.settings.timeout());
     }
@@ -106,11 +106,14 @@ public final class Joiner {
             .setJob(identity.job())
             .setSize(identity.size())
             .setRank(identity.rank())
+            .setReplacement(identity.replacement())
             .setHostId(Hosts.id());
     KnownLauncher.detect(environment)
         .flatMap(launcher -> launcher.localRank(environment, identity.rank()))
         .ifPresent(request::setLocalRank);
-    WorkerInfo daemon = coordinator.place(request.build(), settings.contactTimeout()).get(0);
+    // A replacement's survivors wait as long, and its daemon or coordinator may be restarting.
+    Duration patience = identity.replacement() ? remaining() : settings.contactTimeout();
+    WorkerInfo daemon = coordinator.place(request.build(), patience).get(0);
     WorkerBackend worker = RemoteWorker.connect(daemon, security);
     services.add(worker::close);
     return enter(coordinator, worker);
@@ -135,7 +138,7 @@ public final class Joiner {
   }
 
   private GroupSession enter(CoordinatorClient coordinator, WorkerBackend worker) {
-    return new RankSession(identity, coordinator, worker, maxObjectBytes).join(remaining());
+    return new RankSession(identity, coordinator, worker, preferences).join(remaining());
   }
 
   private CoordinatorClient embedCoordinator(Embedding embedding, HostPort listen) {

@@ -11,6 +11,7 @@ import io.tutti.internal.client.session.RankSession.Identity;
 import io.tutti.internal.proto.ClusterStatus;
 import io.tutti.internal.proto.WorkerInfo;
 import io.tutti.internal.rpc.HostPort;
+import io.tutti.internal.rpc.JobStatus;
 import io.tutti.internal.rpc.Security;
 import java.time.Duration;
 import java.util.Optional;
@@ -126,7 +127,7 @@ record RankZeroSearch(Identity identity, Security security) {
         .noneMatch(
             job ->
                 hasEnded(job, 0)
-                    || hasEnded(job, identity.rank())
+                    || (hasEnded(job, identity.rank()) && !identity.replacement())
                     || job.getAttempt() < identity.attempt());
   }
 
@@ -137,6 +138,6 @@ record RankZeroSearch(Identity identity, Security security) {
   private static boolean hasEnded(ClusterStatus.Job job, int number) {
     return job.getRanksList().stream()
         .filter(rank -> rank.getRank() == number)
-        .anyMatch(rank -> rank.getState().equals("left") || rank.getState().equals("failed"));
+        .anyMatch(rank -> !JobStatus.isPresent(rank));
   }
 }

@@ -10,7 +10,6 @@ import java.util.stream.Stream;
 
 /** Keeps a process that was started as one of several from going on as a job of one. */
 final class Solitude {
-  private static final Pattern NAME_FROM_TUTTI_RUN = Pattern.compile("run-[0-9a-f]{8}");
 
   // Launchers name their variables alike. A rank alone proves nothing: LORA_RANK is no place.
   private static final Pattern RANK = Pattern.compile("(.+_)RANK(ID)?");
@@ -45,15 +44,11 @@ final class Solitude {
   /** Tells whether any other launcher's variables must come from further out. */
   private static boolean startedThisProcess(KnownLauncher launcher, Environment environment) {
     return switch (launcher) {
-      case TORCHRUN -> launcher.isRunning(environment) || isUnderTuttiRun(environment);
+      case TORCHRUN -> launcher.isRunning(environment) || environment.has("TUTTI_LAUNCH");
       // Other launchers run inside a step of one task, such as an interactive shell.
       case SLURM -> false;
       default -> launcher.ownSizeVariable(environment).isPresent();
     };
-  }
-
-  private static boolean isUnderTuttiRun(Environment environment) {
-    return environment.text("TUTTI_JOB").filter(NAME_FROM_TUTTI_RUN.asMatchPredicate()).isPresent();
   }
 
   private static Stream<String> knownSigns(Environment environment) {

@@ -1,34 +1,43 @@
 package io.tutti.internal.client.session;
 
+import static java.util.stream.Collectors.toSet;
+
 import com.google.common.collect.Lists;
 import com.google.common.primitives.Ints;
+import io.tutti.MismatchException;
 import io.tutti.RankFailedException;
 import io.tutti.internal.client.control.Cleanup;
 import io.tutti.internal.client.control.CoordinatorClient.RankZeroLost;
 import io.tutti.internal.client.control.CoordinatorClient.Request;
 import io.tutti.internal.client.control.PendingWaits;
 import io.tutti.internal.client.session.Guard.Exchange;
+import io.tutti.internal.client.trace.Tracer;
 import io.tutti.internal.proto.BarrierRequest;
 import io.tutti.internal.proto.CloseGroupRequest;
 import io.tutti.internal.proto.CreateGroupRequest;
+import io.tutti.internal.proto.Failure;
 import io.tutti.internal.proto.Membership;
 import io.tutti.internal.spi.Call;
 import io.tutti.internal.spi.CallChecks;
+import io.tutti.internal.spi.Failures;
 import io.tutti.internal.spi.GroupBackend;
 import java.time.Duration;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Objects;
+import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.function.Predicate;
+import java.util.function.Supplier;
 import java.util.stream.IntStream;
 
 /** One rank's end of a group: its calls to the worker and to the coordinator. */
 public final class GroupSession {
   private final RankSession owner;
-  private final long id;
+  private final Membership membership;
   private final String description;
   private final boolean world;
   private final int[] worldRanks;
@@ -44,12 +53,15 @@ public final class GroupSession {
 
   private final AtomicBoolean closed = new AtomicBoolean();
 
+  /** Whether a shrink or a restore has made up for its failure, past or to come. */
+  private volatile boolean excused;
+
   /** The members of each subgroup that is being made, or none for a split or a duplicate. */
   private final Set<List<Integer>> deriving = ConcurrentHashMap.newKeySet();
 
   GroupSession(RankSession owner, GroupBackend backend, Membership membership, boolean world) {
     this.owner = owner;
-    this.id = membership.getGroupId();
+    this.membership = membership;
     this.description = "job \"%s\", group %s".formatted(membership.getJob(), membership.getName());
     this.world = world;
     this.worldRanks =
@@ -63,7 +75,13 @@ public final class GroupSession {
     this.scratch = new GroupScratch(owner);
     this.objectMessages = new ObjectMessages(rank, scratch, owner.maxObjectBytes());
     backend.bind(membership, rank);
-    this.guard = new Guard(backend, description, rank, this::checked);
+    Tracer tracer = owner.tracer();
+    this.guard =
+        new Guard(
+            tracer == null ? backend : tracer.follow(backend, membership),
+            description,
+            rank,
+            this::checked);
   }
 
   public int rank() {
@@ -113,7 +131,7 @@ public final class GroupSession {
         timeout.toNanos(), exchange -> UserFuture.ofWait(() -> barrier(name, timeout), guard));
   }
 
-  public GroupSession subgroup(int[] ranks, Duration timeout) {
+  public GroupSession subgroup(int[] ranks, String name, Duration timeout) {
     Set<Integer> seen = new HashSet<>();
     for (int member : ranks) {
       CallChecks.checkRank("subgroup", "member", member, size);
@@ -126,24 +144,25 @@ public final class GroupSession {
       throw new IllegalArgumentException(
           "subgroup: only its members call it, and rank " + rank + " is not in " + members);
     }
-    CreateGroupRequest.Builder request = CreateGroupRequest.newBuilder();
+    CreateGroupRequest.Builder request = CreateGroupRequest.newBuilder().setName(name);
     request.getSubgroupBuilder().addAllRanks(members);
     return derive("subgroup", request, timeout);
   }
 
-  public GroupSession split(int color, int key, Duration timeout) {
-    CreateGroupRequest.Builder request = CreateGroupRequest.newBuilder();
+  public GroupSession split(int color, int key, String name, Duration timeout) {
+    CreateGroupRequest.Builder request = CreateGroupRequest.newBuilder().setName(name);
     request.getSplitBuilder().setColor(color).setKey(key);
     return derive("split", request, timeout);
   }
 
   public GroupSession splitByHost(Duration timeout) {
-    return split(firstOnHost, 0, timeout);
+    return split(firstOnHost, 0, "", timeout);
   }
 
-  public GroupSession duplicate(Duration timeout) {
+  public GroupSession duplicate(String name, Duration timeout) {
     var how = CreateGroupRequest.Duplicate.getDefaultInstance();
-    return derive("duplicate", CreateGroupRequest.newBuilder().setDuplicate(how), timeout);
+    return derive(
+        "duplicate", CreateGroupRequest.newBuilder().setDuplicate(how).setName(name), timeout);
   }
 
   public GroupSession shrink(Duration timeout) {
@@ -160,7 +179,51 @@ public final class GroupSession {
       String message = "%s: a shrink left out ranks %s".formatted(description, leftOut);
       guard.fail(new RankFailedException(message, leftOut));
     }
+    Set<Integer> lost = leftOut.stream().map(member -> worldRanks[member]).collect(toSet());
+    owner.mended(shrunk, member -> lost.contains(member.getWorldRank()));
     return shrunk;
+  }
+
+  public GroupSession restore(Duration timeout) {
+    if (!membership.getRestorable()) {
+      throw new IllegalStateException(
+          this + ": restore() is for the world group, or one that shrink or restore made from it");
+    }
+    var how = CreateGroupRequest.Restore.getDefaultInstance();
+    CreateGroupRequest.Builder request = CreateGroupRequest.newBuilder().setRestore(how);
+    GroupSession restored =
+        guard.callEvenIfFailed(
+            timeout.toNanos(), null, exchange -> create(exchange, "restore", request, timeout));
+    owner.mended(
+        restored,
+        member ->
+            member.getLife() != restored.membership.getMembers(member.getWorldRank()).getLife());
+    return restored;
+  }
+
+  /** Keeps its failure from counting against the job, if it has failed or has a lost member. */
+  void excuse(Predicate<Membership.Member> lost) {
+    if (!excused && (guard.hasFailed() || membership.getMembersList().stream().anyMatch(lost))) {
+      excused = true;
+    }
+  }
+
+  /**
+   * Returns the failure that its program has met and not mended. It names this world rank, or none.
+   */
+  Optional<Failure> trouble() {
+    return guard
+        .knownFailure()
+        .filter(failure -> !excused)
+        .map(
+            failure ->
+                failure.toBuilder()
+                    .clearRanks()
+                    .addAllRanks(
+                        failure.getRanksList().contains(rank)
+                            ? List.of(worldRanks[rank])
+                            : List.of())
+                    .build());
   }
 
   /** Fails the group on every member, blaming this rank. */
@@ -177,7 +240,7 @@ public final class GroupSession {
         release();
       } finally {
         owner.forget(this);
-        tellLeft(id);
+        tellLeft(membership.getGroupId());
       }
     }
   }
@@ -210,15 +273,22 @@ public final class GroupSession {
     if (closed.getAndSet(true)) {
       return;
     }
+    trouble().ifPresent(owner::addTrouble);
     try {
       guard.close();
+    } catch (MismatchException unreported) {
+      if (!excused) {
+        owner.addTrouble(Failures.from(unreported));
+      }
+      throw unreported;
     } finally {
       scratch.close();
     }
   }
 
   private Object arrive(String name, Duration timeout, PendingWaits waits) {
-    BarrierRequest.Builder request = BarrierRequest.newBuilder().setGroupId(id).setName(name);
+    BarrierRequest.Builder request =
+        BarrierRequest.newBuilder().setGroupId(membership.getGroupId()).setName(name);
     return owner.numbered(
         caller ->
             ask(
@@ -256,24 +326,25 @@ public final class GroupSession {
     try (Cleanup undo = new Cleanup()) {
       GroupBackend mailbox = owner.openGroup();
       undo.add(mailbox::close);
-      request.setParentId(id).setMailbox(mailbox.mailbox());
+      request.setParentId(membership.getGroupId()).setMailbox(mailbox.mailbox());
       Request<Membership> create =
           attempt ->
               attempt
                   .coordinator()
                   .createGroup(request.setTimeoutMillis(attempt.millisLeft()).build());
-      Membership membership =
+      Membership made =
           exchange.meet(
               waits ->
                   owner.numbered(
                       caller -> {
                         request.setCaller(caller);
-                        PendingWaits endedBy = request.hasShrink() ? owner.waits() : waits;
+                        boolean mends = request.hasShrink() || request.hasRestore();
+                        PendingWaits endedBy = mends ? owner.waits() : waits;
                         return ask(what, timeout, endedBy, create);
                       }));
       // The others have the group now, and must not wait in it for a rank that could not enter.
-      undo.add(() -> tellLeft(membership.getGroupId()));
-      GroupSession group = owner.adopt(mailbox, membership, false);
+      undo.add(() -> tellLeft(made.getGroupId()));
+      GroupSession group = owner.adopt(mailbox, made, false);
       undo.transfer();
       return group;
     }
@@ -286,8 +357,11 @@ public final class GroupSession {
   }
 
   private <T> T ask(String what, Duration timeout, PendingWaits endedBy, Request<T> request) {
+    Supplier<T> meeting =
+        () -> owner.coordinator().call(description + ": " + what, timeout, endedBy, request);
+    Tracer tracer = owner.tracer();
     try {
-      return owner.coordinator().call(description + ": " + what, timeout, endedBy, request);
+      return tracer == null ? meeting.get() : tracer.meet(membership, what, meeting);
     } catch (RankZeroLost e) {
       throw new RankFailedException(Objects.requireNonNull(e.getMessage()), ranksOf(List.of(0)));
     }

@@ -17,6 +17,7 @@ import io.tutti.internal.spi.GroupBackend;
 import io.tutti.internal.spi.PlanBackend;
 import io.tutti.internal.spi.PreparedCall;
 import java.util.List;
+import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.Consumer;
@@ -177,6 +178,15 @@ public final class Guard {
 
   void noteMismatchReported() {
     mismatchReported = true;
+  }
+
+  boolean hasFailed() {
+    return cause != null || backend.failure().isDone();
+  }
+
+  /** Returns why the group has failed, if its program has heard or caused that. */
+  Optional<Failure> knownFailure() {
+    return Optional.ofNullable(cause).map(known -> backend.failure().getNow(describe(known)));
   }
 
   /** Closes the back end, and throws a mismatch that no call has reported. */

@@ -60,7 +60,6 @@ final class LocalCopier {
     group.bind(
         Membership.newBuilder()
             .setGroupId(Protocol.randomId())
-            .setAttemptId(world.getAttemptId())
             .setJob(world.getJob())
             .setName("self")
             .addMembers(self.toBuilder().setWorker(0).setMailbox(group.mailbox()))

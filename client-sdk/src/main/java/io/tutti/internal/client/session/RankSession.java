@@ -7,12 +7,17 @@ import io.tutti.internal.client.control.CoordinatorClient;
 import io.tutti.internal.client.control.CoordinatorClient.RankZeroLost;
 import io.tutti.internal.client.control.CoordinatorClient.Request;
 import io.tutti.internal.client.control.PendingWaits;
+import io.tutti.internal.client.trace.Tracer;
 import io.tutti.internal.proto.Caller;
+import io.tutti.internal.proto.CountReplacementsRequest;
+import io.tutti.internal.proto.CountReplacementsResponse;
 import io.tutti.internal.proto.Failure;
 import io.tutti.internal.proto.JoinRequest;
 import io.tutti.internal.proto.LaunchMark;
 import io.tutti.internal.proto.LeaveRequest;
 import io.tutti.internal.proto.Membership;
+import io.tutti.internal.proto.ProcessInfo;
+import io.tutti.internal.rpc.Hosts;
 import io.tutti.internal.rpc.Protocol;
 import io.tutti.internal.spi.Buffer;
 import io.tutti.internal.spi.Failures;
@@ -21,14 +26,17 @@ import io.tutti.internal.spi.RankBackend;
 import io.tutti.internal.spi.Span;
 import io.tutti.internal.spi.WorkerBackend;
 import java.nio.ByteBuffer;
+import java.nio.file.Path;
 import java.time.Duration;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.NavigableSet;
 import java.util.Objects;
+import java.util.Optional;
 import java.util.Set;
 import java.util.TreeSet;
 import java.util.function.Function;
+import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 
 /** One rank of one job, from attaching to its worker until it leaves. It owns the rank's groups. */
@@ -36,7 +44,7 @@ public final class RankSession {
   /**
    * Which rank of which job.
    *
-   * <p>The last three are as in the coordinator's {@code JoinRequest}.
+   * <p>The last four are as in the coordinator's {@code JoinRequest}.
    */
   public record Identity(
       String job,
@@ -45,12 +53,20 @@ public final class RankSession {
       int rank,
       long driverId,
       List<LaunchMark> launch,
-      boolean takesOver) {
+      boolean takesOver,
+      boolean replacement) {
     /** Creates that of a rank which no launcher started. */
     public Identity(String job, int attempt, int size, int rank, long driverId) {
-      this(job, attempt, size, rank, driverId, List.of(), false);
+      this(job, attempt, size, rank, driverId, List.of(), false, false);
+    }
+
+    public Identity inJob(String name) {
+      return new Identity(name, attempt, size, rank, driverId, launch, takesOver, replacement);
     }
   }
+
+  /** What the environment sets for each of a process's ranks. */
+  public record Preferences(int maxObjectBytes, Optional<Path> traceFolder) {}
 
   /** Why a whole job was aborted, and by which world ranks. */
   record Abort(String message, List<Integer> worldRanks, boolean reportedMismatch) {}
@@ -58,9 +74,10 @@ public final class RankSession {
   private final Identity identity;
   private final CoordinatorClient coordinator;
   private final long workerId;
-  private final int maxObjectBytes;
+  private final Preferences preferences;
   private final long id = Protocol.randomId();
   private final RankBackend backend;
+  private final Troubles troubles;
   private final PendingWaits waits = new PendingWaits();
   private final Cleanup afterLeaving = new Cleanup();
 
@@ -72,14 +89,22 @@ public final class RankSession {
 
   private volatile boolean closed;
   private volatile @Nullable LocalCopier copier;
+  private volatile @Nullable Tracer tracer;
+  private volatile boolean replacement;
 
   /** Attaches to the worker. The rank must then {@link #join}, or be closed. */
   public RankSession(
-      Identity identity, CoordinatorClient coordinator, WorkerBackend worker, int maxObjectBytes) {
+      Identity identity,
+      CoordinatorClient coordinator,
+      WorkerBackend worker,
+      Preferences preferences) {
+    Aftermath.callOff();
+    preferences.traceFolder().ifPresent(Tracer::checkFolder);
     this.identity = identity;
     this.coordinator = coordinator;
     this.workerId = worker.info().getId();
-    this.maxObjectBytes = maxObjectBytes;
+    this.preferences = preferences;
+    this.troubles = new Troubles(id, identity.rank(), identity.job());
     this.backend = worker.attach(identity.job(), identity.rank(), id);
   }
 
@@ -99,6 +124,8 @@ public final class RankSession {
               .setDriverId(identity.driverId())
               .addAllLaunch(identity.launch())
               .setTakesOver(identity.takesOver())
+              .setReplacement(identity.replacement())
+              .setProcess(thisProcess())
               .setProtocolVersion(Protocol.VERSION);
       Membership world =
           call(
@@ -108,6 +135,12 @@ public final class RankSession {
                   attempt
                       .coordinator()
                       .join(request.setTimeoutMillis(attempt.millisLeft()).build()));
+      replacement = world.getMembers(identity.rank()).getLife() > 0;
+      tracer =
+          preferences
+              .traceFolder()
+              .map(folder -> new Tracer(folder, world, identity.rank(), coordinator))
+              .orElse(null);
       copier = new LocalCopier(backend, world, identity.rank());
       return adopt(group, world, true);
     } catch (RuntimeException e) {
@@ -115,6 +148,64 @@ public final class RankSession {
       backend.fail("it could not join: " + e.getMessage());
       throw e;
     }
+  }
+
+  private static ProcessInfo thisProcess() {
+    return ProcessInfo.newBuilder()
+        .setHost(Hosts.name())
+        .setPid(ProcessHandle.current().pid())
+        .setUser(System.getProperty("user.name", ""))
+        .build();
+  }
+
+  public boolean isReplacement() {
+    return replacement;
+  }
+
+  public boolean isDraining() {
+    return backend.isDraining();
+  }
+
+  /** Returns 0 while the coordinator is away, since no restore could succeed then. */
+  public int waitingReplacements() {
+    CountReplacementsRequest request = CountReplacementsRequest.newBuilder().setRankId(id).build();
+    return coordinator
+        .askOnce(attempt -> attempt.coordinator().countReplacements(request))
+        .map(CountReplacementsResponse::getWaiting)
+        .orElse(0);
+  }
+
+  /** Tells operators of an exception that has ended the rank's program. */
+  public void reportCrash(Throwable thrown) {
+    currentGroups().forEach(group -> group.trouble().ifPresent(troubles::add));
+    troubles.addCrash(thrown);
+    reportTrouble();
+  }
+
+  /** The worker's word gets through even if the coordinator is away now, but may come later. */
+  private void reportTrouble() {
+    troubles.unmended().ifPresent(backend::noteTrouble);
+    troubles.tell(coordinator);
+  }
+
+  /** Notes that a shrink or a restore has made a new group, and gone on without these members. */
+  void mended(GroupSession made, Predicate<Membership.Member> lost) {
+    troubles.mend();
+    currentGroups().stream()
+        .filter(group -> !group.equals(made))
+        .forEach(group -> group.excuse(lost));
+  }
+
+  void addTrouble(Failure failure) {
+    troubles.add(failure);
+  }
+
+  @Nullable Tracer tracer() {
+    return tracer;
+  }
+
+  private synchronized List<GroupSession> currentGroups() {
+    return List.copyOf(groups);
   }
 
   /** Returns new, zeroed memory. */
@@ -149,7 +240,7 @@ public final class RankSession {
 
   /** Returns the size of the largest encoded object that this rank sends or accepts. */
   public int maxObjectBytes() {
-    return maxObjectBytes;
+    return preferences.maxObjectBytes();
   }
 
   public boolean isClosed() {
@@ -250,10 +341,15 @@ public final class RankSession {
           return;
         }
         closed = true;
+        coordinator
+            .reconnector()
+            .ifPresent(again -> steps.add(() -> Aftermath.watch(troubles, again)));
         steps.add(afterLeaving::close);
+        Optional.ofNullable(tracer).ifPresent(tracing -> steps.add(tracing::close));
         LeaveRequest leave = LeaveRequest.newBuilder().setRankId(id).build();
         steps.add(() -> coordinator.tell(attempt -> attempt.coordinator().leave(leave)));
         steps.add(backend::close);
+        steps.add(this::reportTrouble);
         groups.forEach(group -> steps.add(group::release));
         groups.clear();
       }

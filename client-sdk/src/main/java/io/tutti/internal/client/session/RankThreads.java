@@ -1,5 +1,7 @@
 package io.tutti.internal.client.session;
 
+import static java.util.Objects.requireNonNull;
+
 import com.google.common.base.Throwables;
 import com.google.common.util.concurrent.Uninterruptibles;
 import io.tutti.MismatchException;
@@ -60,7 +62,9 @@ public record RankThreads(String job, List<RankSession> ranks) {
         if (thrown != null) {
           abort("rank " + outcome.rank() + " threw " + thrown, List.of(outcome.rank()), thrown);
           awaitBriefly(running);
-          Throwable cause = rootCause(thrown, outcomes);
+          Outcome root = rootCause(outcome, outcomes);
+          Throwable cause = requireNonNull(root.thrown());
+          ranks.get(root.rank()).reportCrash(cause);
           interrupt(threads, running);
           Throwables.throwIfUnchecked(cause);
           throw new TuttiException("a task of job \"" + job + "\" threw " + cause, cause);
@@ -99,12 +103,12 @@ public record RankThreads(String job, List<RankSession> ranks) {
    * A task that closes a group as its exception unwinds makes its peers fail, and one of them may
    * finish first. Their failure is only the echo.
    */
-  private static Throwable rootCause(Throwable first, Iterable<Outcome> later) {
-    if (isEcho(first)) {
+  private static Outcome rootCause(Outcome first, Iterable<Outcome> later) {
+    if (isEcho(requireNonNull(first.thrown()))) {
       for (Outcome outcome : later) {
         Throwable thrown = outcome.thrown();
         if (thrown != null && !isEcho(thrown)) {
-          return thrown;
+          return outcome;
         }
       }
     }

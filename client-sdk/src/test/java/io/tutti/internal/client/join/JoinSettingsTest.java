@@ -28,7 +28,7 @@ import org.junit.jupiter.params.provider.ValueSource;
 /** Only reads settings: nothing here connects to anything. */
 final class JoinSettingsTest {
   private static final JoinOverrides NO_OPTIONS =
-      new JoinOverrides(empty(), empty(), empty(), empty(), empty(), empty(), empty());
+      new JoinOverrides(empty(), empty(), empty(), empty(), empty(), empty(), empty(), empty());
   private static final String PAIR = "RANK=0;WORLD_SIZE=2;";
   private static final String SERVICE = "TUTTI_COORDINATOR=localhost:1;";
 
@@ -218,14 +218,18 @@ final class JoinSettingsTest {
             empty(),
             Optional.of("mine"),
             Optional.of(2),
+            Optional.of(true),
             empty(),
             Optional.of(folder),
             Optional.of(Duration.ofSeconds(5)));
     JoinSettings settings =
         JoinSettings.resolve(
             options,
-            environment(SERVICE + "RANK=x;WORLD_SIZE=3;TUTTI_JOB=j;TORCHELASTIC_RUN_ID=r"));
-    assertThat(settings.identity()).isEqualTo(new Identity("mine", 2, 3, 1, 0, List.of(), true));
+            environment(
+                SERVICE
+                    + "TUTTI_REPLACEMENT=x;RANK=x;WORLD_SIZE=3;TUTTI_JOB=j;TORCHELASTIC_RUN_ID=r"));
+    assertThat(settings.identity())
+        .isEqualTo(new Identity("mine", 2, 3, 1, 0, List.of(), true, true));
     assertThat(settings.meeting()).isEqualTo(new Published(folder, empty(), 0));
     assertThat(settings.timeout()).hasSeconds(5);
   }
@@ -297,5 +301,23 @@ final class JoinSettingsTest {
     assertThat(KnownLauncher.SLURM.localRank(cyclic, 8)).contains(1);
     assertThat(KnownLauncher.SLURM.localRank(cyclic, 9)).isEmpty();
     assertThat(KnownLauncher.TORCHRUN.localRank(unset, 8)).isEmpty();
+  }
+
+  @ParameterizedTest
+  @CsvSource({"true, true", "' TRUE ', true", "2, true", "False, false", "0, false", "'', false"})
+  void aReplacementIsToldByAWordOrACountOfFailures(String value, boolean replacement) {
+    Environment variables = environment(SERVICE + PAIR + "TUTTI_JOB=j;TUTTI_REPLACEMENT=" + value);
+    assertThat(JoinSettings.resolve(NO_OPTIONS, variables).identity().replacement())
+        .isEqualTo(replacement);
+  }
+
+  @ParameterizedTest
+  @CsvSource({"maybe, TUTTI_REPLACEMENT is wrong", "true, rank 0 cannot be replaced"})
+  void aReplacementThatCannotBeIsRefused(String value, String cause) {
+    Environment variables =
+        environment(PAIR + "MASTER_ADDR=localhost;MASTER_PORT=1;TUTTI_REPLACEMENT=" + value);
+    assertThatIllegalArgumentException()
+        .isThrownBy(() -> JoinSettings.resolve(NO_OPTIONS, variables))
+        .withMessageContaining(cause);
   }
 }

@@ -66,7 +66,7 @@ public final class Gpus implements AutoCloseable {
       for (Driver.Model model : Driver.discover()) {
         long limit = Math.min(limitBytes, model.memoryBytes());
         String name = name(Device.cuda(all.size()));
-        all.add(new Found(model, new Budget(name, "--device-memory-limit", limit, null)));
+        all.add(new Found(model, new Budget(name, "--device-memory-limit", limit)));
       }
       found = List.copyOf(all);
       whyNoMore = "its driver shows " + all.size() + "; see CUDA_VISIBLE_DEVICES";

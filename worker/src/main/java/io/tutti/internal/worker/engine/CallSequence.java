@@ -272,6 +272,7 @@ final class CallSequence extends Fork.Part {
     if (call.bytes > TIMED_BYTES) {
       noteTime(executor.now());
     }
+    call.note(mailbox.members, mailbox.history.started() + 1);
     // Each is noted before it begins, so that it is cancelled if beginning fails.
     if (call.isCollective()) {
       operation = mailbox.runner;

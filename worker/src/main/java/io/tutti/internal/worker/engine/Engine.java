@@ -5,14 +5,15 @@ import com.google.common.cache.CacheLoader;
 import com.google.common.cache.LoadingCache;
 import io.tutti.TuttiException;
 import io.tutti.internal.proto.Stall;
+import io.tutti.internal.proto.Unreceived;
 import io.tutti.internal.proto.WorkerMetrics;
 import io.tutti.internal.proto.WorkerNotice;
 import io.tutti.internal.proto.WorkerReport;
+import io.tutti.internal.rpc.Stalls;
 import io.tutti.internal.spi.RankBackend;
 import io.tutti.internal.worker.cuda.Gpus;
 import io.tutti.internal.worker.executor.Executor;
 import io.tutti.internal.worker.executor.ProgressThread;
-import io.tutti.internal.worker.group.Members;
 import io.tutti.internal.worker.link.Connector;
 import io.tutti.internal.worker.link.Link;
 import io.tutti.internal.worker.link.LinkSettings;
@@ -31,8 +32,10 @@ import io.tutti.internal.worker.tensor.RegionDisposal;
 import java.io.IOException;
 import java.nio.channels.ServerSocketChannel;
 import java.time.Duration;
+import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
+import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.locks.LockSupport;
@@ -42,8 +45,9 @@ import java.util.function.Supplier;
 
 /** Hosts ranks and runs their calls. It needs no coordinator, and knows no gRPC. Thread-safe. */
 public final class Engine implements AutoCloseable {
-  private static final long STALL_NANOS = Duration.ofSeconds(1).toNanos();
-  private static final int MOST_STALLS = 1000;
+  /** Far less than what is shown, so that a rank that only waits too is never taken for late. */
+  private static final long STALL_NANOS = Duration.ofMillis(100).toNanos();
+
   private static final Duration FLUSH_LIMIT = Duration.ofSeconds(1);
   private static final Duration FLUSH_PAUSE = Duration.ofMillis(1);
 
@@ -65,7 +69,8 @@ public final class Engine implements AutoCloseable {
 
   private final Set<Rank> ranks = new HashSet<>();
   private final AtomicBoolean closed = new AtomicBoolean();
-  private boolean draining;
+  private volatile boolean stopping;
+  private volatile boolean drained;
 
   /** Starts an engine whose peers reach it at the server, which it then owns. */
   public Engine(
@@ -95,7 +100,7 @@ public final class Engine implements AutoCloseable {
     this.linkSettings = linkSettings;
     this.onDeparture = onDeparture;
     String worker = "worker " + linkSettings.workerName();
-    budget = new Budget(worker, "--memory-limit", settings.memoryLimitBytes(), null);
+    budget = new Budget(worker, "--memory-limit", settings.memoryLimitBytes());
     jobBudgets = CacheBuilder.newBuilder().weakValues().build(CacheLoader.from(this::newJobBudget));
     gpus = new Gpus(worker, settings.deviceMemoryLimitBytes());
     links = new Links(linkSettings, connector, pool, new Router(), this::locked);
@@ -126,8 +131,7 @@ public final class Engine implements AutoCloseable {
   }
 
   private Budget newJobBudget(String job) {
-    String owner = "job '" + job + "' on worker " + linkSettings.workerName();
-    return new Budget(owner, "--job-memory-limit", settings.jobMemoryLimitBytes(), budget);
+    return budget.share(job, "--job-memory-limit", settings.jobMemoryLimitBytes());
   }
 
   public RankBackend attach(String job, int worldRank, long rankId) {
@@ -139,11 +143,22 @@ public final class Engine implements AutoCloseable {
             region -> RegionDisposal.start(region, links, executor));
     RankMemory memory = new RankMemory(name, heap, gpus, executor, pool);
     InFlightLimit limit = new InFlightLimit(name, settings.maxOperationsInFlight());
-    Rank rank = new Rank(job, name, rankId, memory, limit, mailboxes, executor, this::rankEnded);
+    Rank rank =
+        new Rank(
+            job,
+            name,
+            rankId,
+            memory,
+            limit,
+            mailboxes,
+            executor,
+            this::isDraining,
+            this::rankEnded);
     String worker = "worker " + linkSettings.workerName();
     synchronized (ranks) {
-      if (draining) {
-        throw new TuttiException(worker + " is shutting down, and takes no new ranks");
+      if (isDraining()) {
+        throw new TuttiException(
+            worker + (stopping ? " is shutting down" : " is drained") + ", and takes no new ranks");
       } else if (ranks.size() >= settings.maxRanks()) {
         throw new TuttiException(
             worker + " hosts " + ranks.size() + " ranks already; raise its --max-hosted-ranks");
@@ -153,10 +168,9 @@ public final class Engine implements AutoCloseable {
     return rank;
   }
 
-  private void rankEnded(Rank rank, String failure) {
+  private void rankEnded(Rank rank, WorkerReport.Departure departure) {
     executor.locked(() -> sampler.forget(rank.id()));
-    onDeparture.accept(
-        WorkerReport.Departure.newBuilder().setRankId(rank.id()).setFailure(failure).build());
+    onDeparture.accept(departure);
     synchronized (ranks) {
       ranks.remove(rank);
       ranks.notifyAll();
@@ -183,20 +197,13 @@ public final class Engine implements AutoCloseable {
 
   /** Fails the groups of ranks that the coordinator has given up. */
   public void ranksFailed(WorkerNotice.RanksFailed notice) {
-    Set<Integer> failed = Set.copyOf(notice.getWorldRanksList());
     executor.locked(
         () -> {
           // What has arrived already, an abort's own cause or a last message, comes first.
           if (!closed.get()) {
             executor.pass(true);
           }
-          for (Inbound inbound : mailboxes.all()) {
-            Members members = inbound.mailbox.members;
-            if (members.membership().getAttemptId() == notice.getAttemptId()) {
-              inbound.mailbox.failMembers(
-                  rank -> failed.contains(members.worldRank(rank)), notice.getReason());
-            }
-          }
+          mailboxes.all().forEach(inbound -> inbound.ranksFailed(notice));
         });
   }
 
@@ -216,10 +223,33 @@ public final class Engine implements AutoCloseable {
 
   /** Returns the calls that have waited noticeably long. */
   public List<Stall> stalls() {
-    return executor.lockedGet(mailboxes::all).stream()
-        .flatMap(it -> executor.lockedGet(() -> it.detector.stalls(STALL_NANOS)).stream())
-        .limit(MOST_STALLS)
-        .toList();
+    Map<Long, Stalls> byAttempt = new HashMap<>();
+    for (Inbound inbound : executor.lockedGet(mailboxes::all)) {
+      for (Stall stall : executor.lockedGet(() -> inbound.detector.stalls(STALL_NANOS))) {
+        byAttempt.computeIfAbsent(stall.getAttemptId(), _ -> new Stalls()).add(stall);
+      }
+    }
+    return byAttempt.values().stream().flatMap(stalls -> stalls.merged().stream()).toList();
+  }
+
+  /** Returns the host memory that each job holds, by its name. */
+  public Map<String, Long> jobMemoryBytes() {
+    return budget.bytesByJob();
+  }
+
+  /** Returns the messages that have been dropped unreceived since the last time of asking. */
+  public List<Unreceived> takeUnreceived() {
+    return executor.lockedGet(mailboxes.unreceived::take);
+  }
+
+  /** Tells whether it refuses new ranks, and would have its present ones leave. */
+  public boolean isDraining() {
+    return stopping || drained;
+  }
+
+  /** Follows an operator's wish that it drain, which unlike a stop can be taken back. */
+  public void setDrained(boolean wanted) {
+    drained = wanted;
   }
 
   /** Returns who has waited for whom since the last time of asking. */
@@ -231,7 +261,7 @@ public final class Engine implements AutoCloseable {
   public void drain(Duration limit) throws InterruptedException {
     long deadline = System.nanoTime() + limit.toNanos();
     synchronized (ranks) {
-      draining = true;
+      stopping = true;
       for (long left = limit.toNanos(); !ranks.isEmpty() && left > 0; ) {
         ranks.wait(Math.max(1, left / 1_000_000));
         left = deadline - System.nanoTime();
@@ -250,7 +280,7 @@ public final class Engine implements AutoCloseable {
       return;
     }
     synchronized (ranks) {
-      draining = true;
+      stopping = true;
     }
     ranks().forEach(rank -> rank.fail("worker " + linkSettings.workerName() + " was stopped"));
     gpus.drain();

@@ -3,6 +3,8 @@ package io.tutti.internal.worker.engine;
 import com.google.common.math.IntMath;
 import com.google.protobuf.InvalidProtocolBufferException;
 import io.tutti.internal.proto.Failure;
+import io.tutti.internal.proto.Membership;
+import io.tutti.internal.proto.WorkerNotice;
 import io.tutti.internal.rpc.FailureException;
 import io.tutti.internal.worker.group.Inbox;
 import io.tutti.internal.worker.group.Members;
@@ -36,6 +38,9 @@ final class Inbound {
 
   /** From members that were bound sooner. Their credits bound it. */
   private final List<Early> early = new ArrayList<>();
+
+  /** The coordinator's notices may outrun the membership that it sent to the rank. */
+  private final List<WorkerNotice.RanksFailed> earlyNotices = new ArrayList<>();
 
   /** Takes the most operations that a rank may have in flight. */
   Inbound(
@@ -95,6 +100,8 @@ final class Inbound {
       case LEAVE_SEEN -> peer.sawLeave = true;
       case GONE -> mailbox.markAbsent(peer, "closed the group");
       case ANSWER -> detector.answered(peer, frame);
+      case ASK_CALLS -> detector.inquiry.answer(peer);
+      case LAST_CALLS -> detector.inquiry.answered(peer, frame);
       case PROBE -> answer(peer, link, Question.of(frame));
       default -> throw new ProtocolException(frame.type + " is not for a mailbox");
     }
@@ -158,10 +165,26 @@ final class Inbound {
         .distinct()
         .filter(Link::hasEnded)
         .forEach(link -> linkEnded(link, Ending.BROKEN, "closed its connection"));
+    earlyNotices.forEach(this::ranksFailed);
     discardEarly();
   }
 
+  /** Fails the group if it has a member that the coordinator has given up. */
+  void ranksFailed(WorkerNotice.RanksFailed notice) {
+    Membership group = members.membership();
+    if (!members.isBound()) {
+      earlyNotices.add(notice);
+    } else if (group.getAttemptId() == notice.getAttemptId()) {
+      mailbox.failMembers(
+          rank ->
+              group.getMembers(rank).getLife()
+                  <= notice.getLivesOrDefault(members.worldRank(rank), -1),
+          notice.getReason());
+    }
+  }
+
   void discardEarly() {
+    earlyNotices.clear();
     early.forEach(item -> item.frame.free(pool));
     early.clear();
   }

@@ -3,6 +3,7 @@ package io.tutti.internal.worker.engine;
 import static java.util.Objects.requireNonNull;
 
 import com.google.common.base.Ascii;
+import io.tutti.internal.proto.Envelope;
 import io.tutti.internal.proto.Failure;
 import io.tutti.internal.spi.Failures;
 import io.tutti.internal.worker.executor.Executor;
@@ -44,6 +45,7 @@ final class Mailbox {
 
   private final Executor executor;
   private @Nullable Failure failure;
+  private @Nullable Failure spreading;
   private boolean failureReported;
   private boolean closing;
   private boolean closed;
@@ -106,8 +108,15 @@ final class Mailbox {
       return;
     }
     String message = Ascii.truncate(cause.getMessage(), CAUSE_CHARACTERS, "...");
-    Failure first = cause.toBuilder().setMessage(message).build();
+    boolean outOfStep =
+        cause.getKind() == Failure.Kind.KIND_MISMATCH
+            || cause.getKind() == Failure.Kind.KIND_TIMEOUT;
+    String told =
+        outOfStep ? Members.withLastCalls(message, members.rank(), members.lastCalls()) : message;
+    Failure first = cause.toBuilder().setMessage(told).build();
     failure = first;
+    // A cause that is passed on stays as it came, or it would gather every rank's calls.
+    spreading = spread == Spread.TO_ALL ? first : cause;
     // Aborts go first: they void this rank's offers before any caller can write to them.
     sendAbort(
         spread == Spread.TO_ALL
@@ -131,11 +140,30 @@ final class Mailbox {
 
   /** Tells peers why the group has failed. */
   void sendAbort(List<Peer> peers) {
-    byte[] cause = requireNonNull(failure).toByteArray();
+    byte[] cause = forPeers(requireNonNull(spreading)).toByteArray();
     for (Peer peer : peers) {
       peer.link().send(peer.frame(FrameType.ABORT, 0, 0, 0), cause);
     }
     executor.spend(peers.size() * Executor.MESSAGE_COST_BYTES);
+  }
+
+  /** Returns a failure that fits in any link's frame. */
+  static Failure forPeers(Failure cause) {
+    return cause.toBuilder()
+        .setMessage(Ascii.truncate(cause.getMessage(), CAUSE_CHARACTERS, "..."))
+        .build();
+  }
+
+  /** Identifies the first messages that have come, and that no receive has matched. */
+  List<Envelope> unmatched(int most) {
+    return matcher
+        .unmatched()
+        .limit(most)
+        .map(
+            message ->
+                UnreceivedLog.envelope(
+                    members.membership(), message.from().rank, members.rank(), message.sequence))
+        .toList();
   }
 
   /** Refuses new calls and ends running ones. Returns false if that had been done already. */

@@ -2,9 +2,11 @@ package io.tutti.internal.worker.engine;
 
 import com.google.common.cache.Cache;
 import com.google.common.cache.CacheBuilder;
+import io.tutti.internal.proto.Envelope;
 import io.tutti.internal.proto.Failure;
 import io.tutti.internal.rpc.Protocol;
 import io.tutti.internal.worker.executor.Executor;
+import io.tutti.internal.worker.group.LastCalls;
 import io.tutti.internal.worker.group.Members;
 import io.tutti.internal.worker.group.Message;
 import io.tutti.internal.worker.group.Question;
@@ -27,6 +29,7 @@ import org.jspecify.annotations.Nullable;
 final class Mailboxes {
   private static final int MOST_REMEMBERED_FAILURES = 1024;
 
+  final UnreceivedLog unreceived = new UnreceivedLog();
   private final IdTable<Inbound> open = new IdTable<>(Protocol.randomId());
 
   /**
@@ -58,8 +61,13 @@ final class Mailboxes {
 
   /** Opens a mailbox for a rank, which is given its address when it is to be left. */
   GroupHandle open(
-      String job, long rankId, RankMemory memory, InFlightLimit limit, LongConsumer leave) {
-    Members members = new Members(job, links, frame);
+      String job,
+      long rankId,
+      LastCalls lastCalls,
+      RankMemory memory,
+      InFlightLimit limit,
+      LongConsumer leave) {
+    Members members = new Members(job, lastCalls, links, frame);
     Mailbox mailbox = new Mailbox(members, memory, operations, executor);
     StallDetector detector = new StallDetector(mailbox, executor, sampler, rankId);
     Inbound inbound = new Inbound(mailbox, detector, messages, pool, limit.most());
@@ -101,11 +109,15 @@ final class Mailboxes {
     }
     open.remove(address);
     inbound.discardEarly();
-    Failure cause = inbound.mailbox.failure();
+    Mailbox mailbox = inbound.mailbox;
+    Failure cause = mailbox.failure();
     if (cause != null) {
-      failures.put(address, cause);
+      failures.put(address, Mailbox.forPeers(cause));
+    } else if (mailbox.members.isBound()) {
+      List<Envelope> first = mailbox.unmatched(UnreceivedLog.MOST_EXAMPLES);
+      unreceived.closing(address, mailbox.members, first, mailbox.matcher.unmatchedCount());
     }
-    return inbound.mailbox.finishClosing();
+    return mailbox.finishClosing();
   }
 
   /** Takes a frame, and answers for a mailbox that has closed. */
@@ -113,6 +125,8 @@ final class Mailboxes {
     Inbound inbound = open.get(received.mailbox);
     if (inbound != null) {
       inbound.receive(link, received);
+    } else if (received.type == FrameType.SEND || received.type == FrameType.SEND_OFFER) {
+      unreceived.arrivedLate(received);
     } else if (received.type == FrameType.PROBE) {
       Failure cause = failures.getIfPresent(received.mailbox);
       if (cause == null) {

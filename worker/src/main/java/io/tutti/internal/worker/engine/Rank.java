@@ -5,11 +5,13 @@ import static java.util.Objects.requireNonNull;
 
 import io.tutti.Device;
 import io.tutti.internal.proto.Failure;
+import io.tutti.internal.proto.WorkerReport;
 import io.tutti.internal.spi.Buffer;
 import io.tutti.internal.spi.Failures;
 import io.tutti.internal.spi.GroupBackend;
 import io.tutti.internal.spi.RankBackend;
 import io.tutti.internal.worker.executor.Executor;
+import io.tutti.internal.worker.group.LastCalls;
 import io.tutti.internal.worker.tensor.RankMemory;
 import java.util.ArrayList;
 import java.util.Collection;
@@ -19,6 +21,7 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.function.BiConsumer;
 import java.util.function.BooleanSupplier;
+import org.jspecify.annotations.Nullable;
 
 /** One rank on its worker, and the owner of its memory and groups. */
 final class Rank implements RankBackend {
@@ -29,17 +32,20 @@ final class Rank implements RankBackend {
   private final InFlightLimit limit;
   private final Mailboxes mailboxes;
   private final Executor executor;
-  private final BiConsumer<Rank, String> onEnd;
+  private final BooleanSupplier draining;
+  private final BiConsumer<Rank, WorkerReport.Departure> onEnd;
+  private volatile @Nullable Failure trouble;
 
   // Guarded by the lock.
   private final Map<Long, Mailbox> groups = new LinkedHashMap<>();
+  private final LastCalls lastCalls = new LastCalls();
   private boolean ended;
 
   /**
    * Creates a rank.
    *
    * @param name such as "rank 2 of job 'demo'"
-   * @param onEnd told once, without the lock, why the rank failed, or "" if it left in good order
+   * @param onEnd told once, without the lock, how the rank has ended
    */
   Rank(
       String job,
@@ -49,7 +55,8 @@ final class Rank implements RankBackend {
       InFlightLimit limit,
       Mailboxes mailboxes,
       Executor executor,
-      BiConsumer<Rank, String> onEnd) {
+      BooleanSupplier draining,
+      BiConsumer<Rank, WorkerReport.Departure> onEnd) {
     this.job = job;
     this.name = name;
     this.id = id;
@@ -57,6 +64,7 @@ final class Rank implements RankBackend {
     this.limit = limit;
     this.mailboxes = mailboxes;
     this.executor = executor;
+    this.draining = draining;
     this.onEnd = onEnd;
   }
 
@@ -89,7 +97,8 @@ final class Rank implements RankBackend {
     return executor.lockedGet(
         () -> {
           checkState(!ended, "%s is closed", name);
-          GroupHandle group = mailboxes.open(job, id, memory, limit, it -> leave(List.of(it)));
+          GroupHandle group =
+              mailboxes.open(job, id, lastCalls, memory, limit, it -> leave(List.of(it)));
           groups.put(group.mailbox(), requireNonNull(mailboxes.get(group.mailbox())));
           return group;
         });
@@ -116,6 +125,16 @@ final class Rank implements RankBackend {
     if (!unreported.isEmpty()) {
       throw Failures.toException(unreported.getFirst());
     }
+  }
+
+  @Override
+  public boolean isDraining() {
+    return draining.getAsBoolean();
+  }
+
+  @Override
+  public void noteTrouble(Failure failure) {
+    trouble = failure;
   }
 
   @Override
@@ -149,7 +168,9 @@ final class Rank implements RankBackend {
       // A failed rank's groups stay failed rather than closed, so that its callers learn why.
       executor.locked(() -> groups.keySet().forEach(mailboxes::close));
       memory.close();
-      onEnd.accept(this, failure);
+      var departure = WorkerReport.Departure.newBuilder().setRankId(id).setFailure(failure);
+      Optional.ofNullable(trouble).ifPresent(departure::setTrouble);
+      onEnd.accept(this, departure.build());
     }
   }
 }

@@ -1,6 +1,7 @@
 package io.tutti.internal.worker.engine;
 
 import io.tutti.internal.proto.Failure;
+import io.tutti.internal.proto.Membership;
 import io.tutti.internal.proto.Stall;
 import io.tutti.internal.rpc.Units;
 import io.tutti.internal.worker.executor.Executor;
@@ -45,6 +46,9 @@ final class StallDetector {
   /** How many of a group's calls are reported as stalled. */
   private static final int MOST_STALLS = 16;
 
+  private static final int MOST_QUEUED = 4;
+
+  final Inquiry inquiry;
   private final Mailbox mailbox;
   private final Members members;
   private final Executor executor;
@@ -65,6 +69,7 @@ final class StallDetector {
     this.sampler = sampler;
     this.rankId = rankId;
     members = mailbox.members;
+    inquiry = new Inquiry(members);
   }
 
   /** Looks at a call, and returns when to look again. */
@@ -72,11 +77,11 @@ final class StallDetector {
     Operation operation = call.operation();
     long waitedNanos = call.waitedNanos(nowNanos);
     if (waitedNanos >= timeoutNanos) {
-      if (operation instanceof Send
-          || operation instanceof Receive
-          || haveAllAnswered(nowNanos)
-          || waitedNanos - timeoutNanos > LAST_ANSWERS_NANOS) {
-        expire(call, timeoutNanos);
+      boolean known =
+          operation instanceof Send || operation instanceof Receive || haveAllAnswered(nowNanos);
+      if (waitedNanos - timeoutNanos > LAST_ANSWERS_NANOS
+          || (known && inquiry.isOver(missing(call, true), nowNanos))) {
+        expire(call, timeoutNanos, nowNanos);
       }
       return deadlineNanos;
     } else if (operation == null) {
@@ -181,7 +186,7 @@ final class StallDetector {
     peer.knownStarted = Math.max(peer.knownStarted, answer.sequence + 1);
   }
 
-  private void expire(PendingCall call, long timeoutNanos) {
+  private void expire(PendingCall call, long timeoutNanos, long nowNanos) {
     List<Integer> missing = missing(call, true);
     String message =
         "%s on rank %d timed out after %s, waiting for %s; Group.withTimeout allows more time"
@@ -190,8 +195,13 @@ final class StallDetector {
                 members.rank(),
                 Units.formatDuration(Duration.ofNanos(timeoutNanos)),
                 Members.describe(missing));
+    if (call.operation() instanceof ScheduleRunner
+        && missing.stream().anyMatch(rank -> isLate(members.peer(rank)))) {
+      message += ". The ranks' histories part at collective " + mailbox.history.started();
+    }
     mailbox.fail(
-        members.failure(Failure.Kind.KIND_TIMEOUT, message, missing), Mailbox.Spread.TO_ALL);
+        members.failure(Failure.Kind.KIND_TIMEOUT, inquiry.addTo(message, nowNanos), missing),
+        Mailbox.Spread.TO_ALL);
   }
 
   /** Returns the ranks that have not made the call, or else those that it waits for directly. */
@@ -222,14 +232,19 @@ final class StallDetector {
   }
 
   private Stall stall(PendingCall call, long waitedNanos) {
+    Membership group = members.membership();
     return Stall.newBuilder()
-        .setJob(members.membership().getJob())
-        .setGroup(members.membership().getName())
-        .setWorldRank(members.worldRank(members.rank()))
+        .setAttemptId(group.getAttemptId())
+        .setGroupId(group.getGroupId())
+        .setGroup(group.getName())
         .setCall(Fingerprint.describe(call.call().call))
+        .setCollective(call.operation() instanceof ScheduleRunner ? mailbox.history.started() : 0)
+        .putWaitedMillis(
+            members.worldRank(members.rank()), Duration.ofNanos(waitedNanos).toMillis())
         .addAllWaitingFor(
             missing(call, members.isSmall()).stream().map(members::worldRank).toList())
-        .setWaitedMillis(Duration.ofNanos(waitedNanos).toMillis())
+        .addAllQueued(
+            call.operation() instanceof Receive ? mailbox.unmatched(MOST_QUEUED) : List.of())
         .build();
   }
 }

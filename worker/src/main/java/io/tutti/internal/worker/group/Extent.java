@@ -31,6 +31,10 @@ public final class Extent {
     return shape(extent) == Shapes.FLAT;
   }
 
+  static boolean isOfObject(long extent) {
+    return shape(extent) == Shapes.OBJECT;
+  }
+
   /** Returns whether the counts are equal, and so are the shapes unless one is flat. */
   public static boolean agree(long first, long second) {
     return count(first) == count(second) && Shapes.agree(shape(first), shape(second));

@@ -1,11 +1,13 @@
 package io.tutti.internal.worker.group;
 
+import static java.util.Objects.requireNonNull;
 import static java.util.stream.Collectors.joining;
 
 import io.tutti.DType;
 import io.tutti.ReduceOp;
 import io.tutti.internal.spi.Blocks;
 import io.tutti.internal.spi.Call;
+import io.tutti.internal.spi.Guise;
 import io.tutti.internal.spi.Kind;
 import io.tutti.internal.spi.Shapes;
 import io.tutti.internal.spi.Span;
@@ -19,7 +21,7 @@ import org.jspecify.annotations.Nullable;
  *
  * <pre>
  * bits  0-4 kind + 1    5-8 type + 1    9-12 reduction + 1    13-41 root
- *      42-63 a digest of uneven or packed counts, or 0
+ *      42-63 a digest of uneven or packed counts, a {@link Guise}, or 0
  * </pre>
  *
  * @param signature those bits, which are 0 only for a call that is not known
@@ -47,6 +49,16 @@ public record Fingerprint(long signature, long extent) {
     return new Fingerprint(signature, extent(call));
   }
 
+  /** Returns the same words for a send or a receive, with its peer in the root's place. */
+  public static Fingerprint ofMessage(Call call) {
+    Span span = requireNonNull(anySpan(call));
+    long signature =
+        (call.kind().ordinal() + 1L)
+            | (span.type().ordinal() + 1L) << TYPE_SHIFT
+            | (long) (call.peer() - Call.ANY) << ROOT_SHIFT;
+    return new Fingerprint(signature, Extent.of(span));
+  }
+
   public boolean agrees(long otherSignature, long otherExtent) {
     return signature == otherSignature && Extent.agree(extent, otherExtent);
   }
@@ -54,7 +66,9 @@ public record Fingerprint(long signature, long extent) {
   /** In an uneven all-to-all, ranks have no counts in common: each message's length is checked. */
   private static long digest(Call call) {
     Blocks blocks = blocks(call);
-    if (blocks == null) {
+    if (Guise.covers(call)) {
+      return call.tag();
+    } else if (blocks == null) {
       return call.kind() == Kind.ALL_REDUCE && call.tag() != 0 ? call.tag() >>> 10 | 1 : 0;
     }
     return call.kind() == Kind.ALL_TO_ALL ? 1 : (blocks.hashCode() * 0x9e3779b9) >>> 10 | 1;
@@ -80,20 +94,37 @@ public record Fingerprint(long signature, long extent) {
 
   /** Shows any call, such as {@code reduce(FLOAT32 x 1024, SUM, root 0)}. */
   public static String describe(Call call) {
-    if (call.kind().collective()) {
-      return of(call).toString();
-    }
     Span span = anySpan(call);
-    String tensor = span == null ? "" : span.type() + " x " + Extent.describe(Extent.of(span));
-    String peer = call.peer() == Call.ANY ? "any rank" : "rank " + call.peer();
-    String tag = call.tag() == Call.ANY ? "any tag" : "tag " + call.tag();
     return switch (call.kind()) {
-      case SEND -> "send(%s, to %s, %s)".formatted(tensor, peer, tag);
-      case RECV -> "recv(%s, from %s, %s)".formatted(tensor, peer, tag);
-      case PROBE -> "probe(from %s, %s)".formatted(peer, tag);
+      case SEND, RECV -> ofMessage(call).describeMessage(call.tag());
+      case PROBE -> "probe(from %s)".formatted(address(call.peer(), call.tag()));
       case ALL, SEND_RECV -> describeParts(call);
-      default -> call.kind().method() + "(" + tensor + ")";
+      case COPY, COMBINE, CONVERT ->
+          "%s(%s x %s)"
+              .formatted(
+                  call.kind().method(),
+                  requireNonNull(span).type(),
+                  Extent.describe(Extent.of(span)));
+      default -> of(call).toString();
     };
+  }
+
+  /** Shows what {@link #ofMessage} has made. */
+  String describeMessage(int tag) {
+    String tensor =
+        Extent.isOfObject(extent)
+            ? "an object"
+            : field(DType.values(), TYPE_SHIFT, REDUCTION_SHIFT) + " x " + Extent.describe(extent);
+    String address = address((int) bits(ROOT_SHIFT, DIGEST_SHIFT) + Call.ANY, tag);
+    return field(Kind.values(), 0, TYPE_SHIFT) == Kind.SEND
+        ? "send(" + tensor + ", to " + address + ")"
+        : "recv(" + tensor + ", from " + address + ")";
+  }
+
+  private static String address(int peer, int tag) {
+    return (peer == Call.ANY ? "any rank" : "rank " + peer)
+        + ", "
+        + (tag == Call.ANY ? "any tag" : "tag " + tag);
   }
 
   private static String describeParts(Call call) {
@@ -116,7 +147,9 @@ public record Fingerprint(long signature, long extent) {
     DType type = field(DType.values(), TYPE_SHIFT, REDUCTION_SHIFT);
     String tensor = type + " x " + Extent.describe(extent);
     long digest = signature >>> DIGEST_SHIFT;
-    if (type != null && digest == 0) {
+    if (digest != 0 && Extent.isOfObject(extent)) {
+      return Guise.describe((int) digest);
+    } else if (type != null && digest == 0) {
       arguments.add(tensor);
     } else if (type != null) {
       arguments.add(

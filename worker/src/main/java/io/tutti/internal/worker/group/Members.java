@@ -23,11 +23,13 @@ public final class Members {
   private static final int LISTED_RANKS = 16;
 
   private final String job;
+  private final LastCalls lastCalls;
   private final Links links;
   private final Frame frame;
   private final List<Peer> known = new ArrayList<>();
   private Membership membership = Membership.getDefaultInstance();
   private @Nullable Peer[] peers = {};
+  private String groupName = "";
   private int rank;
   private long mailbox;
 
@@ -38,8 +40,9 @@ public final class Members {
   private @Nullable Peer firstLeaver;
 
   /** Takes the worker's one outgoing frame, which is filled just before it is sent. */
-  public Members(String job, Links links, Frame frame) {
+  public Members(String job, LastCalls lastCalls, Links links, Frame frame) {
     this.job = job;
+    this.lastCalls = lastCalls;
     this.links = links;
     this.frame = frame;
   }
@@ -47,6 +50,7 @@ public final class Members {
   /** Takes whether each member on this host has a CPU of its own. */
   public void bind(Membership members, int ownRank, boolean maySpin) {
     membership = members;
+    groupName = members.getName();
     rank = ownRank;
     mailbox = members.getMembers(ownRank).getMailbox();
     peers = new Peer[members.getMembersCount()];
@@ -128,6 +132,21 @@ public final class Members {
         .toList();
   }
 
+  /** As {@link LastCalls#add}. */
+  public void noteCall(long signature, long extent, int tag, long number) {
+    lastCalls.add(groupName, signature, extent, tag, number);
+  }
+
+  public String lastCalls() {
+    return lastCalls.describe(groupName);
+  }
+
+  /** Returns a failure's message with a rank's last calls, unless it has them already. */
+  public static String withLastCalls(String message, int rank, String calls) {
+    String heading = ". The last calls of rank " + rank + ": ";
+    return message.contains(heading) ? message : message + heading + calls;
+  }
+
   /** Returns whether no member has left or gone. */
   public boolean isIntact() {
     return absentOthers == 0;
@@ -188,7 +207,8 @@ public final class Members {
   public FailureException disagreement(
       long sequence, Fingerprint own, Peer peer, Fingerprint theirs) {
     return mismatch(
-        "at collective %d, %s".formatted(sequence + 1, own.contrast(rank, theirs, peer.rank)));
+        "their histories part at collective %d, where %s"
+            .formatted(sequence + 1, own.contrast(rank, theirs, peer.rank)));
   }
 
   public FailureException mismatch(String details) {

@@ -4,6 +4,7 @@ import com.google.common.base.Ascii;
 import com.google.common.primitives.Longs;
 import io.tutti.internal.proto.Failure;
 import io.tutti.internal.proto.WorkerMetrics;
+import io.tutti.internal.rpc.FailureException;
 import io.tutti.internal.spi.Kind;
 import io.tutti.internal.worker.link.transport.Medium;
 import java.util.Arrays;
@@ -67,14 +68,7 @@ public final class Meters {
   }
 
   public void failed(Failure.Kind kind) {
-    String label =
-        switch (kind) {
-          case KIND_MISMATCH -> "mismatch";
-          case KIND_RANK_FAILED -> "rank_failed";
-          case KIND_TIMEOUT -> "timeout";
-          default -> "other";
-        };
-    errors.merge(label, 1L, Long::sum);
+    errors.merge(FailureException.label(kind), 1L, Long::sum);
   }
 
   public void count(DataPath path) {

@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNull;
 import io.tutti.Receipt;
 import io.tutti.internal.spi.Call;
 import io.tutti.internal.spi.Kind;
+import io.tutti.internal.worker.group.Fingerprint;
 import io.tutti.internal.worker.group.Members;
 import io.tutti.internal.worker.group.Peer;
 import io.tutti.internal.worker.link.transport.Tray;
@@ -55,6 +56,12 @@ public final class BoundCall {
   /** A small collective, once the short path has laid it out. Guarded by the executor's lock. */
   InlineStep @Nullable [] steps;
 
+  /** The words of its fingerprint, or 0 if it involves no other rank. */
+  private final long signature;
+
+  private final long extent;
+  private final int tag;
+
   private @Nullable Peer peer;
 
   /** Throws unless its buffers are the rank's to use. */
@@ -62,6 +69,15 @@ public final class BoundCall {
     this.call = call;
     kind = call.kind();
     schedule = kind.collective() ? schedules.of(call) : null;
+    Fingerprint words =
+        schedule != null
+            ? schedule.fingerprint
+            : kind == Kind.SEND || kind == Kind.RECV
+                ? Fingerprint.ofMessage(call)
+                : Fingerprint.UNKNOWN;
+    signature = words.signature();
+    extent = words.extent();
+    tag = call.tag();
     bytes = call.bytes();
     totals = meters.of(kind);
     boolean parted = kind.hasParts();
@@ -112,6 +128,13 @@ public final class BoundCall {
 
   public boolean isCollective() {
     return schedule != null;
+  }
+
+  /** Adds it to its rank's last calls, given the number that a collective has. Needs the lock. */
+  public void note(Members members, long collective) {
+    if (signature != 0) {
+      members.noteCall(signature, extent, tag, schedule != null ? collective : 0);
+    }
   }
 
   /** Returns whether a tensor's memory can fail by itself, as a GPU's can. */

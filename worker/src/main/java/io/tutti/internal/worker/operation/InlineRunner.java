@@ -100,6 +100,7 @@ public final class InlineRunner {
       done = bound.kind == Kind.SEND ? send(bound) : receive(bound);
     }
     if (done) {
+      bound.note(members, history.started());
       bound.totals.add(bound.bytes, startNanos == 0 ? 0 : executor.now() - startNanos);
     }
     return done;

@@ -14,6 +14,7 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.function.BiPredicate;
 import java.util.function.Function;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -49,6 +50,14 @@ final class MatchQueue<T> {
 
   boolean isEmpty() {
     return size == 0;
+  }
+
+  int size() {
+    return size;
+  }
+
+  Stream<T> stream() {
+    return Stream.concat(serials.keySet().stream(), recent.stream());
   }
 
   /** Removes what {@link #first} would return. */

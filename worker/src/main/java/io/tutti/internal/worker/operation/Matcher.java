@@ -2,6 +2,7 @@ package io.tutti.internal.worker.operation;
 
 import io.tutti.internal.spi.Call;
 import io.tutti.internal.worker.group.Message;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** Pairs a group's receives with its messages, each in the order that it came. */
@@ -50,6 +51,15 @@ public final class Matcher {
     } else {
       receive.take(message, true);
     }
+  }
+
+  /** Returns the messages that no receive has matched, oldest first. */
+  public Stream<Message> unmatched() {
+    return unexpected.stream();
+  }
+
+  public int unmatchedCount() {
+    return unexpected.size();
   }
 
   boolean isEmpty() {

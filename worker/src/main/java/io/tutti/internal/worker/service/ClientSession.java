@@ -47,6 +47,9 @@ final class ClientSession implements StreamObserver<Command> {
   private volatile @Nullable HostedRank rank;
   private volatile boolean ending;
 
+  /** What the client was last told. Used by the timer. */
+  private boolean draining;
+
   // Used by one command at a time.
   private boolean begun;
   private boolean leaving;
@@ -192,6 +195,11 @@ final class ClientSession implements StreamObserver<Command> {
   }
 
   void tick(long millis) {
+    HostedRank hosted = rank;
+    if (hosted != null && hosted.isDraining() != draining) {
+      draining = !draining;
+      outbox.send(Event.newBuilder().setDraining(draining));
+    }
     Duration limit = liveness.get();
     switch (pulse.tick(limit, millis)) {
       case WAIT -> {}

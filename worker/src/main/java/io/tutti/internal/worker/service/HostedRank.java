@@ -106,6 +106,7 @@ final class HostedRank {
       case OPEN_LANE -> chores.run(id, () -> openLane(id));
       case OPEN_WINDOW -> chores.run(id, this::openWindow);
       case SERVED -> courier.served(command.getServed());
+      case TROUBLE -> backend.noteTrouble(command.getTrouble());
       case WITHDRAW -> withdraw(command.getWithdraw());
       default -> throw new IllegalArgumentException("this worker does not know that command");
     }
@@ -135,6 +136,10 @@ final class HostedRank {
   /** Starts what the client has queued in its lanes. Does not block. */
   void emptyLanes() {
     lanes.all().forEach(LaneServer::startAll);
+  }
+
+  boolean isDraining() {
+    return backend.isDraining();
   }
 
   void drive(BooleanSupplier wanted) {

@@ -3,27 +3,24 @@ package io.tutti.internal.worker.engine;
 import static io.tutti.internal.proto.Failure.Kind.KIND_MISMATCH;
 import static io.tutti.internal.proto.Failure.Kind.KIND_RANK_FAILED;
 import static io.tutti.internal.proto.Failure.Kind.KIND_TIMEOUT;
-import static java.util.stream.Collectors.groupingBy;
+import static io.tutti.internal.worker.engine.SimulatedCluster.OUTAGE;
+import static io.tutti.internal.worker.engine.SimulatedCluster.PATIENCE;
 import static java.util.stream.Collectors.joining;
 
 import com.google.common.collect.Multiset;
 import io.tutti.internal.proto.Failure;
-import io.tutti.internal.proto.WorkerMetrics;
 import io.tutti.internal.proto.WorkerNotice;
 import io.tutti.internal.spi.Failures;
 import io.tutti.internal.worker.link.SimulatedNetwork;
-import io.tutti.internal.worker.schedule.Algorithm;
 import io.tutti.internal.worker.schedule.Placement;
 import io.tutti.internal.worker.schedule.Selection;
 import java.io.IOException;
-import java.lang.foreign.Arena;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
 import java.util.SplittableRandom;
 import java.util.function.BooleanSupplier;
-import java.util.stream.Stream;
 
 /**
  * One seeded run on one thread: a job meets faults, dead workers are replaced, and a second job on
@@ -50,59 +47,42 @@ final class FaultSimulation implements AutoCloseable {
 
   static final String LARGE_GROUP = "large group";
 
-  private static final Duration OUTAGE = SimulatedWorker.LIVENESS.plusSeconds(2);
-
-  /** How long nothing may move, unless a timeout is the only way out. */
-  private static final Duration PATIENCE = OUTAGE.multipliedBy(3);
-
   private static final List<Fault> FAULTS = List.of(Fault.values());
-
-  /** No collective has more algorithms than this has lists. */
-  private static final List<String> FORCED =
-      List.of(forcing(0), forcing(1), forcing(2), forcing(3));
 
   final List<Fault> faults = new ArrayList<>();
 
   private final SplittableRandom random;
   private final Multiset<String> covered;
-  private final SimulatedNetwork network;
+  private final SimulatedCluster cluster;
   private final SimulatedTime time;
-  private final String algorithms;
-  private final List<SimulatedWorker> workers = new ArrayList<>();
+  private final List<SimulatedWorker> workers;
   private final List<SimulatedRank> allRanks = new ArrayList<>();
-  private final Arena arena = Arena.ofConfined();
 
   // The latest job.
-  private final List<SimulatedRank> ranks = new ArrayList<>();
+  private final List<SimulatedRank> ranks;
   private final List<SimulatedGroup> groups = new ArrayList<>();
 
   /** Adds to the set what it has run: paths, operations and algorithms. */
   FaultSimulation(long seed, Multiset<String> covered) {
     this.covered = covered;
-    random = new SplittableRandom(seed);
-    network = new SimulatedNetwork(random);
-    time = new SimulatedTime(Duration.ofNanos(pick(List.of(100_000, 1_000_000, 4_000_000))));
-    algorithms = random.nextInt(4) == 0 ? "" : pick(FORCED);
-  }
-
-  private static String forcing(int variant) {
-    return Stream.of(Algorithm.values()).collect(groupingBy(Algorithm::kind)).values().stream()
-        .map(choices -> choices.get(Math.min(variant, choices.size() - 1)))
-        .map(algorithm -> algorithm.kind().method() + "=" + algorithm.label())
-        .collect(joining(","));
+    cluster = new SimulatedCluster(seed);
+    random = cluster.random;
+    time = cluster.time;
+    workers = cluster.workers;
+    ranks = cluster.ranks;
   }
 
   void run() throws IOException {
-    double tcpShare = pick(List.of(0.0, 0.0, 0.5, 1.0));
-    for (int count = pick(List.of(1, 2, 2, 2, 2, 2, 2, 3, 3, 4)); count > 0; count--) {
-      addWorker(random.nextDouble() < tcpShare);
+    double tcpShare = cluster.pick(List.of(0.0, 0.0, 0.5, 1.0));
+    for (int count = cluster.pick(List.of(1, 2, 2, 2, 2, 2, 2, 3, 3, 4)); count > 0; count--) {
+      cluster.addWorker(random.nextDouble() < tcpShare);
     }
     boolean large = random.nextInt(150) == 0;
-    int size = Math.max(2, workers.size() + pick(List.of(0, 0, 0, 1, 1, 3)));
+    int size = Math.max(2, workers.size() + cluster.pick(List.of(0, 0, 0, 1, 1, 3)));
     formJob(large ? random.nextInt(65, 72) : size, large ? 4 : 8);
     for (int count = random.nextInt(4) == 0 ? 2 : 1; count > 0; count--) {
-      faults.add(pick(FAULTS));
-      SimulatedGroup group = pick(groups);
+      faults.add(cluster.pick(FAULTS));
+      SimulatedGroup group = cluster.pick(groups);
       plan(faults.getLast(), group.members.size() > 1 ? group : groups.getFirst());
     }
     runJob(1);
@@ -117,11 +97,11 @@ final class FaultSimulation implements AutoCloseable {
       recover();
     }
     if (failed || !linksSpared) {
-      formJob(running().size() + 1, 2);
+      formJob(cluster.running().size() + 1, 2);
       runJob(2);
     }
     allRanks.forEach(SimulatedRank::checkOwnMemory);
-    workers.forEach(this::audit);
+    workers.forEach(worker -> cluster.audit(worker, covered));
   }
 
   /** A link that broke is noticed within the liveness limit, and fails whichever group it finds. */
@@ -130,32 +110,19 @@ final class FaultSimulation implements AutoCloseable {
     runUntil(() -> !time.hasEvents());
     for (SimulatedWorker worker : List.copyOf(workers)) {
       if (worker.host.isDead()) {
-        addWorker(worker.info.getTcpOnly());
+        cluster.addWorker(worker.info.getTcpOnly());
       }
     }
   }
 
-  private void addWorker(boolean tcp) throws IOException {
-    String hostId = pick(List.of("a", "a", "a", "b"));
-    workers.add(
-        new SimulatedWorker("w" + workers.size(), hostId, tcp, algorithms, network, time::now));
-    if (random.nextInt(16) > 0) {
-      workers.getLast().keepBusy();
-    }
-  }
-
-  private List<SimulatedWorker> running() {
-    return workers.stream().filter(SimulatedWorker::isRunning).toList();
-  }
-
   private void formJob(int size, int mostExercises) {
-    List<SimulatedWorker> hosts = running();
+    List<SimulatedWorker> hosts = cluster.running();
     ranks.clear();
     groups.clear();
     boolean inBlocks = random.nextBoolean();
     for (int rank = 0; rank < size; rank++) {
       int place = inBlocks ? rank * hosts.size() / size : rank % hosts.size();
-      ranks.add(new SimulatedRank(rank, hosts.get(place), arena, random));
+      ranks.add(new SimulatedRank(rank, hosts.get(place), cluster.arena, random));
     }
     allRanks.addAll(ranks);
     groups.add(new SimulatedGroup("world", ranks, 1 + random.nextInt(mostExercises), random));
@@ -169,7 +136,7 @@ final class FaultSimulation implements AutoCloseable {
 
   /** A fault within one group explains no failure of another. */
   private void plan(Fault fault, SimulatedGroup group) {
-    SimulatedMember victim = pick(group.members);
+    SimulatedMember victim = cluster.pick(group.members);
     Program program = group.program;
     switch (fault) {
       case NONE -> {}
@@ -239,8 +206,8 @@ final class FaultSimulation implements AutoCloseable {
     var notice = WorkerNotice.RanksFailed.newBuilder().setAttemptId(1).setReason("it died");
     ranks.stream()
         .filter(rank -> rank.worker.equals(dead))
-        .forEach(rank -> notice.addWorldRanks(rank.worldRank));
-    running().forEach(worker -> worker.engine.ranksFailed(notice.build()));
+        .forEach(rank -> notice.putLives(rank.worldRank, rank.life));
+    cluster.running().forEach(worker -> worker.engine.ranksFailed(notice.build()));
   }
 
   private void runJob(long attempt) {
@@ -249,7 +216,7 @@ final class FaultSimulation implements AutoCloseable {
     for (SimulatedGroup group : groups) {
       group.judge();
       if (group.explained.isEmpty()) {
-        Selection selection = Selection.parse(algorithms);
+        Selection selection = Selection.parse(cluster.algorithms);
         Placement placement = group.placement;
         group.program.problems.forEach(it -> covered.add(selection.choose(it, placement).name()));
       }
@@ -267,42 +234,8 @@ final class FaultSimulation implements AutoCloseable {
 
   private void runUntil(BooleanSupplier condition) {
     boolean mayTimeOut = groups.stream().anyMatch(group -> group.explained.contains(KIND_TIMEOUT));
-    long patience =
-        PATIENCE.plus(SimulatedMember.TIMEOUT.multipliedBy(mayTimeOut ? 1 : 0)).toNanos();
-    long deadline = time.now() + SimulatedMember.TIMEOUT.toNanos() * 10;
-    while (!condition.getAsBoolean()) {
-      if (time.quietNanos() > patience || time.now() > deadline) {
-        throw new AssertionError("the job hangs");
-      }
-      time.advance(round(time.isQuiet()));
-    }
-  }
-
-  /** Gives each part a chance to move, or a turn for certain, and returns whether any did. */
-  private boolean round(boolean certain) {
-    boolean moved = certain ? network.flush() : network.step();
-    for (SimulatedWorker worker : workers) {
-      moved |= worker.isRunning() && (certain || random.nextInt(4) > 0) && worker.step();
-    }
-    for (SimulatedRank rank : ranks) {
-      moved |=
-          rank.worker.isRunning() && (certain || random.nextBoolean()) && rank.step(time.now());
-    }
-    return moved;
-  }
-
-  /** Counts what a worker has run, and checks that it holds nothing now. */
-  private void audit(SimulatedWorker worker) {
-    WorkerMetrics metrics = worker.engine.metrics();
-    metrics.getPathsMap().forEach((path, uses) -> covered.add(path, Math.toIntExact(uses)));
-    metrics.getOperationsList().forEach(it -> covered.add(it.getName(), (int) it.getCalls()));
-    long bytes = metrics.getMemoryBytesOrThrow("cpu");
-    int mailboxes = worker.engine.mailboxes().all().size();
-    if (worker.isRunning() && (bytes != 0 || mailboxes != 0)) {
-      throw new AssertionError(
-          "%s still holds %d bytes and %d mailboxes"
-              .formatted(worker.info.getName(), bytes, mailboxes));
-    }
+    cluster.runUntil(
+        condition, PATIENCE.plus(SimulatedMember.TIMEOUT.multipliedBy(mayTimeOut ? 1 : 0)));
   }
 
   /** Describes the latest job, in the same words whenever the seed is the same. */
@@ -312,13 +245,8 @@ final class FaultSimulation implements AutoCloseable {
     return "%s on %s, at %d ns\n%s".formatted(faults, links, time.now(), members);
   }
 
-  private <T> T pick(List<T> choices) {
-    return choices.get(random.nextInt(choices.size()));
-  }
-
   @Override
   public void close() {
-    workers.forEach(SimulatedWorker::close);
-    arena.close();
+    cluster.close();
   }
 }

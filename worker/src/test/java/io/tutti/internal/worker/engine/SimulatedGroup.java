@@ -44,6 +44,7 @@ final class SimulatedGroup {
       builder
           .addMembersBuilder()
           .setWorldRank(member.owner.worldRank)
+          .setLife(member.owner.life)
           .setWorker(workers.indexOf(worker))
           .setMailbox(member.handle.mailbox());
     }

@@ -23,6 +23,11 @@ final class SimulatedRank {
   final RankBackend backend;
   final List<SimulatedMember> members = new ArrayList<>();
 
+  int life;
+
+  /** Whether it expects another group when it has left those that it has. */
+  boolean stays;
+
   private final Arena arena;
   private final RandomGenerator random;
   private final List<Home> homes;
@@ -56,7 +61,7 @@ final class SimulatedRank {
       moved |= member.step(nowNanos);
       allLeft &= member.hasLeft();
     }
-    if (allLeft) {
+    if (allLeft && !stays) {
       end(backend::close);
     }
     return moved;

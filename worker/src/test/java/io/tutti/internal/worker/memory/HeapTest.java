@@ -19,7 +19,7 @@ import org.junit.jupiter.api.Test;
 class HeapTest {
   private final long workerId = Protocol.randomId();
   private final SharedFolder folder = new SharedFolder(workerId);
-  private final Budget budget = new Budget("the test", "--memory-limit", 256 << 20, null);
+  private final Budget budget = new Budget("the test", "--memory-limit", 256 << 20);
   private final Heap heap = new Heap(folder, budget, Region::discard);
 
   @AfterEach

@@ -93,6 +93,14 @@ final class ScriptedWorker implements WorkerBackend {
       }
 
       @Override
+      public boolean isDraining() {
+        return false;
+      }
+
+      @Override
+      public void noteTrouble(Failure trouble) {}
+
+      @Override
       public void fail(String reason) {
         rankEndings.add(reason);
       }

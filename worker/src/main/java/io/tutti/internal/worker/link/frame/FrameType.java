@@ -50,7 +50,11 @@ public enum FrameType {
   /** Export {@code sequence} is to be freed, and must be closed first. */
   RECALL,
   /** Export {@code sequence} is closed, as recalled or since the sender stops. */
-  RETURN;
+  RETURN,
+  /** Asks for the receiver's last calls. */
+  ASK_CALLS,
+  /** The payload is the sender's last calls, as text. */
+  LAST_CALLS;
 
   private static final FrameType[] ALL = values();
 
