@@ -57,7 +57,7 @@ launch() {
     options+=(-XX:+UseSerialGC -Dtutti.collector=-XX:+UseSerialGC)
   fi
   case ${1:-} in
-    run | status | classpath | completion) options+=(-XX:TieredStopAtLevel=1) ;; # nothing here gets hot
+    run | status | cancel | drain | classpath | completion) options+=(-XX:TieredStopAtLevel=1) ;; # nothing here gets hot
   esac
   exec "$jdk/bin/java" "${options[@]}" -cp "$cached_jars:$installation/lib/*" io.tutti.internal.cli.Main "$@"
 }

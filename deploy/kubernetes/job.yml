@@ -8,7 +8,9 @@ spec:
   completionMode: Indexed # a pod's index is its rank
   completions: 4
   parallelism: 4
-  backoffLimit: 0 # one rank cannot rejoin a job that runs
+  backoffLimitPerIndex: 3 # a failed pod alone is replaced, and the others take it in by restore()
+  maxFailedIndexes: 0 # a rank that has used those up ends the job
+  podReplacementPolicy: Failed # not while the old pod is still stopping
   template:
     spec:
       restartPolicy: Never
@@ -36,6 +38,8 @@ spec:
               valueFrom: {secretKeyRef: {name: tutti, key: token}}
             - {name: TUTTI_COORDINATOR, value: "tutti-coordinator:29400"}
             - {name: WORLD_SIZE, value: "4"} # as completions
+            - name: TUTTI_REPLACEMENT
+              valueFrom: {fieldRef: {fieldPath: "metadata.annotations['batch.kubernetes.io/job-index-failure-count']"}}
             - name: TUTTI_JOB
               valueFrom: {fieldRef: {fieldPath: "metadata.labels['batch.kubernetes.io/job-name']"}}
           resources:

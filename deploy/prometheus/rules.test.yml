@@ -112,3 +112,16 @@ tests:
           - exp_labels: {severity: warning, worker: w0, device: cpu}
             exp_annotations:
               summary: Worker w0 has used 95% of its limit on cpu.
+
+  - interval: 1m
+    input_series:
+      - series: tutti_job_failure_timestamp_seconds{job_name="train", state="failed", cause="timeout"}
+        values: _ 60x15
+    alert_rule_test:
+      - {alertname: TuttiJobFailed, eval_time: 12m, exp_alerts: []}
+      - alertname: TuttiJobFailed
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: warning, job_name: train, state: failed, cause: timeout}
+            exp_annotations:
+              summary: Job train failed in the last 10 minutes (timeout).

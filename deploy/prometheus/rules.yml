@@ -35,6 +35,12 @@ groups:
         annotations:
           summary: Calls of a job failed in the last 5 minutes ({{ $labels.kind }}).
 
+      - alert: TuttiJobFailed
+        expr: time() - tutti_job_failure_timestamp_seconds{state="failed"} < 600
+        labels: {severity: warning}
+        annotations:
+          summary: Job {{ $labels.job_name }} failed in the last 10 minutes ({{ $labels.cause }}).
+
       - alert: TuttiJobStalled
         expr: tutti_job_stall_seconds > 120
         labels: {severity: warning}

@@ -8,8 +8,11 @@ import com.google.common.collect.Multiset;
 import io.tutti.Cluster;
 import io.tutti.Group;
 import io.tutti.Job;
+import io.tutti.JoinOptions;
 import io.tutti.MismatchException;
 import io.tutti.OperationTimeoutException;
+import io.tutti.RankFailedException;
+import io.tutti.ReduceOp;
 import io.tutti.Tutti;
 import io.tutti.TuttiException;
 import io.tutti.internal.rpc.Units;
@@ -32,8 +35,9 @@ import org.junit.jupiter.api.extension.RegisterExtension;
 
 /**
  * Jobs run one after another in three lanes, while workers are killed and paused and the
- * coordinator is restarted. {@code -Dtutti.chaos=10m} sets how long, and {@code -Dtutti.firstSeed}
- * the order of the faults. The first worker is spared, so that a leak would add up in it.
+ * coordinator is restarted. Those of one lane replace the ranks that they lose. {@code
+ * -Dtutti.chaos=10m} sets how long, and {@code -Dtutti.firstSeed} the order of the faults. The
+ * first worker is spared, so that a leak would add up in it.
  */
 final class ChaosTest {
   private enum Fault {
@@ -52,6 +56,7 @@ final class ChaosTest {
 
   private static final Duration THINKING = Duration.ofMillis(20);
   private static final int LANES = 3;
+  private static final int HEALING_LANE = 0;
   private static final int ROUNDS = 30;
   private static final int[] COUNTS = {0, 1, 100, 5000, 300_000};
 
@@ -62,6 +67,7 @@ final class ChaosTest {
   private final List<Child> workers = new ArrayList<>();
   private final List<Fault> coming = new ArrayList<>();
   private Child coordinator;
+  private String address;
   private volatile boolean running;
 
   @Test
@@ -77,7 +83,8 @@ final class ChaosTest {
             Units.formatDuration(LIVENESS));
     List<Child> started = IntStream.range(0, 3).mapToObj(this::startWorker).toList();
     started.forEach(worker -> workers.add(worker.awaitReady()));
-    try (Cluster cluster = Tutti.connect(coordinator.grpc())) {
+    address = coordinator.grpc();
+    try (Cluster cluster = Tutti.connect(address)) {
       storm(cluster, LENGTH.dividedBy(5), 1);
       List<Footprint> warm = footprints();
       storm(cluster, LENGTH.minus(LENGTH.dividedBy(5)), Fault.values().length - 1);
@@ -92,6 +99,7 @@ final class ChaosTest {
                 assertThat(last.get(1)).matches(driver -> driver.isAbout(warm.get(1)));
               });
     }
+    assertThat(tally.count("ranks replaced")).isPositive();
     assertThat(workers.getFirst().err()).doesNotContain("ERROR");
   }
 
@@ -161,7 +169,7 @@ final class ChaosTest {
   private void runLane(Cluster cluster, int lane) {
     while (running) {
       try (Job job = cluster.createJob("lane-" + lane, 3)) {
-        job.run(world -> work(world.withTimeout(HANG)));
+        job.run(lane == HEALING_LANE ? this::workAndHeal : world -> work(world.withTimeout(HANG)));
         tally.add("jobs finished");
       } catch (OperationTimeoutException | MismatchException e) {
         throw new AssertionError("no fault explains this", e);
@@ -184,5 +192,44 @@ final class ChaosTest {
     world.store().add("finished", 1);
     world.barrier("end");
     assertThat(world.store().add("finished", 0)).isEqualTo(world.size());
+  }
+
+  /** Works until the storm is over, so that every fault finds it running. */
+  private void workAndHeal(Group world) {
+    Group own = world;
+    Group group = world.withTimeout(HANG);
+    try {
+      for (int round = 0; true; round++) {
+        try {
+          round = (int) group.allReduce(round, ReduceOp.MAX);
+          Sums.check(group, COUNTS[round % COUNTS.length], round);
+          if (group.allReduce(running ? 0 : 1, ReduceOp.MIN) == 1) {
+            return;
+          }
+          LockSupport.parkNanos(THINKING.toNanos());
+        } catch (RankFailedException _) {
+          try {
+            group = group.restore();
+          } catch (RankFailedException _) {
+            own.close();
+            own = group = Tutti.init(replacementFor(world));
+            tally.add("ranks replaced");
+          }
+        }
+      }
+    } finally {
+      own.close();
+    }
+  }
+
+  private JoinOptions replacementFor(Group world) {
+    return JoinOptions.builder()
+        .coordinator(address)
+        .job("lane-" + HEALING_LANE)
+        .rank(world.rank())
+        .size(world.size())
+        .replacement(true)
+        .timeout(HANG)
+        .build();
   }
 }

@@ -51,6 +51,9 @@ import picocli.CommandLine.UnmatchedArgumentException;
       WorkerCommand.class,
       WorkersCommand.class,
       StatusCommand.class,
+      CancelCommand.class,
+      DrainCommand.class,
+      TraceCommand.class,
       CredentialsCommand.class,
       ClasspathCommand.class,
       CompletionCommand.class
@@ -72,12 +75,13 @@ public final class Main {
     CommandLine line =
         new CommandLine(new Main())
             .setExpandAtFiles(false)
-            .setStopAtPositional(true)
             .registerConverter(HostPort.class, converter(HostPort::parse))
             .registerConverter(int.class, converter(Setting::parseCount))
             .registerConverter(Integer.class, converter(Setting::parseCount))
             .setParameterExceptionHandler((e, _) -> wrongUsage(e))
             .setExecutionExceptionHandler((e, command, _) -> failed(e, command));
+    // What follows a program's name is the program's.
+    requireNonNull(line.getSubcommands().get("run")).setStopAtPositional(true);
     for (CommandLine command : line.getSubcommands().values()) {
       if (command.getCommand() instanceof SettingsCommand withSettings) {
         withSettings.addFlags(command.getCommandSpec());

@@ -26,14 +26,17 @@ import java.util.concurrent.ExecutionException;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.Future;
+import java.util.function.BooleanSupplier;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.LoggerFactory;
 import picocli.CommandLine.Command;
+import picocli.CommandLine.ITypeConverter;
 import picocli.CommandLine.Model.CommandSpec;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
 import picocli.CommandLine.Spec;
+import picocli.CommandLine.TypeConversionException;
 
 @Command(
     name = "run",
@@ -75,6 +78,20 @@ final class RunCommand extends SettingsCommand {
       description = "Uses this running cluster, in place of one started for the job.")
   private @Nullable HostPort coordinator;
 
+  @Option(
+      names = "--job",
+      paramLabel = "NAME",
+      description = "The job's name. By default a new one, such as run-1a2b3c4d.")
+  private @Nullable String name;
+
+  @Option(
+      names = "--max-restarts",
+      paramLabel = "K",
+      converter = RunCommand.FromZero.class,
+      description =
+          "Starts a replacement for a copy that fails, at most K times in all. The others call restore().")
+  private int maxRestarts;
+
   @Option(names = "--keep-going", description = "Lets the others go on when a copy fails.")
   private boolean keepGoing;
 
@@ -112,6 +129,9 @@ final class RunCommand extends SettingsCommand {
     if (given == null) {
       UserProgram.check(program, libraries);
     }
+    if (name != null && name.isBlank()) {
+      throw new IllegalArgumentException("--job needs a name");
+    }
     if (coordinator != null && !embedded) {
       LocalCluster.refuseFlags(values);
     }
@@ -124,8 +144,13 @@ final class RunCommand extends SettingsCommand {
         Ranks ranks = new Ranks(scratch, stopTimeout, notice -> tell(values, notice))) {
       Future<RankCommand> command =
           compiler.submit(() -> given != null ? given : javaCommand(values, scratch));
-      String job = LocalCluster.jobName("run");
+      String job = name != null ? name.strip() : LocalCluster.jobName("run");
       HostPort address = coordinator != null ? coordinator : start(cluster, job, values);
+      if (coordinator != null) {
+        announce(values, "job %s, coordinator %s".formatted(job, address));
+      }
+      BooleanSupplier replaceable =
+          maxRestarts == 0 ? () -> false : new JobWatch(address, values.security(), job)::isOpen;
       variables.put(WorkerOptions.COORDINATOR.variable(), address.toString());
       variables.put("TUTTI_JOB", job);
       if (embedded) {
@@ -135,7 +160,7 @@ final class RunCommand extends SettingsCommand {
       Signals.handle("CONT", ranks::resume);
       ranks.start(size, command.get(), variables);
       try {
-        ranks.await(keepGoing);
+        ranks.await(keepGoing, maxRestarts, replaceable);
       } catch (InterruptedException stop) {
         ranks.stop(Signals.received());
         throw stop;
@@ -170,12 +195,17 @@ final class RunCommand extends SettingsCommand {
     // Practice would take the cores from ranks that are starting, for a job that may be short.
     CoordinatorServer started =
         cluster.start(embedded ? 0 : size, values, LogLevel.INFO, Duration.ZERO);
-    if (logsText(values)) {
-      System.err.printf(
-          "tutti run: job %s, coordinator %s, status page %s%n",
-          job, started.address(), started.pageLink().orElseThrow());
-    }
+    announce(
+        values,
+        "job %s, coordinator %s, status page %s"
+            .formatted(job, started.address(), started.pageLink().orElseThrow()));
     return started.address();
+  }
+
+  private static void announce(Values values, String line) {
+    if (logsText(values)) {
+      System.err.println("tutti run: " + line);
+    }
   }
 
   private static void tell(Values values, String notice) {
@@ -188,5 +218,16 @@ final class RunCommand extends SettingsCommand {
 
   private static boolean logsText(Values values) {
     return values.get(LogFormat.SETTING).orElse(LogFormat.TEXT) == LogFormat.TEXT;
+  }
+
+  /** Other counts begin at 1. */
+  static final class FromZero implements ITypeConverter<Integer> {
+    @Override
+    public Integer convert(String text) {
+      if (!text.strip().matches("\\d{1,9}")) {
+        throw new TypeConversionException("\"" + text + "\" is not a number from 0 to 999999999");
+      }
+      return Integer.valueOf(text.strip());
+    }
   }
 }

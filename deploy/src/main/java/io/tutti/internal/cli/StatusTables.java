@@ -2,128 +2,222 @@ package io.tutti.internal.cli;
 
 import static java.util.stream.Collectors.joining;
 
-import com.google.common.base.CharMatcher;
-import com.google.common.base.Strings;
+import com.google.common.collect.Iterables;
+import com.google.common.collect.Range;
+import com.google.common.collect.RangeSet;
+import com.google.common.collect.TreeRangeSet;
 import io.tutti.internal.proto.ClusterStatus;
 import io.tutti.internal.proto.Stall;
+import io.tutti.internal.proto.WorkerInfo;
 import io.tutti.internal.proto.WorkerMetrics;
+import io.tutti.internal.rpc.JobStatus;
+import io.tutti.internal.rpc.Stalls;
 import io.tutti.internal.rpc.Units;
 import java.time.Duration;
+import java.time.Instant;
+import java.time.ZoneId;
+import java.time.format.DateTimeFormatter;
 import java.util.ArrayList;
-import java.util.Arrays;
+import java.util.Collection;
 import java.util.List;
-import java.util.stream.IntStream;
+import java.util.Locale;
+import java.util.Map;
 import java.util.stream.Stream;
 
 /** A cluster's status, for people. */
 final class StatusTables {
+  private static final int ALL_ROWS = Integer.MAX_VALUE;
+  private static final int MOST_ROWS = 100;
+  private static final int MOST_RANGES = 8;
+  private static final DateTimeFormatter TIME =
+      DateTimeFormatter.ofPattern("uuuu-MM-dd HH:mm:ssXXX", Locale.ROOT)
+          .withZone(ZoneId.systemDefault());
+
   private StatusTables() {}
 
   static String of(ClusterStatus status) {
-    return String.join(
-        "\n\n",
-        table(
-                List.of("WORKER", "STATE", "RANKS", "MEMORY", "CALLS", "GRPC", "DATA", "METRICS"),
-                status.getWorkersList().stream().map(StatusTables::worker),
-                "No workers.")
-            + gpus(status),
-        table(
-            List.of("JOB", "ATTEMPT", "STATE", "RANKS", "GROUPS", "FAILURES"),
-            status.getJobsList().stream().map(StatusTables::job),
-            "No jobs."),
-        table(
-            List.of("JOB", "GROUP", "RANK", "WAITS FOR", "WAITED", "IN"),
-            status.getStallsList().stream().map(StatusTables::stall),
-            "No rank is waiting."));
+    List<ClusterStatus.Job> jobs = status.getJobsList();
+    return Stream.of(
+            workers(status),
+            lostWorkers(status),
+            gpus(status),
+            memory(status),
+            jobs(jobs),
+            failures(jobs),
+            stalls(jobs),
+            suspects(jobs))
+        .filter(table -> !table.isEmpty())
+        .collect(joining("\n\n"));
   }
 
   static long calls(WorkerMetrics metrics) {
     return metrics.getOperationsList().stream().mapToLong(WorkerMetrics.Operation::getCalls).sum();
   }
 
-  private static List<Object> worker(ClusterStatus.Worker worker) {
-    WorkerMetrics metrics = worker.getMetrics();
-    return List.of(
-        worker.getInfo().getName(),
-        worker.getState(),
-        metrics.getRanks(),
-        Units.formatSize(metrics.getMemoryBytesMap().values().stream().reduce(0L, Long::sum)),
-        calls(metrics),
-        worker.getInfo().getGrpcAddress(),
-        worker.getInfo().getDataAddress(),
-        worker.getInfo().getMetricsAddress());
+  private static String workers(ClusterStatus status) {
+    TextTable table =
+        new TextTable(
+            ALL_ROWS, "WORKER", "STATE", "RANKS", "MEMORY", "CALLS", "GRPC", "DATA", "METRICS");
+    for (ClusterStatus.Worker worker : status.getWorkersList()) {
+      WorkerInfo info = worker.getInfo();
+      WorkerMetrics metrics = worker.getMetrics();
+      boolean known = worker.hasMetrics();
+      table.add(
+          info.getName(),
+          worker.getState(),
+          known ? metrics.getRanks() : "",
+          known
+              ? Units.formatSize(
+                  metrics.getMemoryBytesMap().values().stream().reduce(0L, Long::sum))
+              : "",
+          known ? calls(metrics) : "",
+          info.getGrpcAddress(),
+          info.getDataAddress(),
+          info.getMetricsAddress());
+    }
+    return table.or("No workers.");
   }
 
-  /** Returns nothing for a cluster without GPUs. */
+  private static String lostWorkers(ClusterStatus status) {
+    TextTable table = new TextTable(MOST_ROWS, "WORKER", "STATE", "SINCE", "DATA", "CAUSE");
+    for (ClusterStatus.LostWorker lost : status.getLostWorkersList()) {
+      table.add(
+          lost.getInfo().getName(),
+          "lost",
+          time(lost.getTime()),
+          lost.getInfo().getDataAddress(),
+          "it " + lost.getCause());
+    }
+    return table.or("");
+  }
+
   private static String gpus(ClusterStatus status) {
-    String table =
-        table(
-            List.of("WORKER", "GPU", "MEMORY", "MODEL"),
-            status.getWorkersList().stream().flatMap(StatusTables::gpus),
-            "");
-    return table.isEmpty() ? "" : "\n\n" + table;
-  }
-
-  private static Stream<List<Object>> gpus(ClusterStatus.Worker worker) {
-    return IntStream.range(0, worker.getInfo().getDevicesCount())
-        .mapToObj(
-            index ->
-                List.of(
-                    worker.getInfo().getName(),
-                    "cuda:" + index,
-                    Units.formatSize(
-                        worker.getMetrics().getMemoryBytesOrDefault("cuda:" + index, 0)),
-                    worker.getInfo().getDevices(index)));
-  }
-
-  private static List<Object> job(ClusterStatus.Job job) {
-    long present =
-        job.getRanksList().stream().filter(r -> r.getState().matches("joining|running")).count();
-    return List.of(
-        job.getName(),
-        job.getAttempt(),
-        job.getState(),
-        present + "/" + job.getSize(),
-        job.getGroups(),
-        job.getRanksList().stream()
-            .filter(rank -> !rank.getFailure().isEmpty())
-            .map(rank -> "rank " + rank.getRank() + ": " + rank.getFailure())
-            .collect(joining("; ")));
-  }
-
-  private static List<Object> stall(Stall stall) {
-    return List.of(
-        stall.getJob(),
-        stall.getGroup(),
-        stall.getWorldRank(),
-        stall.getWaitingForList().stream().map(String::valueOf).collect(joining(",")),
-        Units.formatDuration(Duration.ofMillis(stall.getWaitedMillis())),
-        stall.getCall());
-  }
-
-  private static String table(List<String> head, Stream<List<Object>> body, String ifEmpty) {
-    List<List<String>> rows = new ArrayList<>(List.of(head));
-    body.forEach(row -> rows.add(row.stream().map(StatusTables::printable).toList()));
-    if (rows.size() == 1) {
-      return ifEmpty;
+    TextTable table = new TextTable(ALL_ROWS, "WORKER", "GPU", "MEMORY", "MODEL");
+    for (ClusterStatus.Worker worker : status.getWorkersList()) {
+      for (int index = 0; index < worker.getInfo().getDevicesCount(); index++) {
+        long bytes = worker.getMetrics().getMemoryBytesOrDefault("cuda:" + index, 0);
+        table.add(
+            worker.getInfo().getName(),
+            "cuda:" + index,
+            Units.formatSize(bytes),
+            worker.getInfo().getDevices(index));
+      }
     }
-    int[] widths = new int[head.size()];
-    for (List<String> row : rows) {
-      Arrays.setAll(widths, column -> Math.max(widths[column], row.get(column).length()));
+    return table.or("");
+  }
+
+  /** Says whose memory it is, on the workers that are at least half full. */
+  private static String memory(ClusterStatus status) {
+    TextTable table = new TextTable(MOST_ROWS, "WORKER", "JOB", "HOLDS", "OF");
+    for (ClusterStatus.Worker worker : status.getWorkersList()) {
+      long limit = worker.getMetrics().getMemoryLimitBytesOrDefault("cpu", 0);
+      if (worker.getMetrics().getMemoryBytesOrDefault("cpu", 0) >= limit / 2) {
+        worker.getJobMemoryBytesMap().entrySet().stream()
+            .sorted(Map.Entry.<String, Long>comparingByValue().reversed())
+            .forEach(
+                job ->
+                    table.add(
+                        worker.getInfo().getName(),
+                        job.getKey(),
+                        Units.formatSize(job.getValue()),
+                        Units.formatSize(limit)));
+      }
     }
-    return rows.stream().map(row -> line(row, widths)).collect(joining("\n"));
+    return table.or("");
   }
 
-  private static String line(List<String> row, int[] widths) {
-    return IntStream.range(0, widths.length)
-        .mapToObj(column -> Strings.padEnd(row.get(column), widths[column], ' '))
-        .collect(joining("  "))
-        .stripTrailing();
+  private static String jobs(List<ClusterStatus.Job> jobs) {
+    TextTable table =
+        new TextTable(
+            ALL_ROWS, "JOB", "ATTEMPT", "STATE", "RANKS", "GROUPS", "MEMORY", "ID", "STARTED",
+            "ENDED", "USER", "HOSTS");
+    for (ClusterStatus.Job job : jobs) {
+      int moreHosts = job.getHostCount() - job.getHostsCount();
+      int waiting = job.getWaitingReplacements();
+      if (job.getRanksCount() > 0) {
+        table.add(
+            job.getName(),
+            job.getAttempt(),
+            job.getState(),
+            job.getRanksList().stream().filter(JobStatus::isPresent).count()
+                + "/"
+                + job.getSize()
+                + (waiting > 0 ? " +" + waiting + " waiting" : ""),
+            job.getGroups(),
+            Units.formatSize(job.getMemoryBytes()),
+            JobStatus.id(job),
+            time(job.getStartTime()),
+            time(job.getEndTime()),
+            job.getUser(),
+            String.join(",", job.getHostsList())
+                + (moreHosts > 0 ? " and " + moreHosts + " more" : ""));
+      }
+    }
+    return table.or("No jobs.");
   }
 
-  /** Names and failures are users' text, which must not steer the terminal. */
-  private static String printable(Object value) {
-    String text = CharMatcher.javaIsoControl().replaceFrom(value.toString(), ' ');
-    return text.isEmpty() ? "-" : text;
+  private static String failures(List<ClusterStatus.Job> jobs) {
+    TextTable table = new TextTable(MOST_ROWS, "JOB", "ID", "OUTCOME", "WHEN", "CAUSE");
+    for (JobStatus.Trouble row : JobStatus.troubles(jobs)) {
+      table.add(
+          row.job().getName(),
+          JobStatus.id(row.job()),
+          row.outcome(),
+          time(row.time()),
+          row.cause());
+    }
+    return table.or("");
+  }
+
+  private static String stalls(List<ClusterStatus.Job> jobs) {
+    TextTable table = new TextTable(MOST_ROWS, "JOB", "GROUP", "RANK", "WAITS FOR", "WAITED", "IN");
+    for (ClusterStatus.Job job : jobs) {
+      for (Stall stall : job.getStallsList()) {
+        table.add(
+            job.getName(),
+            stall.getGroup(),
+            ranges(stall.getWaitedMillisMap().keySet()),
+            ranges(stall.getWaitingForList()),
+            Units.formatDuration(Duration.ofMillis(Stalls.longestMillis(stall))),
+            JobStatus.call(stall));
+      }
+    }
+    return table.or("No rank is waiting.");
+  }
+
+  private static String suspects(List<ClusterStatus.Job> jobs) {
+    TextTable table = new TextTable(MOST_ROWS, "JOB", "RANK", "HOST", "PID", "WORKER", "FINDING");
+    for (ClusterStatus.Job job : jobs) {
+      JobStatus.findings(job)
+          .forEach(
+              (rank, finding) ->
+                  table.add(
+                      job.getName(),
+                      rank.getRank(),
+                      rank.getProcess().getHost(),
+                      rank.getProcess().getPid(),
+                      rank.getWorker(),
+                      finding));
+    }
+    return table.or("");
+  }
+
+  /** Returns, for example, {@code 0,2-127}. */
+  private static String ranges(Collection<Integer> ranks) {
+    RangeSet<Integer> all = TreeRangeSet.create();
+    ranks.forEach(rank -> all.add(Range.closedOpen(rank, rank + 1)));
+    List<String> shown = new ArrayList<>();
+    int more = ranks.size();
+    for (Range<Integer> range : Iterables.limit(all.asRanges(), MOST_RANGES)) {
+      int first = range.lowerEndpoint();
+      int last = range.upperEndpoint() - 1;
+      shown.add(first == last ? "" + first : first + (last == first + 1 ? "," : "-") + last);
+      more -= last - first + 1;
+    }
+    return String.join(",", shown) + (more > 0 ? " and " + more + " more" : "");
+  }
+
+  private static String time(long millis) {
+    return millis == 0 ? "" : TIME.format(Instant.ofEpochMilli(millis));
   }
 }

@@ -13,7 +13,9 @@ import java.util.Map;
 import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.TimeUnit;
+import java.util.function.BooleanSupplier;
 import java.util.function.Consumer;
+import java.util.function.IntFunction;
 
 /**
  * The copies of a program that are this process's children. Closing stops those that remain, and
@@ -29,11 +31,14 @@ public final class Ranks implements AutoCloseable {
   private static final Duration KILL_LIMIT = Duration.ofSeconds(5);
   private static final Duration POLL_INTERVAL = Duration.ofMillis(50);
 
-  private record Exit(int rank, int code) {}
+  private record Exit(int rank, Process process, int code) {}
 
+  /** Every copy that has been started, replaced ones too. */
   private final List<ChildProcess> children = new ArrayList<>();
 
-  /** Gets one entry from each rank. */
+  private IntFunction<ProcessBuilder> copies = _ -> new ProcessBuilder();
+
+  /** Gets one entry from each copy. */
   private final BlockingQueue<Exit> exits = new LinkedBlockingQueue<>();
 
   private final Watchdog watchdog;
@@ -56,35 +61,53 @@ public final class Ranks implements AutoCloseable {
   /** Starts the ranks. Rank 0 reads this process's standard input. */
   public void start(int size, RankCommand command, Map<String, String> variables)
       throws IOException {
+    copies = rank -> prepare(rank, size, command.builder(), variables);
     for (int rank = 0; rank < size; rank++) {
-      startOne(rank, size, command.builder(), variables);
+      startOne(rank, copies.apply(rank));
     }
   }
 
   /**
-   * Waits for the ranks to end or, unless told to keep going, for one to fail.
+   * Waits for the ranks to end or, unless told to keep going, for one to fail for good.
    *
+   * @param restarts how many replacements it may start for copies that fail
+   * @param replaceable tells whether the job could still take one
    * @throws TuttiException naming the ranks that failed, and any output that was lost
    */
-  public void await(boolean keepGoing) throws InterruptedException {
+  public void await(boolean keepGoing, int restarts, BooleanSupplier replaceable)
+      throws InterruptedException, IOException {
     List<String> failures = new ArrayList<>();
     long deadlineNanos = 0;
     int running = children.size();
-    for (; running > 0; running--) {
+    for (int replaced = 0; running > 0; ) {
+      boolean goesOn = keepGoing || failures.isEmpty();
       Exit exit =
-          keepGoing || failures.isEmpty()
+          goesOn
               ? exits.take()
               : exits.poll(deadlineNanos - System.nanoTime(), TimeUnit.NANOSECONDS);
       if (exit == null) {
         failures.add("stopped the other " + (running == 1 ? "rank" : running + " ranks"));
         break;
       }
-      watchdog.forget(children.get(exit.rank()).process());
+      watchdog.forget(exit.process());
+      String failure = "rank " + exit.rank() + " failed with exit code " + exit.code();
+      if (exit.code() != 0 && goesOn && replaced < restarts && replaceable.getAsBoolean()) {
+        tell(
+            "%s; starting a replacement (%s of at most %s)"
+                .formatted(failure, ++replaced, restarts));
+        ProcessBuilder replacement = copies.apply(exit.rank());
+        replacement.environment().put("TUTTI_REPLACEMENT", "true");
+        startOne(exit.rank(), replacement);
+        continue;
+      }
+      running--;
       if (exit.code() != 0) {
         if (failures.isEmpty()) {
           deadlineNanos = System.nanoTime() + LAST_WORDS.toNanos();
         }
-        failures.add("rank " + exit.rank() + " failed with exit code " + exit.code());
+        failures.add(
+            failure
+                + (restarts > 0 && replaced == restarts ? ", and --max-restarts is used up" : ""));
       }
     }
     if (running == 0) {
@@ -160,10 +183,11 @@ public final class Ranks implements AutoCloseable {
     notices.accept(notice);
   }
 
-  private void startOne(int rank, int size, ProcessBuilder command, Map<String, String> variables)
-      throws IOException {
+  private static ProcessBuilder prepare(
+      int rank, int size, ProcessBuilder command, Map<String, String> variables) {
     Map<String, String> environment = command.environment();
     environment.remove("TUTTI_WORKER");
+    environment.remove("TUTTI_REPLACEMENT");
     environment.putAll(variables);
     environment.put("RANK", Integer.toString(rank));
     environment.put("LOCAL_RANK", Integer.toString(rank));
@@ -172,6 +196,10 @@ public final class Ranks implements AutoCloseable {
     if (rank == 0) {
       command.redirectInput(ProcessBuilder.Redirect.INHERIT);
     }
+    return command;
+  }
+
+  private void startOne(int rank, ProcessBuilder command) throws IOException {
     Process process = watchdog.start(command);
     ChildProcess child =
         new ChildProcess(
@@ -180,6 +208,6 @@ public final class Ranks implements AutoCloseable {
             Relay.to(Outlet.ERR, process.getErrorStream()));
     children.add(child);
     process.getOutputStream().close();
-    var _ = child.exit().thenAccept(code -> exits.add(new Exit(rank, code)));
+    var _ = child.exit().thenAccept(code -> exits.add(new Exit(rank, process, code)));
   }
 }

@@ -37,19 +37,26 @@ final class EveryCall {
           Uneven.class,
           TensorLists.class);
 
-  /** The methods that leave no rank waiting if they fail. A shrink that failed may be repeated. */
+  /**
+   * The methods that leave no rank waiting if they fail. A failed shrink or restore may be
+   * repeated.
+   */
   static final Set<String> EXEMPT =
       Set.of(
           "Group.abort",
           "Group.allocate",
           "Group.close",
+          "Group.isDraining",
+          "Group.isReplacement",
           "Group.objects",
           "Group.plan",
           "Group.rank",
+          "Group.restore",
           "Group.shrink",
           "Group.size",
           "Group.store",
           "Group.toString",
+          "Group.waitingReplacements",
           "Group.withTimeout",
           "Group.onStream",
           "Group.worldRanks",
@@ -150,6 +157,13 @@ final class EveryCall {
         entry("Group.submit(Op)", it -> it.group.submit(Op.barrier()).join()),
         entry("Group.subgroup(int[])", it -> it.keep(it.group.subgroup(1, 0), Op.barrier("in"))),
         entry("Group.split(int, int)", it -> it.keep(it.group.split(0, 0), Op.barrier())),
+        entry(
+            "Group.subgroup(String, int[])",
+            it -> it.keep(it.group.subgroup("pair", 1, 0), Op.barrier())),
+        entry(
+            "Group.split(int, int, String)",
+            it -> it.keep(it.group.split(0, 0, "half"), Op.barrier())),
+        entry("Group.duplicate(String)", it -> it.keep(it.group.duplicate("copy"), Op.barrier())),
         entry("Group.duplicate()", it -> it.keep(it.group.duplicate(), Op.barrier())),
         entry("Plan.run(long)", it -> it.plan.run(2)),
         entry("Plan.submit(long)", it -> it.plan.submit(2).join()),

@@ -58,7 +58,9 @@ final class InStepTest extends OnBothClusters {
                     request++;
                   }
                   // Only a named barrier asks nothing of its worker.
-                  assertThat(request == 0).as(signature).isEqualTo(signature.endsWith("(String)"));
+                  assertThat(request == 0)
+                      .as(signature)
+                      .isEqualTo(signature.endsWith("barrier(String)"));
                 }
               });
     }

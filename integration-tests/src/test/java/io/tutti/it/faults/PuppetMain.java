@@ -2,10 +2,12 @@ package io.tutti.it.faults;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import io.tutti.DType;
 import io.tutti.Group;
 import io.tutti.JoinOptions;
 import io.tutti.OperationTimeoutException;
 import io.tutti.RankFailedException;
+import io.tutti.Tensor;
 import io.tutti.Tutti;
 import java.io.BufferedReader;
 import java.io.IOException;
@@ -14,10 +16,13 @@ import java.time.Duration;
 import java.util.Arrays;
 import java.util.Scanner;
 import java.util.TreeSet;
+import java.util.concurrent.locks.LockSupport;
+import java.util.stream.IntStream;
 
 /** A rank that obeys a command on each line of its input, and prints each outcome. */
 public final class PuppetMain {
   private Group group;
+  private Tensor kept;
 
   private PuppetMain() {}
 
@@ -54,6 +59,20 @@ public final class PuppetMain {
                       .size(words.nextInt())
                       .attempt(words.hasNextInt() ? words.nextInt() : 0)
                       .build());
+      case "replace" ->
+          group =
+              Tutti.init(
+                  JoinOptions.builder()
+                      .job(words.next())
+                      .rank(words.nextInt())
+                      .size(words.nextInt())
+                      .replacement(true)
+                      .build());
+      case "restore" -> group = group.restore();
+      case "keep" -> kept = group.allocate(DType.INT32, 300_000).fill(words.nextInt());
+      case "share" -> share(words.nextInt(), words.nextInt());
+      case "replacements" -> awaitReplacements(words.nextInt());
+      case "whoami" -> System.out.println("a replacement: " + group.isReplacement());
       case "sum" -> Sums.check(group, words.nextInt(), 0);
       case "repeat" -> repeat(words.nextInt(), words.nextInt());
       case "meet" -> group.barrier(words.next());
@@ -74,6 +93,19 @@ public final class PuppetMain {
       if (round == 0) {
         System.out.println("repeating " + count);
       }
+    }
+  }
+
+  private void share(int root, int expected) {
+    group.broadcast(kept, root);
+    if (IntStream.of(kept.toIntArray()).anyMatch(value -> value != expected)) {
+      throw new AssertionError("the tensor has changed");
+    }
+  }
+
+  private void awaitReplacements(int count) {
+    while (group.waitingReplacements() < count) {
+      LockSupport.parkNanos(Duration.ofMillis(20).toNanos());
     }
   }
 }

@@ -1,5 +1,7 @@
 package io.tutti.it.operations;
 
+import static org.assertj.core.api.Assertions.assertThat;
+
 import com.google.gson.Gson;
 import com.google.gson.JsonObject;
 import com.google.gson.JsonParser;
@@ -22,6 +24,13 @@ import java.util.concurrent.TimeUnit;
 
 /** One tab of headless Chromium, driven by its DevTools protocol. The rig stops it. */
 final class Browser {
+  private static final String SPOILT =
+      """
+      [...document.querySelectorAll('html, .card > div')].filter(each => each.scrollWidth > each.clientWidth)
+        .concat([...document.querySelectorAll('.name')].filter(each => each.getClientRects().length > 1 + each.textContent.length / 10))
+        .map(each => each.textContent.slice(0, 80))
+      """;
+
   private final Map<Integer, CompletableFuture<JsonObject>> replies = new ConcurrentHashMap<>();
   private final WebSocket socket;
 
@@ -85,12 +94,23 @@ final class Browser {
     evaluate("document.activeElement.form.querySelector('button').click()");
   }
 
-  /** Saves a picture under {@code target/screenshots}, for people to look at. */
-  void screenshot(String name) throws IOException {
-    Map<String, Object> wholePage = Map.of("captureBeyondViewport", true);
-    String picture = call("Page.captureScreenshot", wholePage).get("data").getAsString();
+  /**
+   * Saves a wide and a narrow picture under {@code target/screenshots}, for people to look at, and
+   * asserts that at neither width is anything cut off or broken letter by letter.
+   */
+  void screenshots(String name) throws IOException {
     Path folder = Files.createDirectories(Path.of("target/screenshots"));
-    Files.write(folder.resolve(name + ".png"), Base64.getDecoder().decode(picture));
+    for (int width : List.of(390, 1200)) {
+      call(
+          "Emulation.setDeviceMetricsOverride",
+          Map.of("width", width, "height", 900, "deviceScaleFactor", 1, "mobile", false));
+      String picture =
+          call("Page.captureScreenshot", Map.of("captureBeyondViewport", true))
+              .get("data")
+              .getAsString();
+      Files.write(folder.resolve(name + "-" + width + ".png"), Base64.getDecoder().decode(picture));
+      assertThat(evaluate(SPOILT)).as("what is spoilt in %s at %s px", name, width).isEmpty();
+    }
   }
 
   private synchronized JsonObject call(String method, Map<String, Object> parameters) {
