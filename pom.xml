@@ -16,6 +16,8 @@
     <module>client-sdk</module>
     <module>coordinator</module>
     <module>worker</module>
+    <module>embedding</module>
+    <module>testing</module>
     <module>deploy</module>
   </modules>
 
@@ -86,6 +88,16 @@
         <groupId>io.tutti</groupId>
         <artifactId>tutti-deploy</artifactId>
         <version>${project.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>io.tutti</groupId>
+        <artifactId>tutti-embedding</artifactId>
+        <version>${project.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>org.bouncycastle</groupId>
+        <artifactId>bcpkix-jdk18on</artifactId>
+        <version>1.87</version>
       </dependency>
       <dependency>
         <groupId>com.google.guava</groupId>
@@ -248,6 +260,10 @@
                 <shadedPattern>io.tutti.internal.shaded.org.apache.commons.pool2</shadedPattern>
               </relocation>
               <relocation>
+                <pattern>org.bouncycastle</pattern>
+                <shadedPattern>io.tutti.internal.shaded.org.bouncycastle</shadedPattern>
+              </relocation>
+              <relocation>
                 <pattern>org.json</pattern>
                 <shadedPattern>io.tutti.internal.shaded.org.json</shadedPattern>
               </relocation>
@@ -272,9 +288,24 @@
             </relocations>
             <filters>
               <filter>
+                <!-- The PEM parser, without the ciphers. -->
+                <artifact>org.bouncycastle:*</artifact>
+                <includes>
+                  <include>org/bouncycastle/asn1/*</include>
+                  <include>org/bouncycastle/asn1/cms/*</include>
+                  <include>org/bouncycastle/asn1/pkcs/*</include>
+                  <include>org/bouncycastle/asn1/sec/*</include>
+                  <include>org/bouncycastle/asn1/x509/*</include>
+                  <include>org/bouncycastle/asn1/x9/*</include>
+                  <include>org/bouncycastle/openssl/*</include>
+                  <include>org/bouncycastle/util/**</include>
+                </includes>
+              </filter>
+              <filter>
                 <artifact>*:*</artifact>
                 <excludes>
-                  <exclude>**/*.proto</exclude>
+                  <exclude>google/**/*.proto</exclude>
+                  <exclude>grpc/**/*.proto</exclude>
                   <exclude>**/module-info.class</exclude>
                   <exclude>META-INF/INDEX.LIST</exclude>
                   <exclude>META-INF/MANIFEST.MF</exclude>
@@ -355,6 +386,7 @@
               <include>src/*/java/**/*.java</include>
               <include>examples/**/*.java</include>
               <include>benchmarks/*.java</include>
+              <include>scripts/*.java</include>
             </includes>
             <googleJavaFormat>
               <version>1.30.0</version>

@@ -55,6 +55,7 @@
               <compileSourceRoots>
                 <root>${project.basedir}/examples</root>
                 <root>${project.basedir}/../benchmarks</root>
+                <root>${project.basedir}/../scripts</root>
               </compileSourceRoots>
               <outputDirectory>${project.build.directory}/example-classes</outputDirectory>
             </configuration>
@@ -72,6 +73,7 @@
               <include>com.google.code.gson</include>
               <include>com.google.guava</include>
               <include>com.google.protobuf</include>
+              <include>org.bouncycastle</include>
             </includes>
           </artifactSet>
           <transformers combine.children="append">

@@ -10,7 +10,7 @@
     <version>0.1.0</version>
   </parent>
   <artifactId>tutti-deploy</artifactId>
-  <description>The command line and the embedding provider: what joins the other modules.</description>
+  <description>The command line, and the archive that holds it.</description>
 
   <properties>
     <maven.compiler.release>25</maven.compiler.release>
@@ -21,11 +21,7 @@
   <dependencies>
     <dependency>
       <groupId>io.tutti</groupId>
-      <artifactId>tutti-coordinator</artifactId>
-    </dependency>
-    <dependency>
-      <groupId>io.tutti</groupId>
-      <artifactId>tutti-worker</artifactId>
+      <artifactId>tutti-embedding</artifactId>
     </dependency>
     <dependency>
       <groupId>com.google.code.gson</groupId>
@@ -95,6 +91,7 @@
           <artifactSet>
             <includes>
               <include>io.tutti:tutti-coordinator</include>
+              <include>io.tutti:tutti-embedding</include>
               <include>io.tutti:tutti-worker</include>
               <include>com.github.marianobarrios:tls-channel</include>
               <include>info.picocli</include>
@@ -170,6 +167,46 @@
       </activation>
       <build>
         <plugins>
+          <plugin>
+            <groupId>org.codehaus.mojo</groupId>
+            <artifactId>license-maven-plugin</artifactId>
+            <version>2.7.1</version>
+            <executions>
+              <execution>
+                <phase>prepare-package</phase>
+                <goals>
+                  <goal>add-third-party</goal>
+                </goals>
+                <configuration>
+                  <excludedGroups>io\.tutti</excludedGroups>
+                  <excludedScopes>test</excludedScopes>
+                  <failOnMissing>true</failOnMissing>
+                  <outputDirectory>${project.build.directory}/licenses</outputDirectory>
+                </configuration>
+              </execution>
+            </executions>
+          </plugin>
+          <plugin>
+            <artifactId>maven-dependency-plugin</artifactId>
+            <executions>
+              <execution>
+                <id>unpack-licenses</id>
+                <phase>prepare-package</phase>
+                <goals>
+                  <goal>unpack-dependencies</goal>
+                </goals>
+                <configuration>
+                  <includeScope>runtime</includeScope>
+                  <excludeGroupIds>io.tutti</excludeGroupIds>
+                  <includes>**/LICENSE*,**/NOTICE*,META-INF/license/*</includes>
+                  <excludes>**/*.class</excludes>
+                  <useSubDirectoryPerArtifact>true</useSubDirectoryPerArtifact>
+                  <outputDirectory>${project.build.directory}/licenses</outputDirectory>
+                  <silent>true</silent>
+                </configuration>
+              </execution>
+            </executions>
+          </plugin>
           <plugin>
             <artifactId>maven-assembly-plugin</artifactId>
             <version>3.8.0</version>

@@ -14,6 +14,7 @@
 
   <properties>
     <maven.compiler.release>25</maven.compiler.release>
+    <forkCount>2</forkCount>
     <arrow.version>19.0.0</arrow.version>
   </properties>
 
@@ -21,6 +22,12 @@
     <dependency>
       <groupId>io.tutti</groupId>
       <artifactId>tutti-deploy</artifactId>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>org.yaml</groupId>
+      <artifactId>snakeyaml</artifactId>
+      <version>2.7</version>
       <scope>test</scope>
     </dependency>
     <dependency>

@@ -34,6 +34,11 @@
       <artifactId>guava</artifactId>
     </dependency>
     <dependency>
+      <!-- For its PEM parser. -->
+      <groupId>org.bouncycastle</groupId>
+      <artifactId>bcpkix-jdk18on</artifactId>
+    </dependency>
+    <dependency>
       <groupId>org.slf4j</groupId>
       <artifactId>slf4j-api</artifactId>
     </dependency>
@@ -59,6 +64,9 @@
       <resource>
         <directory>src/main/resources</directory>
         <filtering>true</filtering>
+      </resource>
+      <resource>
+        <directory>src/main/proto</directory>
       </resource>
     </resources>
     <plugins>

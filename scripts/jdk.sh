@@ -1,5 +1,8 @@
 # shellcheck shell=bash
-# Finds JDKs. The launcher and the check script source this file.
+# Finds JDKs and Maven. The launcher and the check script source this file.
+
+# Where fetch.sh puts what this machine lacks.
+tutti_cache=${XDG_CACHE_HOME:-${HOME:-/nonexistent}/.cache}/tutti
 
 # Prints the feature version of the JDK in folder $1, or 0 if there is none.
 jdk_version() {
@@ -17,7 +20,7 @@ find_jdk() {
   local folder version on_path
   on_path=$(readlink -f "$(command -v java)") || true
   for folder in "${JAVA_HOME:-}" "${on_path%/bin/java}" /usr/lib/jvm/* /usr/java/* /opt/java/* /opt/jdk* \
-    ~/.jdks/* ~/.sdkman/candidates/java/*; do
+    ~/.jdks/* ~/.sdkman/candidates/java/* "$tutti_cache/jdk" "$tutti_cache"/tools/usr/lib/jvm/*; do
     version=$(jdk_version "$folder")
     if ((version >= $1 && version <= $2)); then
       echo "$folder"
@@ -41,9 +44,14 @@ tutti_jdk() {
   return 1
 }
 
+# Prints the path of Maven, or fails.
+find_maven() {
+  command -v mvn || command -v "$tutti_cache/mvn"
+}
+
 # Runs Maven on the JDK in folder $1, with the remaining arguments.
 maven_on() {
   local quiet="--sun-misc-unsafe-memory-access=allow --enable-native-access=ALL-UNNAMED"
   JAVA_HOME=$1 MAVEN_OPTS="-XX:TieredStopAtLevel=1 $quiet ${MAVEN_OPTS:-}" \
-    mvn --batch-mode --no-transfer-progress "${@:2}"
+    "$(find_maven)" --batch-mode --no-transfer-progress "${@:2}"
 }

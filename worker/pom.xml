@@ -14,6 +14,7 @@
 
   <properties>
     <maven.compiler.release>25</maven.compiler.release>
+    <forkCount>2</forkCount>
     <test.jvm.flags>--enable-native-access=ALL-UNNAMED -Djazzer.hooks=${fuzzing}</test.jvm.flags>
     <!-- Replaying kept inputs needs no agent, which would slow every other test. -->
     <fuzzing>false</fuzzing>

@@ -121,7 +121,7 @@ public final class HealWhileTraining {
         return false;
       }
     }
-    // All pass a named barrier or none does, so no rank leaves while another goes back to heal.
+    // Keeps a rank from leaving while another, whose last call failed, goes back to heal.
     group.barrier("trained");
     return true;
   }

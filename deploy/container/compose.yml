@@ -22,9 +22,6 @@ services:
       # To a container, this machine's browser and Prometheus are other hosts. This lets them use
       # plain HTTP. Workers and clients do not set it, so their connections stay encrypted.
       TUTTI_ENCRYPT: "false"
-    # The other containers of Tutti share this one's /dev/shm, and so reach each other by memory.
-    ipc: shareable
-    shm_size: 4gb
     volumes: ["state:/var/lib/tutti"]
     ports: ["127.0.0.1:29401:29401"]
 
@@ -34,7 +31,7 @@ services:
     environment:
       <<: *secrets
       TUTTI_COORDINATOR: coordinator:29400
-    ipc: service:coordinator
+    volumes: ["shared-memory:/dev/shm"]
     depends_on: [coordinator]
     stop_grace_period: 30s
 
@@ -77,3 +74,6 @@ secrets:
 
 volumes:
   state:
+  # Workers and clients reach each other through it. It belongs to no container, so any may restart.
+  shared-memory:
+    driver_opts: {type: tmpfs, device: tmpfs, o: "size=4g,mode=1777"}

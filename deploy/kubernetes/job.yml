@@ -8,7 +8,7 @@ spec:
   completionMode: Indexed # a pod's index is its rank
   completions: 4
   parallelism: 4
-  backoffLimitPerIndex: 3 # a failed pod alone is replaced, and the others take it in by restore()
+  backoffLimitPerIndex: 10 # a failed pod alone is replaced, and the others take it in by restore()
   maxFailedIndexes: 0 # a rank that has used those up ends the job
   podReplacementPolicy: Failed # not while the old pod is still stopping
   template:
@@ -32,7 +32,7 @@ spec:
       containers:
         - name: rank
           image: tutti:0.1.0
-          command: [bash, -c, 'exec java -cp "$(tutti classpath)" /program/Main.java']
+          command: [bash, -c, 'exec java -cp "$(tutti classpath)" --source 25 /program/Main']
           env:
             - name: TUTTI_TOKEN
               valueFrom: {secretKeyRef: {name: tutti, key: token}}
@@ -52,6 +52,7 @@ spec:
             - {name: shared-memory, mountPath: /dev/shm}
       volumes:
         - name: program
-          configMap: {name: tutti-program}
+          # Without the suffix, Java lets a source file declare any package.
+          configMap: {name: tutti-program, items: [{key: Main.java, path: Main}]}
         - name: shared-memory
           hostPath: {path: /dev/shm, type: Directory}

@@ -36,6 +36,11 @@
         <include>docs/**</include>
         <include>scripts/jdk.sh</include>
         <include>scripts/launch.sh</include>
+        <include>*/src/main/proto/**</include>
+        <!-- What else the manual links to. -->
+        <include>*/examples/**</include>
+        <include>deploy/src/main/jvm/*</include>
+        <include>spark-example/src/main/**</include>
       </includes>
       <excludes>
         <exclude>**/*.key</exclude>
@@ -44,6 +49,10 @@
     <fileSet>
       <directory>../client-sdk/examples</directory>
       <outputDirectory>examples</outputDirectory>
+    </fileSet>
+    <fileSet>
+      <directory>${project.build.directory}/licenses</directory>
+      <outputDirectory>licenses</outputDirectory>
     </fileSet>
   </fileSets>
 </assembly>

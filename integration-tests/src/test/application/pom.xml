@@ -18,6 +18,18 @@
       <artifactId>tutti-client-sdk</artifactId>
       <version>${tutti.version}</version>
     </dependency>
+    <dependency>
+      <groupId>io.tutti</groupId>
+      <artifactId>tutti-testing</artifactId>
+      <version>${tutti.version}</version>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>org.junit.jupiter</groupId>
+      <artifactId>junit-jupiter</artifactId>
+      <version>5.14.5</version>
+      <scope>test</scope>
+    </dependency>
   </dependencies>
 
   <build>
@@ -31,6 +43,10 @@
         <version>3.16.0</version>
       </plugin>
       <plugin>
+        <artifactId>maven-surefire-plugin</artifactId>
+        <version>3.6.1</version>
+      </plugin>
+      <plugin>
         <artifactId>maven-dependency-plugin</artifactId>
         <version>3.11.0</version>
         <executions>
@@ -40,6 +56,7 @@
             </goals>
             <configuration>
               <outputFile>target/classpath</outputFile>
+              <includeScope>runtime</includeScope>
             </configuration>
           </execution>
         </executions>

@@ -4,6 +4,7 @@ import io.tutti.internal.client.control.Cleanup;
 import io.tutti.internal.client.control.CoordinatorClient;
 import io.tutti.internal.client.join.Embeddings;
 import io.tutti.internal.client.join.Environment;
+import io.tutti.internal.client.session.Aftermath;
 import io.tutti.internal.client.session.GroupSession;
 import io.tutti.internal.client.session.RankSession;
 import io.tutti.internal.client.session.RankSession.Identity;
@@ -59,12 +60,14 @@ public final class Cluster implements AutoCloseable {
   }
 
   static Cluster connect(HostPort address, Map<String, String> variables) {
+    Aftermath.callOff();
     try (Cleanup started = new Cleanup()) {
       return new Cluster(address, new Environment(variables), List.of(), started);
     }
   }
 
   static Cluster embed(int workerCount, Map<String, String> variables) {
+    Aftermath.callOff();
     Embedding embedding = Embeddings.load();
     try (Cleanup started = new Cleanup()) {
       Embedding.Coordinator server =
@@ -88,6 +91,7 @@ public final class Cluster implements AutoCloseable {
    *     which shares nothing with the old one. An aborted job that still has the name is closed.
    */
   public Job createJob(String name, int size) {
+    Aftermath.callOff();
     Arguments.name(name, "the job's name");
     Arguments.atLeast(1, size, "the job's size");
     List<Job> aborted;

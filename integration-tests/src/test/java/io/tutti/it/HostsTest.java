@@ -28,10 +28,12 @@ import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
 import java.util.stream.Stream;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 
 /** Awkward networks and scarce resources. */
+@Tag("namespaces")
 final class HostsTest {
   /** Each takes a second. Run with {@code -Dtutti.kills=20} for a longer look. */
   private static final int KILLS = Integer.getInteger("tutti.kills", 3);

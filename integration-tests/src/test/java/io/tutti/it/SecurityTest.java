@@ -13,6 +13,7 @@ import io.tutti.it.harness.Rig;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 
@@ -22,6 +23,7 @@ final class SecurityTest {
 
   @RegisterExtension final Rig rig = new Rig();
 
+  @Tag("namespaces")
   @Test
   void listeningOffLoopbackNeedsATokenOrAnOptOut() {
     Host host = Host.pair(rig).getFirst();

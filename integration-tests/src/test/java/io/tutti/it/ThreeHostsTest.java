@@ -8,10 +8,12 @@ import io.tutti.it.harness.Host;
 import io.tutti.it.harness.Launch;
 import io.tutti.it.harness.Rig;
 import java.util.List;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 
 /** Nine ranks on three network namespaces, which have five, two and two of them. */
+@Tag("namespaces")
 final class ThreeHostsTest {
   private static final String WITHOUT_BORING_SSL =
       "-Dio.tutti.internal.shaded.io.grpc.netty.shaded.io.netty.handler.ssl.noOpenSsl=true";

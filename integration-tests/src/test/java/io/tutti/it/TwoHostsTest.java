@@ -8,10 +8,12 @@ import io.tutti.it.harness.Host;
 import io.tutti.it.harness.Launch;
 import io.tutti.it.harness.Rig;
 import java.util.List;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 
 /** Groups that span two network namespaces, driven by a client that is remote to most ranks. */
+@Tag("namespaces")
 final class TwoHostsTest {
   @RegisterExtension final Rig rig = new Rig();
 

@@ -14,10 +14,12 @@ import io.tutti.it.harness.Project;
 import io.tutti.it.harness.Rig;
 import java.time.Duration;
 import java.util.List;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 
 /** A coordinator whose host goes away without closing a connection. */
+@Tag("namespaces")
 final class VanishingHostTest {
   @RegisterExtension final Rig rig = new Rig();
 

@@ -4,22 +4,32 @@ import static java.util.concurrent.TimeUnit.MILLISECONDS;
 
 import com.google.common.util.concurrent.ThreadFactoryBuilder;
 import io.grpc.ManagedChannel;
+import io.grpc.StatusRuntimeException;
+import io.tutti.TuttiException;
+import io.tutti.internal.proto.IdentifyRequest;
+import io.tutti.internal.proto.WorkerGrpc;
 import io.tutti.internal.proto.WorkerInfo;
 import io.tutti.internal.rpc.Channels;
 import io.tutti.internal.rpc.HostPort;
 import io.tutti.internal.rpc.Hosts;
 import io.tutti.internal.rpc.Security;
+import io.tutti.internal.rpc.Shortlist;
 import io.tutti.internal.spi.RankBackend;
 import io.tutti.internal.spi.WorkerBackend;
 import io.tutti.internal.wire.Pulse;
+import java.time.Duration;
+import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.Executors;
 import java.util.concurrent.ScheduledExecutorService;
+import java.util.stream.Stream;
 import org.slf4j.LoggerFactory;
 
 /** A client's connection to a worker daemon. */
 public final class RemoteWorker implements WorkerBackend {
+  private static final Duration ANSWER_LIMIT = Duration.ofSeconds(30);
+
   private final WorkerInfo info;
   private final ManagedChannel channel;
   private final boolean sameHost;
@@ -35,10 +45,14 @@ public final class RemoteWorker implements WorkerBackend {
     this.sameHost = info.getHostId().equals(Hosts.id());
   }
 
-  /** Prepares a connection. A worker that cannot be reached is reported by {@link #attach}. */
+  /** Prepares a connection. A worker that cannot be reached may show only in {@link #attach}. */
   public static RemoteWorker connect(WorkerInfo info, Security security) {
     RemoteWorker worker =
-        new RemoteWorker(info, Channels.open(HostPort.parse(info.getGrpcAddress()), security));
+        new RemoteWorker(
+            info,
+            info.getOtherGrpcAddressesCount() == 0
+                ? Channels.open(HostPort.parse(info.getGrpcAddress()), security)
+                : find(info, security));
     if (!worker.sameHost) {
       LoggerFactory.getLogger(RemoteWorker.class)
           .warn(
@@ -50,6 +64,34 @@ public final class RemoteWorker implements WorkerBackend {
         worker.timer.scheduleWithFixedDelay(
             worker::tick, Pulse.TICK_MILLIS, Pulse.TICK_MILLIS, MILLISECONDS);
     return worker;
+  }
+
+  /** Returns a channel to the first of a worker's addresses at which that very worker answers. */
+  private static ManagedChannel find(WorkerInfo info, Security security) {
+    Shortlist shortlist =
+        new Shortlist(
+            Stream.concat(
+                    Stream.of(info.getGrpcAddress()), info.getOtherGrpcAddressesList().stream())
+                .map(HostPort::parse)
+                .toList());
+    for (Optional<Shortlist.Lead> lead; (lead = shortlist.nextLead()).isPresent(); ) {
+      ManagedChannel channel = Channels.open(lead.get().name(), security);
+      try {
+        WorkerInfo found =
+            WorkerGrpc.newBlockingStub(channel)
+                .withDeadlineAfter(ANSWER_LIMIT)
+                .identify(IdentifyRequest.getDefaultInstance());
+        if (found.getId() == info.getId()) {
+          return channel;
+        }
+        shortlist.reject(lead.get(), "another worker, " + found.getName() + ", answers");
+      } catch (StatusRuntimeException e) {
+        shortlist.reject(lead.get(), String.valueOf(e.getMessage()));
+      }
+      Channels.close(channel);
+    }
+    throw new TuttiException(
+        "worker %s cannot be reached at %s".formatted(info.getName(), shortlist.problems()));
   }
 
   @Override

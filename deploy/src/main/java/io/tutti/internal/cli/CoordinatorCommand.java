@@ -1,8 +1,8 @@
 package io.tutti.internal.cli;
 
 import io.tutti.internal.coordinator.server.CoordinatorServer;
+import io.tutti.internal.logging.LogLevel;
 import io.tutti.internal.settings.CoordinatorOptions;
-import io.tutti.internal.settings.LogLevel;
 import io.tutti.internal.settings.Values;
 import picocli.CommandLine.Command;
 

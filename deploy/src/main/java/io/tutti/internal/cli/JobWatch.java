@@ -3,11 +3,12 @@ package io.tutti.internal.cli;
 import static java.util.stream.Collectors.toSet;
 
 import io.tutti.internal.client.control.CoordinatorClient;
+import io.tutti.internal.launch.Ranks;
 import io.tutti.internal.proto.ClusterStatus;
 import io.tutti.internal.rpc.HostPort;
 import io.tutti.internal.rpc.JobStatus;
 import io.tutti.internal.rpc.Security;
-import java.util.List;
+import java.util.Optional;
 import java.util.Set;
 import java.util.stream.Stream;
 
@@ -24,21 +25,28 @@ final class JobWatch {
     this.address = address;
     this.security = security;
     this.job = job;
-    earlier = runs().map(ClusterStatus.Job::getAttemptId).collect(toSet());
+    earlier = runs().orElse(Stream.empty()).map(ClusterStatus.Job::getAttemptId).collect(toSet());
   }
 
-  /** Returns true unless the job is known to have ended. It may not have begun yet. */
-  boolean isOpen() {
-    List<ClusterStatus.Job> own =
-        runs().filter(run -> !earlier.contains(run.getAttemptId())).toList();
-    return own.isEmpty() || !own.stream().allMatch(JobStatus::hasEnded);
+  /** A coordinator that is away may well have the job, so that counts as running. */
+  Ranks.Stage stage() {
+    return runs()
+        .map(runs -> runs.filter(run -> !earlier.contains(run.getAttemptId())).toList())
+        .map(
+            own ->
+                own.isEmpty()
+                    ? Ranks.Stage.NOT_BEGUN
+                    : own.stream().allMatch(JobStatus::hasEnded)
+                        ? Ranks.Stage.ENDED
+                        : Ranks.Stage.BEGUN)
+        .orElse(Ranks.Stage.BEGUN);
   }
 
-  private Stream<ClusterStatus.Job> runs() {
+  private Optional<Stream<ClusterStatus.Job>> runs() {
     try (CoordinatorClient coordinator = new CoordinatorClient(address, security, false)) {
-      return coordinator.probe().stream()
-          .flatMap(status -> status.getJobsList().stream())
-          .filter(run -> run.getName().equals(job));
+      return coordinator
+          .probe()
+          .map(status -> status.getJobsList().stream().filter(run -> run.getName().equals(job)));
     }
   }
 }

@@ -2,11 +2,11 @@ package io.tutti.internal.cli;
 
 import io.tutti.internal.coordinator.server.CoordinatorServer;
 import io.tutti.internal.launch.Daemons;
+import io.tutti.internal.logging.LogFormat;
+import io.tutti.internal.logging.LogLevel;
 import io.tutti.internal.rpc.HostPort;
 import io.tutti.internal.rpc.Protocol;
 import io.tutti.internal.settings.CoordinatorOptions;
-import io.tutti.internal.settings.LogFormat;
-import io.tutti.internal.settings.LogLevel;
 import io.tutti.internal.settings.Setting;
 import io.tutti.internal.settings.Values;
 import io.tutti.internal.settings.WorkerOptions;

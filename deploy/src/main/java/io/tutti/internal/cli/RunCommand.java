@@ -9,9 +9,10 @@ import io.tutti.internal.coordinator.server.CoordinatorServer;
 import io.tutti.internal.launch.RankCommand;
 import io.tutti.internal.launch.Ranks;
 import io.tutti.internal.launch.UserProgram;
+import io.tutti.internal.logging.LogFormat;
+import io.tutti.internal.logging.LogLevel;
 import io.tutti.internal.rpc.HostPort;
-import io.tutti.internal.settings.LogFormat;
-import io.tutti.internal.settings.LogLevel;
+import io.tutti.internal.rpc.Scratch;
 import io.tutti.internal.settings.Setting;
 import io.tutti.internal.settings.Values;
 import io.tutti.internal.settings.WorkerOptions;
@@ -26,7 +27,7 @@ import java.util.concurrent.ExecutionException;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.Future;
-import java.util.function.BooleanSupplier;
+import java.util.function.Supplier;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.LoggerFactory;
@@ -138,7 +139,7 @@ final class RunCommand extends SettingsCommand {
     Duration stopTimeout = values.get(STOP_TIMEOUT).orElse(DEFAULT_STOP_TIMEOUT);
     Signals.allow(stopTimeout);
     Map<String, String> variables = LocalCluster.workerVariables(values, LogLevel.INFO);
-    Path scratch = Files.createTempDirectory("tutti-run-");
+    Path scratch = Files.createTempDirectory(Scratch.folder(), "tutti-run-");
     try (ExecutorService compiler = Executors.newSingleThreadExecutor();
         LocalCluster cluster = new LocalCluster();
         Ranks ranks = new Ranks(scratch, stopTimeout, notice -> tell(values, notice))) {
@@ -149,8 +150,10 @@ final class RunCommand extends SettingsCommand {
       if (coordinator != null) {
         announce(values, "job %s, coordinator %s".formatted(job, address));
       }
-      BooleanSupplier replaceable =
-          maxRestarts == 0 ? () -> false : new JobWatch(address, values.security(), job)::isOpen;
+      Supplier<Ranks.Stage> stage =
+          maxRestarts == 0
+              ? () -> Ranks.Stage.ENDED
+              : new JobWatch(address, values.security(), job)::stage;
       variables.put(WorkerOptions.COORDINATOR.variable(), address.toString());
       variables.put("TUTTI_JOB", job);
       if (embedded) {
@@ -160,7 +163,7 @@ final class RunCommand extends SettingsCommand {
       Signals.handle("CONT", ranks::resume);
       ranks.start(size, command.get(), variables);
       try {
-        ranks.await(keepGoing, maxRestarts, replaceable);
+        ranks.await(keepGoing, maxRestarts, stage);
       } catch (InterruptedException stop) {
         ranks.stop(Signals.received());
         throw stop;

@@ -1,8 +1,8 @@
 package io.tutti.internal.cli;
 
 import com.google.common.collect.Iterables;
-import io.tutti.internal.settings.LogFormat;
-import io.tutti.internal.settings.LogLevel;
+import io.tutti.internal.logging.LogFormat;
+import io.tutti.internal.logging.LogLevel;
 import io.tutti.internal.settings.Setting;
 import io.tutti.internal.settings.Values;
 import java.util.ArrayList;

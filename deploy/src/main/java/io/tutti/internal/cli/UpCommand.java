@@ -4,10 +4,10 @@ import com.google.common.collect.Iterables;
 import io.tutti.TuttiException;
 import io.tutti.internal.coordinator.server.CoordinatorServer;
 import io.tutti.internal.launch.Daemons;
+import io.tutti.internal.logging.LogLevel;
 import io.tutti.internal.rpc.HostPort;
 import io.tutti.internal.settings.CoordinatorOptions;
 import io.tutti.internal.settings.HostOptions;
-import io.tutti.internal.settings.LogLevel;
 import io.tutti.internal.settings.Values;
 import io.tutti.internal.settings.WorkerOptions;
 import java.io.IOException;
@@ -40,11 +40,6 @@ final class UpCommand extends SettingsCommand {
   @Override
   void run(Values values) throws IOException {
     Map<String, String> variables = LocalCluster.workerVariables(values, LogLevel.INFO);
-    if (values.get(CoordinatorOptions.LISTEN).filter(HostPort::isWildcard).isPresent()) {
-      // The daemons would reach it by loopback, and so advertise addresses of no use elsewhere.
-      throw new IllegalArgumentException(
-          "--listen: give the address by which other hosts reach this one, not a wildcard");
-    }
     try (var coordinator = CoordinatorServer.start(CoordinatorOptions.temporary(values));
         var daemons = Daemons.standing()) {
       System.out.println(CoordinatorCommand.readyLine(coordinator));

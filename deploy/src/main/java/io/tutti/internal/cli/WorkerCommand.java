@@ -1,8 +1,8 @@
 package io.tutti.internal.cli;
 
 import com.google.common.collect.Iterables;
+import io.tutti.internal.logging.LogLevel;
 import io.tutti.internal.proto.WorkerInfo;
-import io.tutti.internal.settings.LogLevel;
 import io.tutti.internal.settings.Values;
 import io.tutti.internal.settings.WorkerOptions;
 import io.tutti.internal.worker.Worker;

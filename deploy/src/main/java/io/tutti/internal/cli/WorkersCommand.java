@@ -2,8 +2,8 @@ package io.tutti.internal.cli;
 
 import com.google.common.collect.Iterables;
 import io.tutti.internal.launch.Daemons;
+import io.tutti.internal.logging.LogLevel;
 import io.tutti.internal.settings.HostOptions;
-import io.tutti.internal.settings.LogLevel;
 import io.tutti.internal.settings.Values;
 import io.tutti.internal.settings.WorkerOptions;
 import java.io.IOException;

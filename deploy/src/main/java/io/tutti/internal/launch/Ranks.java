@@ -13,15 +13,22 @@ import java.util.Map;
 import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.TimeUnit;
-import java.util.function.BooleanSupplier;
 import java.util.function.Consumer;
 import java.util.function.IntFunction;
+import java.util.function.Supplier;
 
 /**
  * The copies of a program that are this process's children. Closing stops those that remain, and
  * whatever they have started.
  */
 public final class Ranks implements AutoCloseable {
+  /** How far a job has got. Before any rank has joined, there is no place to take over. */
+  public enum Stage {
+    NOT_BEGUN,
+    BEGUN,
+    ENDED
+  }
+
   /** The rank at fault may be slower to say why than the ranks that it took down. */
   private static final Duration LAST_WORDS = Duration.ofSeconds(2);
 
@@ -71,10 +78,10 @@ public final class Ranks implements AutoCloseable {
    * Waits for the ranks to end or, unless told to keep going, for one to fail for good.
    *
    * @param restarts how many replacements it may start for copies that fail
-   * @param replaceable tells whether the job could still take one
+   * @param stage tells how far the job has got
    * @throws TuttiException naming the ranks that failed, and any output that was lost
    */
-  public void await(boolean keepGoing, int restarts, BooleanSupplier replaceable)
+  public void await(boolean keepGoing, int restarts, Supplier<Stage> stage)
       throws InterruptedException, IOException {
     List<String> failures = new ArrayList<>();
     long deadlineNanos = 0;
@@ -91,12 +98,13 @@ public final class Ranks implements AutoCloseable {
       }
       watchdog.forget(exit.process());
       String failure = "rank " + exit.rank() + " failed with exit code " + exit.code();
-      if (exit.code() != 0 && goesOn && replaced < restarts && replaceable.getAsBoolean()) {
+      Stage now = exit.code() != 0 && goesOn && replaced < restarts ? stage.get() : Stage.ENDED;
+      if (now != Stage.ENDED) {
         tell(
             "%s; starting a replacement (%s of at most %s)"
                 .formatted(failure, ++replaced, restarts));
         ProcessBuilder replacement = copies.apply(exit.rank());
-        replacement.environment().put("TUTTI_REPLACEMENT", "true");
+        replacement.environment().put("TUTTI_REPLACEMENT", String.valueOf(now == Stage.BEGUN));
         startOne(exit.rank(), replacement);
         continue;
       }

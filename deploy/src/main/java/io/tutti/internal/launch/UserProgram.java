@@ -2,7 +2,7 @@ package io.tutti.internal.launch;
 
 import com.google.common.base.Splitter;
 import io.tutti.TuttiException;
-import io.tutti.internal.settings.LogLevel;
+import io.tutti.internal.logging.LogLevel;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;

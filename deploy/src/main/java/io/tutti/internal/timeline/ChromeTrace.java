@@ -92,6 +92,12 @@ public final class ChromeTrace {
       long lost = calls.isEmpty() ? 0 : calls.getFirst().serial() - 1;
       overwritten += lost;
       lastSerials.put(file.path(), calls.isEmpty() ? 0 : calls.getLast().serial());
+      // In a hung job, only these show that time has passed.
+      file.samples()
+          .forEach(
+              sample ->
+                  endNanosByAttempt.merge(
+                      file.owner().attemptId(), time(file, sample.nanos()), Math::max));
       for (Entry call : calls) {
         long start = time(file, call.startNanos());
         originNanos = Math.min(originNanos, start);

@@ -14,6 +14,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
+import java.util.regex.Pattern;
 import java.util.stream.Stream;
 import java.util.zip.ZipEntry;
 import java.util.zip.ZipFile;
@@ -37,7 +38,14 @@ final class InstallIT {
     repository = repositoryWithoutTutti();
     Path clone = rig.folder().resolve("clone");
     rig.command("git", "clone", "--quiet", snapshotOfTheWorkingTree(), clone.toString()).succeed();
-    maven(clone, "-Dmaven.test.skip", "-pl", "deploy", "-am", "install");
+    maven(
+        clone,
+        Project.java25Home(),
+        "-Dmaven.test.skip",
+        "-pl",
+        "deploy,testing",
+        "-am",
+        "install");
 
     unpacked = Files.createDirectory(rig.folder().resolve("my tools"));
     Path archive = clone.resolve("deploy/target/tutti-" + VERSION + ".tar.gz");
@@ -49,7 +57,11 @@ final class InstallIT {
     application = rig.folder().resolve("application");
     rig.command("cp", "-r", "integration-tests/src/test/application", application.toString())
         .succeed();
-    maven(application, "-Dtutti.version=" + VERSION, "compile");
+    String page = Files.readString(Project.root().resolve("docs/testing.md"));
+    rig.write(
+        "application/src/test/java/RanksTest.java",
+        page.replaceFirst("(?s).*```java\n(.*?)```.*", "$1"));
+    maven(application, Project.java17Home(), "-Dtutti.version=" + VERSION, "test");
     daemons = rig.daemons(2);
   }
 
@@ -67,6 +79,42 @@ final class InstallIT {
             .out();
 
     assertThat(results).hasLineCount(2).contains("allreduce", "1024");
+  }
+
+  @Test
+  void theArchiveHasTheProtocolItsLibrariesLicencesAndWhateverItsManualLinksTo()
+      throws IOException {
+    Path folder = unpacked.resolve("tutti-" + VERSION);
+    assertThat(folder.resolve("proto/src/main/proto/tutti/v1/worker.proto")).exists();
+    assertThat(entries(sdk("-shaded"))).contains("tutti/v1/worker.proto");
+    assertThat(folder.resolve("licenses/THIRD-PARTY.txt"))
+        .content()
+        .contains("io.grpc:grpc-api", "org.bouncycastle", "org.xerial:sqlite-jdbc");
+    try (Stream<Path> files = Files.walk(folder)) {
+      List<Path> all = files.toList();
+      assertThat(all).anyMatch(file -> file.toString().matches(".*/licenses/.*/NOTICE.*"));
+      for (Path page :
+          all.stream()
+              .filter(file -> file.toString().matches(".*/(docs/\\w+|README|CHANGELOG)\\.md"))
+              .toList()) {
+        Pattern.compile("]\\(([^):#]+)[)#]")
+            .matcher(Files.readString(page))
+            .results()
+            .forEach(link -> assertThat(page.resolveSibling(link.group(1))).exists());
+      }
+    }
+  }
+
+  @Test
+  void theManualsTestPassesOnJava17WithNoLoggerAndNoCommandLine() {
+    assertThat(application.resolve("target/surefire-reports/TEST-RanksTest.xml"))
+        .content()
+        .contains(
+            "tests=\"2\" errors=\"0\"",
+            "failures=\"0\"",
+            "name=\"java.specification.version\" value=\"17\"",
+            "tutti-embedding-")
+        .doesNotContain("slf4j-simple", "picocli");
   }
 
   @Test
@@ -155,11 +203,12 @@ final class InstallIT {
     }
   }
 
-  private static void maven(Path project, String... arguments) {
-    rig.command("mvn", "--batch-mode", "--quiet", "-Dmaven.repo.local=" + repository)
+  private static void maven(Path project, Path jdk, String... arguments) {
+    rig.command(Project.maven(), "--batch-mode", "--quiet", "-Dmaven.repo.local=" + repository)
         .args(arguments)
         .directory(project)
-        .env("JAVA_HOME", Project.java25Home().toString())
+        .env("JAVA_HOME", jdk.toString())
+        .env("TUTTI_JAVA_HOME", Project.java25Home().toString())
         .env("MAVEN_OPTS", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC")
         .succeedWithin(BUILD_DEADLINE);
   }

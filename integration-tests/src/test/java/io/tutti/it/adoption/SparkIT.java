@@ -48,6 +48,8 @@ final class SparkIT {
         .containsPattern("\\.[1-9]");
 
     Child status = rig.tutti("status", "--coordinator", daemons.address(), "--json").succeed();
-    assertThat(status.out()).contains("\"attempt\": 0", "\"attempt\": 1");
+    assertThat(status.out())
+        .contains("\"attempt\": 0", "\"attempt\": 2")
+        .doesNotContain("\"attempt\": 1");
   }
 }

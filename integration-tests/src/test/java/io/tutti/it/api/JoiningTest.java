@@ -35,6 +35,7 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executor;
 import java.util.function.Consumer;
 import java.util.stream.Stream;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -199,6 +200,7 @@ final class JoiningTest {
     }
   }
 
+  @Tag("conda")
   @Test
   void oneProgramRunsUnderTuttiRunAndMpirun() {
     Child underRun = rig.tutti("run", "-n", "2", PROGRAM.toString(), "sum").succeed();
@@ -264,6 +266,7 @@ final class JoiningTest {
         .containsOnly(3);
   }
 
+  @Tag("namespaces")
   @Test
   void launchesWithOnePortAndDifferentMastersAreTwoJobs() {
     List<Host> hosts = Host.pair(rig);

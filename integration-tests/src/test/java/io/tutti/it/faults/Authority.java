@@ -19,6 +19,11 @@ public record Authority(Rig rig, String name) {
 
   /** Returns the variables of a process whose certificate names this IP address. */
   public Map<String, String> issue(String holder, String address) {
+    return issueTo(holder, "IP:" + address);
+  }
+
+  /** Takes subject alternative names, as OpenSSL does. */
+  public Map<String, String> issueTo(String holder, String names) {
     request(
         holder,
         "-CA",
@@ -26,7 +31,7 @@ public record Authority(Rig rig, String name) {
         "-CAkey",
         file(name + ".key"),
         "-addext",
-        "subjectAltName=IP:" + address,
+        "subjectAltName=" + names,
         "-addext",
         "basicConstraints=CA:FALSE");
     return Map.of(

@@ -179,7 +179,7 @@ public final class Child {
         .formatted(launch, pid(), state, tail(out()), tail(err()));
   }
 
-  void killTree() {
+  public void killTree() {
     if (isAlive()) {
       List<ProcessHandle> descendants = descendants();
       process.destroyForcibly();

@@ -1,5 +1,6 @@
 package io.tutti.it.harness;
 
+import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 
@@ -53,6 +54,21 @@ public record Host(Child holder, String address) {
     return hosts;
   }
 
+  /**
+   * Names this host, and gives it these lines of {@code /etc/hosts} and no DNS. Returns that file.
+   */
+  public Path name(Rig rig, String name, String... lines) {
+    Path table =
+        rig.write(
+            "hosts-" + holder.pid(), "127.0.0.1 localhost\n" + String.join("\n", lines) + "\n");
+    Path sources = rig.write("nsswitch.conf", "hosts: files\n");
+    shell(
+        rig,
+        "hostname %s && mount --bind %s /etc/hosts && mount --bind %s /etc/nsswitch.conf"
+            .formatted(name, table, sources));
+    return table;
+  }
+
   /** Makes a command run on this host. */
   public Launch on(Launch launch) {
     return enter(holder, launch);
@@ -64,7 +80,7 @@ public record Host(Child holder, String address) {
   }
 
   private static Launch hold(Rig rig) {
-    return script(rig, HOLD).prefix("unshare", "--net", "--mount");
+    return script(rig, HOLD).prefix("unshare", "--net", "--mount", "--uts");
   }
 
   private static Launch script(Rig rig, String script) {
@@ -79,6 +95,7 @@ public record Host(Child holder, String address) {
         "--preserve-credentials",
         "--net",
         "--mount",
+        "--uts",
         "--wd");
   }
 }

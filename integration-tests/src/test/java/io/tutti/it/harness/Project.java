@@ -25,7 +25,13 @@ public final class Project {
   private static final Path INSTALLATION = ROOT.resolve("deploy/target/tutti");
   private static final Path TEST_SOURCES = ROOT.resolve("integration-tests/src/test/java");
   private static final Path TEST_CLASSES = ROOT.resolve("integration-tests/target/test-classes");
-  private static final Path JAVA_17_CLASSES = ROOT.resolve("integration-tests/target/java17");
+  private static final Path JAVA_17_CLASSES =
+      ROOT.resolve("integration-tests/target/java17/" + ProcessHandle.current().pid());
+  private static final Path CACHE =
+      Path.of(
+          System.getenv()
+              .getOrDefault("XDG_CACHE_HOME", System.getProperty("user.home") + "/.cache"),
+          "tutti");
   private static final String HOW_TO_INSTALL = "./check installs it";
   private static final Set<Class<?>> COMPILED = new HashSet<>();
 
@@ -63,7 +69,7 @@ public final class Project {
 
   private static Optional<Path> onPath(String program) {
     return Splitter.on(':')
-        .splitToStream(System.getenv("PATH") + ":/usr/sbin:/sbin")
+        .splitToStream(System.getenv("PATH") + ":/usr/sbin:/sbin:" + CACHE.resolve("bin"))
         .map(folder -> Path.of(folder, program))
         .filter(Files::isExecutable)
         .findFirst();
@@ -87,15 +93,15 @@ public final class Project {
   }
 
   private static Optional<Path> fromCondaForge(String condaPackage, String program) {
-    String cache =
-        System.getenv().getOrDefault("XDG_CACHE_HOME", System.getProperty("user.home") + "/.cache");
-    return Optional.of(Path.of(cache, "tutti", condaPackage, "bin", program))
-        .filter(Files::isExecutable);
+    return Optional.of(CACHE.resolve(condaPackage + "/bin/" + program)).filter(Files::isExecutable);
   }
 
   /** Returns the folder of Fashion-MNIST's four files. */
   public static Path fashionMnist() {
-    Path folder = Path.of("/usr/share/datasets/fashion-mnist");
+    Path folder =
+        Path.of(
+            System.getenv()
+                .getOrDefault("TUTTI_TEST_FASHION_MNIST", "/usr/share/datasets/fashion-mnist"));
     if (!Files.isDirectory(folder)) {
       throw missing(folder.toString(), "apt-get install dataset-fashion-mnist");
     }
@@ -110,6 +116,16 @@ public final class Project {
   /** Returns the JDK that runs the tests. */
   public static Path java25Home() {
     return Path.of(System.getProperty("java.home"));
+  }
+
+  /** Returns where {@code ./check} keeps what it fetches. */
+  public static Path cache() {
+    return CACHE;
+  }
+
+  /** Returns Maven's launcher. */
+  public static String maven() {
+    return output("bash", "-c", "source scripts/jdk.sh; find_maven");
   }
 
   /** Returns a real JDK 17. */

@@ -134,7 +134,10 @@ public final class Rig implements BeforeAllCallback, AfterEachCallback, AfterAll
 
   /** Starts a Redis server that saves nothing, and waits until it serves. */
   public Redis redis() {
-    int port = freePort();
+    return redis(freePort());
+  }
+
+  public Redis redis(int port) {
     Child server =
         command(Project.tool("redis-server", "redis-server").toString())
             .args("--bind", "127.0.0.1", "--port", Integer.toString(port), "--save", "")

@@ -12,9 +12,11 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.attribute.PosixFilePermissions;
 import java.util.List;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 
+@Tag("conda")
 final class GrpcurlTest {
   private static final String GET_STATUS = "tutti.v1.Coordinator/GetStatus";
   private static final String TOKEN = "-H=authorization: Bearer secret";
@@ -36,6 +38,7 @@ final class GrpcurlTest {
     assertThat(plain(TOKEN + "s", address, GET_STATUS).run().err()).contains("was refused");
   }
 
+  @Tag("namespaces")
   @Test
   void fromAnotherHostNeedsThePrintedCertificate() throws IOException {
     List<Host> hosts = Host.pair(rig);

@@ -14,10 +14,12 @@ import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
 import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 
 /** Reads a coordinator's metrics port from another host. */
+@Tag("namespaces")
 final class RemoteScrapeTest {
   private static final String PAGES = "10.0.0.1:29401";
   private static final String KEY = "for readers";

@@ -21,6 +21,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.function.Function;
 import java.util.stream.Stream;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 
@@ -29,6 +30,7 @@ final class TraceTest {
 
   @RegisterExtension final Rig rig = new Rig();
 
+  @Tag("namespaces")
   @Test
   void everyCallIsShownOnOneClockEvenWhereRanksHaveClocksOfTheirOwn() {
     Path folder = rig.folder().resolve("my traces");

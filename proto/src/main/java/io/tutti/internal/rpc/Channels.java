@@ -1,5 +1,6 @@
 package io.tutti.internal.rpc;
 
+import io.grpc.Grpc;
 import io.grpc.ManagedChannel;
 import io.grpc.netty.shaded.io.grpc.netty.NettyChannelBuilder;
 import io.grpc.netty.shaded.io.netty.channel.ChannelOption;
@@ -59,9 +60,10 @@ public final class Channels {
 
   private static NettyChannelBuilder builder(HostPort target, Security security) {
     Dialer dialer = new Dialer(target, security);
-    return NettyChannelBuilder.forAddress(target.host(), target.port(), dialer.credentials())
+    return ((NettyChannelBuilder)
+            Grpc.newChannelBuilder(
+                HostResolver.TARGET, dialer.credentials(), HostResolver.registry(target)))
         .intercept(dialer)
-        .proxyDetector(address -> null)
         .disableServiceConfigLookUp()
         .disableRetry()
         .keepAliveTime(KEEPALIVE_SECONDS, TimeUnit.SECONDS)

@@ -7,6 +7,7 @@ import java.io.IOException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.net.UnknownHostException;
+import java.util.List;
 import java.util.regex.Pattern;
 
 /**
@@ -18,11 +19,14 @@ import java.util.regex.Pattern;
 public record HostPort(String host, int port) {
   private static final Pattern HOST = Pattern.compile("[\\w.:%-]+");
 
+  /** Any free port, on every address of either family. */
+  public static final HostPort EVERYWHERE = new HostPort("0.0.0.0", 0);
+
   public HostPort {
     if (host.startsWith("[") && host.endsWith("]")) {
       host = host.substring(1, host.length() - 1);
     }
-    if (!HOST.matcher(host).matches() || (host.contains(":") && !isIpv6(host))) {
+    if (!HOST.matcher(host).matches() || (host.contains(":") && !isAddress(host))) {
       throw new IllegalArgumentException("\"" + host + "\" is not a host name or an IP address");
     }
     if (port < 0 || port > 65535) {
@@ -51,13 +55,40 @@ public record HostPort(String host, int port) {
         address.getPort());
   }
 
-  /** Looks the host up, and throws a {@link FailureException} if it is unknown. */
-  public InetSocketAddress resolve() {
+  public static HostPort of(InetAddress address, int port) {
+    return of(new InetSocketAddress(address, port));
+  }
+
+  /** Returns every address that the host stands for, which is none if it is unknown. */
+  public List<InetAddress> lookUp() {
     try {
-      return new InetSocketAddress(InetAddress.getByName(host), port);
+      return List.of(InetAddress.getAllByName(host));
     } catch (UnknownHostException e) {
-      throw new FailureException("cannot resolve the host name in " + this, e);
+      return List.of();
     }
+  }
+
+  /** As {@link #lookUp}, but throws a {@link FailureException} if the host is unknown. */
+  public List<InetAddress> resolveAll() {
+    List<InetAddress> found = lookUp();
+    if (found.isEmpty()) {
+      throw new FailureException("cannot resolve the host name in " + this);
+    }
+    return found;
+  }
+
+  /** Returns the first of {@link #resolveAll}. */
+  public InetSocketAddress resolve() {
+    return new InetSocketAddress(resolveAll().get(0), port);
+  }
+
+  public boolean isNumeric() {
+    return isAddress(host);
+  }
+
+  /** Tells whether the host is a name by which other hosts may know it too, unlike localhost. */
+  public boolean isPublicName() {
+    return !isNumeric() && !host.matches("(?i)(.*[.-])?(localhost\\d?|loopback)(\\..*)?");
   }
 
   /** Tells whether only this machine can reach the address. May look the host up. */
@@ -90,7 +121,7 @@ public record HostPort(String host, int port) {
     return (host.contains(":") ? "[" + host + "]" : host) + ":" + port;
   }
 
-  private static boolean isIpv6(String host) {
+  private static boolean isAddress(String host) {
     // A scope names an interface of whichever machine will use the address.
     return InetAddresses.isInetAddress(host.replaceFirst("%.*", ""));
   }

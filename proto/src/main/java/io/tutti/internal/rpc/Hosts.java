@@ -1,6 +1,7 @@
 package io.tutti.internal.rpc;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.Objects.requireNonNull;
 
 import com.google.common.hash.Hashing;
 import java.io.IOException;
@@ -8,6 +9,7 @@ import java.io.UncheckedIOException;
 import java.net.DatagramSocket;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
+import java.nio.channels.UnsupportedAddressTypeException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.attribute.BasicFileAttributes;
@@ -54,9 +56,7 @@ public final class Hosts {
     if (chosen != null && !chosen.isBlank()) {
       return Path.of(chosen.strip()).toAbsolutePath();
     }
-    return Files.isDirectory(DEFAULT_SHARED_MEMORY)
-        ? DEFAULT_SHARED_MEMORY
-        : Path.of(System.getProperty("java.io.tmpdir"));
+    return Files.isDirectory(DEFAULT_SHARED_MEMORY) ? DEFAULT_SHARED_MEMORY : Scratch.folder();
   }
 
   /**
@@ -64,16 +64,19 @@ public final class Hosts {
    * the peer's side can reach. Sends nothing.
    */
   public static InetAddress addressTowards(HostPort peer) {
-    InetSocketAddress target = peer.withPort(Math.max(1, peer.port())).resolve();
-    if (target.getAddress().isAnyLocalAddress()) {
-      return InetAddress.getLoopbackAddress();
+    Exception problem = null;
+    for (InetAddress target : peer.resolveAll()) {
+      if (target.isAnyLocalAddress()) {
+        return InetAddress.getLoopbackAddress();
+      }
+      try (DatagramSocket probe = new DatagramSocket()) {
+        probe.connect(new InetSocketAddress(target, Math.max(1, peer.port())));
+        return probe.getLocalAddress();
+      } catch (IOException | UncheckedIOException | UnsupportedAddressTypeException e) {
+        problem = e;
+      }
     }
-    try (DatagramSocket probe = new DatagramSocket()) {
-      probe.connect(target);
-      return probe.getLocalAddress();
-    } catch (IOException | UncheckedIOException e) {
-      throw new FailureException("no route to " + peer + ": " + e.getMessage(), e);
-    }
+    throw new FailureException("no route to " + peer + ": " + problem, requireNonNull(problem));
   }
 
   /** Tells whether a connection between these two ends stays on this machine. */

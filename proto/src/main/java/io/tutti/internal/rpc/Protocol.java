@@ -3,6 +3,7 @@ package io.tutti.internal.rpc;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import com.google.common.io.Resources;
+import io.tutti.internal.proto.ProtocolVersion;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.security.SecureRandom;
@@ -10,7 +11,7 @@ import java.security.SecureRandom;
 /** What identifies this build, and the things it names, to other processes. */
 public final class Protocol {
   /** Processes whose versions differ refuse each other. Stored state has a number of its own. */
-  public static final int VERSION = 2;
+  public static final int VERSION = ProtocolVersion.PROTOCOL_VERSION_CURRENT_VALUE;
 
   /** The most that one gRPC message may hold. */
   public static final int MAX_MESSAGE_BYTES = 32 << 20;

@@ -8,6 +8,7 @@ import io.grpc.netty.shaded.io.grpc.netty.NettyServerBuilder;
 import io.grpc.protobuf.services.HealthStatusManager;
 import io.grpc.protobuf.services.ProtoReflectionServiceV1;
 import java.io.IOException;
+import java.net.InetSocketAddress;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.TimeUnit;
@@ -38,10 +39,10 @@ public final class RpcServer implements AutoCloseable {
    */
   public static RpcServer start(
       HostPort listen, String flag, Security security, BindableService... services) {
-    security.checkListen(listen, flag);
+    InetSocketAddress bound = security.checkListen(listen, flag);
     HealthStatusManager health = new HealthStatusManager();
     NettyServerBuilder builder =
-        NettyServerBuilder.forAddress(listen.resolve(), Doorkeeper.credentials(security))
+        NettyServerBuilder.forAddress(bound, Doorkeeper.credentials(security))
             .directExecutor()
             .keepAliveTime(2 * Channels.KEEPALIVE_SECONDS, TimeUnit.SECONDS)
             .keepAliveTimeout(Channels.KEEPALIVE_TIMEOUT_SECONDS, TimeUnit.SECONDS)

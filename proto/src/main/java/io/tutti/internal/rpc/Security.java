@@ -4,10 +4,14 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import com.google.common.base.CharMatcher;
 import com.google.common.base.Suppliers;
+import com.google.errorprone.annotations.CanIgnoreReturnValue;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
 import java.nio.file.Path;
 import java.security.GeneralSecurityException;
 import java.security.MessageDigest;
 import java.util.HexFormat;
+import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Optional;
@@ -38,6 +42,8 @@ public final class Security {
 
   private Security(
       Map<String, String> environment, @Nullable String token, OwnSecret found, boolean open) {
+    // Every use of Netty begins with one of these.
+    Scratch.offerTo("io.grpc.netty.shaded.io.netty.native.workdir");
     this.token = token;
     this.open = open;
     metricsToken = printable(environment, "TUTTI_METRICS_TOKEN");
@@ -109,24 +115,49 @@ public final class Security {
   }
 
   /**
-   * Refuses to listen where other machines could connect, unless the user has set a token for them
-   * or has opted out; and to listen with TLS files but no certificate.
+   * Returns what to bind for an address. Refuses to listen where other machines could connect,
+   * unless the user has set a token for them or has opted out; and to listen with TLS files but no
+   * fit certificate.
    *
    * @param flag the setting that chose the address
    */
-  public void checkListen(HostPort address, String flag) {
-    if (files != null && !files.hasCertificate()) {
-      throw new FailureException(
-          "listening on %s (%s) with TLS needs a certificate: set %s and %s"
-              .formatted(address, flag, Tls.CERTIFICATE, Tls.KEY));
+  @CanIgnoreReturnValue
+  public InetSocketAddress checkListen(HostPort address, String flag) {
+    if (files != null) {
+      files.checkServes(address, flag);
     }
-    if (!mayLeaveLoopback && !address.resolve().getAddress().isLoopbackAddress()) {
+    List<InetAddress> all = address.resolveAll();
+    List<InetAddress> own =
+        all.size() == 1 && !all.get(0).isLoopbackAddress()
+            ? all
+            : all.stream().filter(Interfaces::isOwn).toList();
+    InetAddress first = (own.isEmpty() ? all : own).get(0);
+    if (!mayLeaveLoopback && !first.isLoopbackAddress()) {
       throw new FailureException(
           ("refusing to listen on %s (%s) without a token, as other machines could connect: set"
                   + " TUTTI_TOKEN to one secret on every service and client, or set"
                   + " TUTTI_INSECURE=true on them all if everyone who can connect is trusted")
               .formatted(address, flag));
     }
+    // What other hosts take such a name to mean cannot be known here.
+    boolean unclear = address.isPublicName() && (own.size() > 1 || first.isLoopbackAddress());
+    return unclear && mayListenEverywhere()
+        ? new InetSocketAddress(address.port())
+        : new InetSocketAddress(first, address.port());
+  }
+
+  public boolean mayLeaveLoopback() {
+    return mayLeaveLoopback;
+  }
+
+  /** Tells whether Tutti may do so unasked. With no token, it would admit other networks' hosts. */
+  public boolean mayListenEverywhere() {
+    return token != null;
+  }
+
+  /** Returns what peers can dial of a listener's addresses: those that its certificate names. */
+  public List<HostPort> dialable(List<HostPort> addresses) {
+    return files == null ? addresses : files.named(addresses);
   }
 
   /** Refuses a secret that no other process can know, so that nothing derived from it is of use. */
@@ -151,7 +182,7 @@ public final class Security {
     return encrypts;
   }
 
-  boolean hasTlsFiles() {
+  public boolean hasTlsFiles() {
     return files != null;
   }
 

@@ -1,23 +1,12 @@
 package io.tutti.internal.rpc;
 
-import static java.nio.charset.StandardCharsets.ISO_8859_1;
-
 import java.io.IOException;
-import java.io.InputStream;
-import java.nio.file.Files;
 import java.nio.file.Path;
 import java.security.GeneralSecurityException;
-import java.security.KeyFactory;
 import java.security.KeyStore;
 import java.security.PrivateKey;
 import java.security.cert.Certificate;
-import java.security.cert.CertificateException;
-import java.security.cert.CertificateFactory;
-import java.security.spec.InvalidKeySpecException;
-import java.security.spec.PKCS8EncodedKeySpec;
-import java.util.Base64;
-import java.util.regex.Matcher;
-import java.util.regex.Pattern;
+import java.util.List;
 import javax.net.ssl.KeyManager;
 import javax.net.ssl.KeyManagerFactory;
 import javax.net.ssl.SSLContext;
@@ -35,9 +24,6 @@ final class Tls {
   static final String AUTHORITY = "TUTTI_TLS_CA";
   static final String MUTUAL = "TUTTI_TLS_MUTUAL";
 
-  private static final Pattern PKCS8 =
-      Pattern.compile("-----BEGIN PRIVATE KEY-----([^-]+)-----END PRIVATE KEY-----");
-
   private static final String[] PROTOCOLS = {"TLSv1.3"};
 
   /** The quickest first. Every TLS 1.3 has it; the other serves a JVM whose policy forbids it. */
@@ -45,15 +31,20 @@ final class Tls {
 
   private final SSLContext context;
   private final @Nullable NativeTls forData;
-  private final boolean hasCertificate;
+  private final @Nullable OwnCertificate own;
   private final boolean mutual;
   private final boolean namesHosts;
 
-  private Tls(KeyManager[] identity, TrustManager[] trust, boolean mutual, boolean namesHosts)
+  private Tls(
+      KeyManager[] identity,
+      TrustManager[] trust,
+      boolean mutual,
+      boolean namesHosts,
+      @Nullable OwnCertificate own)
       throws GeneralSecurityException {
     context = SSLContext.getInstance("TLS");
     context.init(identity, trust, null);
-    hasCertificate = identity.length > 0;
+    this.own = own;
     this.mutual = mutual;
     // The user's own certificates may be of kinds that only the JDK knows.
     forData = namesHosts ? null : new NativeTls(identity[0], (X509TrustManager) trust[0]);
@@ -72,13 +63,22 @@ final class Tls {
           "%s needs %s, %s and %s".formatted(MUTUAL, CERTIFICATE, KEY, AUTHORITY));
     }
     try {
-      KeyManager[] identity = {};
-      if (certificate != null && key != null) {
-        Certificate[] chain = readCertificates(certificate, CERTIFICATE);
-        identity = identity(readKey(key, chain[0].getPublicKey().getAlgorithm()), chain);
+      OwnCertificate own =
+          certificate == null || key == null
+              ? null
+              : OwnCertificate.read(new PemFile(CERTIFICATE, certificate), new PemFile(KEY, key));
+      if (own != null && mutual) {
+        own.checkUse(OwnCertificate.Use.CLIENT);
       }
-      KeyStore trusted = authority == null ? null : store(readCertificates(authority, AUTHORITY));
-      return new Tls(identity, trust(trusted), mutual, true);
+      KeyManager[] identity =
+          own == null
+              ? new KeyManager[0]
+              : identity(own.key(), own.chain().toArray(new Certificate[0]));
+      KeyStore trusted =
+          authority == null
+              ? null
+              : store(new PemFile(AUTHORITY, authority).certificates().toArray(new Certificate[0]));
+      return new Tls(identity, trust(trusted), mutual, true, own);
     } catch (GeneralSecurityException | IOException e) {
       throw new IllegalArgumentException("cannot set up TLS from the TUTTI_TLS_* files: " + e, e);
     }
@@ -89,14 +89,25 @@ final class Tls {
     try {
       DerivedIdentity own = DerivedIdentity.of(secret);
       return new Tls(
-          identity(own.key(), own.certificate()), trust(store(own.authority())), true, false);
+          identity(own.key(), own.certificate()), trust(store(own.authority())), true, false, null);
     } catch (GeneralSecurityException | IOException e) {
       throw new IllegalStateException("this JVM cannot set up TLS from TUTTI_TOKEN: " + e, e);
     }
   }
 
-  boolean hasCertificate() {
-    return hasCertificate;
+  /** Refuses the user's files if they cannot serve a listener. */
+  void checkServes(HostPort address, String flag) {
+    if (own == null) {
+      throw new FailureException(
+          "listening on %s (%s) with TLS needs a certificate: set %s and %s"
+              .formatted(address, flag, CERTIFICATE, KEY));
+    }
+    own.checkUse(OwnCertificate.Use.SERVER);
+  }
+
+  /** As {@link OwnCertificate#named}. */
+  List<HostPort> named(List<HostPort> addresses) {
+    return own == null ? addresses : own.named(addresses);
   }
 
   /** Takes the address that was dialed, or null on the side that accepts. */
@@ -160,37 +171,5 @@ final class Tls {
       store.setCertificateEntry("authority " + store.size(), authority);
     }
     return store;
-  }
-
-  private static Certificate[] readCertificates(Path file, String variable) {
-    try (InputStream in = Files.newInputStream(file)) {
-      Certificate[] found =
-          CertificateFactory.getInstance("X.509")
-              .generateCertificates(in)
-              .toArray(new Certificate[0]);
-      if (found.length == 0) {
-        throw new CertificateException("the file is empty");
-      }
-      return found;
-    } catch (CertificateException | IOException e) {
-      throw new IllegalArgumentException(
-          "%s: cannot read PEM certificates from %s: %s".formatted(variable, file, e), e);
-    }
-  }
-
-  private static PrivateKey readKey(Path file, String algorithm) {
-    try {
-      Matcher pem = PKCS8.matcher(Files.readString(file, ISO_8859_1));
-      if (!pem.find()) {
-        throw new InvalidKeySpecException(
-            "it must be unencrypted PKCS#8, as `openssl pkcs8 -topk8 -nocrypt` writes");
-      }
-      byte[] encoded = Base64.getMimeDecoder().decode(pem.group(1));
-      return KeyFactory.getInstance(algorithm).generatePrivate(new PKCS8EncodedKeySpec(encoded));
-    } catch (GeneralSecurityException | IOException | IllegalArgumentException e) {
-      throw new IllegalArgumentException(
-          "%s: cannot read the certificate's %s key from %s: %s".formatted(KEY, algorithm, file, e),
-          e);
-    }
   }
 }

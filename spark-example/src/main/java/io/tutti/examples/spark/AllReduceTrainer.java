@@ -39,6 +39,9 @@ final class AllReduceTrainer {
             .attempt(context.stageAttemptNumber())
             .timeout(Duration.ofMinutes(2))
             .build();
+    failIfAsked(context, settings, 1);
+    // Spark can end a task that waits here if another has failed, but not one that waits in init.
+    context.barrier();
     try (Group world = Tutti.init(options)) {
       return Fit.iterate(
           start,
@@ -46,14 +49,16 @@ final class AllReduceTrainer {
           centroids -> {
             double[] tally = Lloyd.tally(points, centroids);
             world.allReduce(tally, ReduceOp.SUM);
-            failIfAsked(context, settings);
+            failIfAsked(context, settings, 0);
             return tally;
           });
     }
   }
 
-  private static void failIfAsked(BarrierTaskContext context, Settings settings) {
-    if (settings.failOnce() && context.stageAttemptNumber() == 0 && context.partitionId() == 0) {
+  private static void failIfAsked(BarrierTaskContext context, Settings settings, int attempt) {
+    if (settings.failOnce()
+        && context.stageAttemptNumber() == attempt
+        && context.partitionId() == 0) {
       throw new IllegalStateException("failing once, as spark.kmeans.failOnce asks");
     }
   }

@@ -7,7 +7,7 @@ import org.apache.spark.SparkConf;
  * What a run was asked for, with {@code --conf}.
  *
  * @param tasks how many partitions, and so ranks; Spark must have a free core for each
- * @param failOnce whether rank 0 throws in its first attempt, to show a retry
+ * @param failOnce whether rank 0 throws once while it trains and once before it joins
  * @param output the folder for the centroids; empty for none
  */
 record Settings(

@@ -4,10 +4,12 @@ import com.google.common.util.concurrent.Uninterruptibles;
 import io.grpc.ConnectivityState;
 import io.grpc.ManagedChannel;
 import io.grpc.Status;
+import io.grpc.StatusRuntimeException;
 import io.grpc.stub.ClientCallStreamObserver;
 import io.grpc.stub.StreamObserver;
 import io.tutti.TuttiException;
 import io.tutti.internal.proto.CoordinatorGrpc;
+import io.tutti.internal.proto.DescribeRequest;
 import io.tutti.internal.proto.Failure;
 import io.tutti.internal.proto.WorkerInfo;
 import io.tutti.internal.proto.WorkerNotice;
@@ -30,6 +32,8 @@ import java.util.concurrent.ScheduledThreadPoolExecutor;
 import java.util.concurrent.ThreadPoolExecutor;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
+import java.util.concurrent.locks.LockSupport;
+import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -47,7 +51,10 @@ final class Registration implements AutoCloseable {
   /** After this many heartbeats with no answer, the coordinator's host may have vanished. */
   private static final int SILENT_BEATS = 3;
 
+  private static final int QUIET_TRIES = 10;
+
   private final HostPort coordinator;
+  private final Duration startTimeout;
   private final ManagedChannel channel;
   private final ScheduledThreadPoolExecutor thread =
       new ScheduledThreadPoolExecutor(
@@ -66,28 +73,77 @@ final class Registration implements AutoCloseable {
   private final List<Session> abandoned = new ArrayList<>();
 
   private boolean closing;
+  private boolean drained;
 
-  Registration(HostPort coordinator, Security security) {
+  /** Takes how long from now the coordinator may take to appear. */
+  Registration(HostPort coordinator, Security security, Duration startTimeout) {
     this.coordinator = coordinator;
+    this.startTimeout = startTimeout;
     channel = Channels.openRedialing(coordinator, security);
   }
 
+  /** Repeats a step for as long as it fails for want of the coordinator, its name or a route. */
+  <T> T await(Supplier<T> step) {
+    long start = System.nanoTime();
+    for (int tries = 0; ; tries++, LockSupport.parkNanos(RETRY_PAUSE.toNanos())) {
+      try {
+        return step.get();
+      } catch (FailureException | StatusRuntimeException e) {
+        Status status =
+            e instanceof StatusRuntimeException call
+                ? call.getStatus()
+                : Status.UNAVAILABLE.withCause(e);
+        lastError =
+            FailureException.failureOf(e).map(Failure::getMessage).orElse(Session.brief(status));
+        if (status.getCode() != Status.Code.UNAVAILABLE
+            && status.getCode() != Status.Code.DEADLINE_EXCEEDED) {
+          throw refused(e);
+        } else if (System.nanoTime() - start > startTimeout.toNanos()
+            || Thread.currentThread().isInterrupted()) {
+          throw unreachable(e);
+        }
+        if (tries == QUIET_TRIES) {
+          log.info("waiting for the coordinator at {} ({})", coordinator, lastError);
+        }
+        channel.resetConnectBackoff();
+      }
+    }
+  }
+
+  boolean coordinatorServesOtherHosts() {
+    return await(
+            () ->
+                CoordinatorGrpc.newBlockingStub(channel)
+                    .withDeadlineAfter(startTimeout)
+                    .describe(DescribeRequest.getDefaultInstance()))
+        .getListensBeyondLoopback();
+  }
+
   /** Returns once the worker is registered. */
-  void start(WorkerInfo info, Engine engine, Duration limit) {
+  void start(WorkerInfo info, Engine engine) {
     thread.execute(() -> open(info, engine));
     try {
-      registered.get(limit.toNanos(), TimeUnit.NANOSECONDS);
+      registered.get(startTimeout.toNanos(), TimeUnit.NANOSECONDS);
     } catch (ExecutionException e) {
-      throw new TuttiException("the coordinator at " + coordinator + " refused: " + lastError, e);
+      throw refused(e);
     } catch (TimeoutException e) {
-      throw new TuttiException(
-          "cannot reach the coordinator at %s after %s (%s); check --coordinator"
-              .formatted(coordinator, Units.formatDuration(limit), lastError),
-          e);
+      throw unreachable(e);
     } catch (InterruptedException e) {
       Thread.currentThread().interrupt();
       throw new TuttiException("interrupted while registering with " + coordinator, e);
     }
+  }
+
+  private TuttiException refused(Exception cause) {
+    return new TuttiException(
+        "the coordinator at " + coordinator + " refused: " + lastError, cause);
+  }
+
+  private TuttiException unreachable(Exception cause) {
+    return new TuttiException(
+        "cannot reach the coordinator at %s after %s (%s); check --coordinator"
+            .formatted(coordinator, Units.formatDuration(startTimeout), lastError),
+        cause);
   }
 
   Duration liveness() {
@@ -176,6 +232,7 @@ final class Registration implements AutoCloseable {
                   WorkerReport.Registration.newBuilder()
                       .setWorker(info)
                       .setProtocolVersion(Protocol.VERSION)
+                      .setDrained(drained)
                       .addAllRankIds(engine.rankIds())));
       later(RETRY_PAUSE, this::beat);
     }
@@ -249,7 +306,8 @@ final class Registration implements AutoCloseable {
       unanswered = 0;
       abandoned.forEach(Session::cancel);
       abandoned.clear();
-      engine.setDrained(notice.getDrain());
+      drained = notice.getDrain();
+      engine.setDrained(drained);
       if (notice.getLivenessMillis() > 0) {
         liveness = Duration.ofMillis(notice.getLivenessMillis());
       }

@@ -21,9 +21,9 @@ import java.net.InetSocketAddress;
 import java.nio.channels.ServerSocketChannel;
 import java.time.Duration;
 import java.util.Deque;
+import java.util.List;
 import java.util.Map;
 import java.util.concurrent.ConcurrentLinkedDeque;
-import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -38,6 +38,7 @@ public final class Worker implements WorkerBackend {
   private final Deque<AutoCloseable> parts;
 
   private final Registration registration;
+  private final Endpoints endpoints;
   private final Engine engine;
   private volatile WorkerInfo info;
 
@@ -61,13 +62,17 @@ public final class Worker implements WorkerBackend {
     this.settings = settings;
     this.parts = parts;
     long id = Protocol.randomId();
-    HostPort data = settings.data() != null ? settings.data() : towardsCoordinator(0);
+    registration =
+        keep(
+            new Registration(settings.coordinator(), settings.security(), settings.startTimeout()));
+    endpoints = new Endpoints(settings, registration);
+    HostPort data = endpoints.listen(settings.data());
     ServerSocketChannel server = keep(ServerSocketChannel.open());
     int port = bind(server, data);
     SharedFolder.sweep();
     SharedFolder folder = keep(new SharedFolder(id));
     removeAtExit(folder);
-    registration = keep(new Registration(settings.coordinator(), settings.security()));
+    List<String> offered = endpoints.offered(data.withPort(port), settings.advertiseData());
     var links =
         new LinkSettings(
             id,
@@ -87,14 +92,15 @@ public final class Worker implements WorkerBackend {
             .setCpus(Runtime.getRuntime().availableProcessors())
             .setMaxRanks(settings.engine().maxRanks())
             .addAllDevices(engine.devices())
-            .setDataAddress(advertised(data.withPort(port), settings.advertiseData()))
+            .setDataAddress(offered.getFirst())
+            .addAllOtherDataAddresses(offered.subList(1, offered.size()))
             .build();
   }
 
   private int bind(ServerSocketChannel server, HostPort address) throws IOException {
-    settings.security().checkListen(address, "--data");
+    InetSocketAddress bound = settings.security().checkListen(address, "--data");
     try {
-      server.bind(address.resolve(), ACCEPT_BACKLOG);
+      server.bind(bound, ACCEPT_BACKLOG);
     } catch (IOException e) {
       throw address.cannotListen("--data", e);
     }
@@ -109,12 +115,17 @@ public final class Worker implements WorkerBackend {
 
   private void serve() {
     WorkerInfo.Builder served = info.toBuilder();
-    if (settings.listen() != null) {
+    if (settings.servesClients()) {
       int maxOperations = settings.engine().maxOperationsInFlight();
       WorkerService service = keep(new WorkerService(this, registration::liveness, maxOperations));
       RpcServer server =
-          keep(RpcServer.start(settings.listen(), "--listen", settings.security(), service));
-      served.setGrpcAddress(advertised(server.address(), settings.advertiseListen()));
+          keep(
+              RpcServer.start(
+                  endpoints.listen(settings.listen()), "--listen", settings.security(), service));
+      List<String> offered = endpoints.offered(server.address(), settings.advertiseListen());
+      served
+          .setGrpcAddress(offered.getFirst())
+          .addAllOtherGrpcAddresses(offered.subList(1, offered.size()));
       // Clients should hear why their ranks end, so these stop again before the server does.
       keep(service);
       keep(engine);
@@ -128,7 +139,7 @@ public final class Worker implements WorkerBackend {
                   settings.security(),
                   scrape -> WorkerMeters.addTo(scrape, Map.of(settings.name(), engine.metrics())),
                   () -> registration.isConnected() && !engine.isDraining()));
-      served.setMetricsAddress(advertised(server.address(), null));
+      served.setMetricsAddress(endpoints.all(server.address()).getFirst().toString());
     }
     info = served.build();
     boolean meetsOtherHosts = !HostPort.parse(info.getDataAddress()).isLoopback();
@@ -137,19 +148,7 @@ public final class Worker implements WorkerBackend {
     if (settings.waitsForWarmUp()) {
       warmUp.await();
     }
-    registration.start(info, engine, settings.startTimeout());
-  }
-
-  /** A host's name may resolve to anything, so a wildcard stands for the way to the coordinator. */
-  private String advertised(HostPort bound, @Nullable HostPort chosen) {
-    if (chosen != null) {
-      return (chosen.port() == 0 ? chosen.withPort(bound.port()) : chosen).toString();
-    }
-    return (bound.isWildcard() ? towardsCoordinator(bound.port()) : bound).toString();
-  }
-
-  private HostPort towardsCoordinator(int port) {
-    return HostPort.of(new InetSocketAddress(Hosts.addressTowards(settings.coordinator()), port));
+    registration.start(info, engine);
   }
 
   private <T extends AutoCloseable> T keep(T part) {

@@ -8,12 +8,15 @@ import io.tutti.internal.worker.engine.EngineSettings;
 import io.tutti.internal.worker.schedule.Selection;
 import java.lang.management.ManagementFactory;
 import java.time.Duration;
+import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
 /** How a worker starts. */
 public record WorkerSettings(
     String name,
     HostPort coordinator,
+    boolean servesClients,
+    Optional<String> networkInterface,
     @Nullable HostPort listen,
     @Nullable HostPort data,
     @Nullable HostPort advertiseListen,
@@ -45,6 +48,8 @@ public record WorkerSettings(
     private final String name;
     private final HostPort coordinator;
     private final Security security;
+    private boolean servesClients;
+    private Optional<String> networkInterface = Optional.empty();
     private @Nullable HostPort listen;
     private @Nullable HostPort data;
     private @Nullable HostPort advertiseListen;
@@ -66,14 +71,28 @@ public record WorkerSettings(
       this.security = security;
     }
 
-    /** Serves clients there. Without it, the worker serves its own process only. */
+    /** Without this or {@link #listen}, the worker serves its own process only. */
     @CanIgnoreReturnValue
-    public Builder listen(HostPort value) {
-      listen = value;
+    public Builder servesClients() {
+      servesClients = true;
       return this;
     }
 
-    /** By default, a free port on the address that reaches the coordinator. */
+    /** Serves clients there. */
+    @CanIgnoreReturnValue
+    public Builder listen(HostPort value) {
+      listen = value;
+      return servesClients();
+    }
+
+    /** Offers other hosts the addresses of this interface alone. */
+    @CanIgnoreReturnValue
+    public Builder networkInterface(String value) {
+      networkInterface = Optional.of(value);
+      return this;
+    }
+
+    /** By default, a free port that the peers can reach. */
     @CanIgnoreReturnValue
     public Builder data(HostPort value) {
       data = value;
@@ -173,6 +192,8 @@ public record WorkerSettings(
       return new WorkerSettings(
           name,
           coordinator,
+          servesClients,
+          networkInterface,
           listen,
           data,
           advertiseListen,
@@ -183,7 +204,7 @@ public record WorkerSettings(
           security,
           startTimeout,
           warmUp != null ? warmUp : DEFAULT_WARM_UP,
-          warmUp != null || listen == null,
+          warmUp != null || !servesClients,
           engine);
     }
   }

@@ -2,6 +2,8 @@ package io.tutti.internal.client.join;
 
 import io.tutti.TuttiException;
 import io.tutti.internal.spi.Embedding;
+import io.tutti.internal.spi.ProcessEmbedding;
+import java.util.Optional;
 import java.util.ServiceConfigurationError;
 import java.util.ServiceLoader;
 
@@ -11,7 +13,7 @@ public final class Embeddings {
   private static final String ALTERNATIVE =
       ". Or use running services, through Tutti.connect or TUTTI_COORDINATOR";
   private static final String MISSING_JARS =
-      "embedding a worker or a coordinator needs the server jars: depend on io.tutti:tutti-deploy,"
+      "embedding a worker or a coordinator needs the server jars: depend on io.tutti:tutti-embedding,"
           + " or use `tutti classpath --embedded`"
           + ALTERNATIVE;
 
@@ -20,18 +22,24 @@ public final class Embeddings {
   public static Embedding load() {
     int running = Runtime.version().feature();
     if (running < JAVA_VERSION) {
-      throw new TuttiException(
-          ("embedding a worker or a coordinator needs Java %s and the server jars"
-                  + " (`tutti classpath --embedded`), but this is Java %s%s")
-              .formatted(JAVA_VERSION, running, ALTERNATIVE));
+      return find(ProcessEmbedding.class)
+          .orElseThrow(
+              () ->
+                  new TuttiException(
+                      ("embedding a worker or a coordinator needs Java %s and the server jars"
+                              + " (`tutti classpath --embedded`), but this is Java %s. In tests, depend on io.tutti:tutti-testing%s")
+                          .formatted(JAVA_VERSION, running, ALTERNATIVE)));
     }
     try {
-      return ServiceLoader.load(Embedding.class, Embedding.class.getClassLoader())
-          .findFirst()
-          .or(() -> ServiceLoader.load(Embedding.class).findFirst())
-          .orElseThrow(() -> new TuttiException(MISSING_JARS));
+      return find(Embedding.class).orElseThrow(() -> new TuttiException(MISSING_JARS));
     } catch (ServiceConfigurationError | LinkageError e) {
       throw new TuttiException(MISSING_JARS, e);
     }
+  }
+
+  private static <T> Optional<T> find(Class<T> kind) {
+    return ServiceLoader.load(kind, kind.getClassLoader())
+        .findFirst()
+        .or(() -> ServiceLoader.load(kind).findFirst());
   }
 }

@@ -15,7 +15,11 @@ public record Environment(Map<String, String> variables) {
   private static final int LARGEST_OBJECT_BYTES = 1 << 30;
 
   Optional<String> text(String name) {
-    return Optional.ofNullable(variables.get(name)).map(String::strip).filter(s -> !s.isEmpty());
+    return Optional.ofNullable(variables.get(name))
+        .map(String::strip)
+        .filter(value -> !value.isEmpty())
+        // Kubernetes sets such a NAME_PORT for each Service, and one may be called tutti or master.
+        .filter(value -> !(name.endsWith("_PORT") && value.matches("(tcp|udp|sctp)://.*")));
   }
 
   boolean has(String name) {

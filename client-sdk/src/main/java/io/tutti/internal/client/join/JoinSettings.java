@@ -200,7 +200,9 @@ record JoinSettings(
         environment
             .parse("MASTER_ADDR", text -> new HostPort(text.replaceFirst("/+$", ""), 0))
             // Launchers give the host's public name even then, and listening there needs a token.
-            .map(address -> oneHost && !address.isLoopback() ? LOOPBACK : address.host());
+            .map(
+                address ->
+                    oneHost && !staysOnLoopback(address, environment) ? LOOPBACK : address.host());
     Optional<Integer> ownPort = environment.integer("TUTTI_PORT", 1, MAX_PORT);
     Optional<RendezvousPoint> rendezvous =
         options
@@ -225,6 +227,11 @@ record JoinSettings(
               + " MASTER_PORT, or TUTTI_RENDEZVOUS");
     }
     return new Master(new HostPort(LOOPBACK, port.orElse(0)));
+  }
+
+  /** A host's own name would be served on every interface, but a certificate may need that name. */
+  private static boolean staysOnLoopback(HostPort master, Environment environment) {
+    return master.isLoopback() && (!master.isPublicName() || environment.has("TUTTI_TLS_CERT"));
   }
 
   private static Optional<Integer> masterPort(Environment environment) {

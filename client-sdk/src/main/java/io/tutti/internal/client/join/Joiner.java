@@ -8,6 +8,7 @@ import io.tutti.internal.client.control.Timeouts;
 import io.tutti.internal.client.join.JoinSettings.Master;
 import io.tutti.internal.client.join.JoinSettings.Published;
 import io.tutti.internal.client.join.JoinSettings.Service;
+import io.tutti.internal.client.session.Aftermath;
 import io.tutti.internal.client.session.GroupSession;
 import io.tutti.internal.client.session.RankSession;
 import io.tutti.internal.client.session.RankSession.Identity;
@@ -22,19 +23,16 @@ import io.tutti.internal.rpc.Security;
 import io.tutti.internal.spi.Embedding;
 import io.tutti.internal.spi.WorkerBackend;
 import java.io.IOException;
-import java.net.Inet4Address;
-import java.net.InetAddress;
-import java.net.InetSocketAddress;
-import java.net.NetworkInterface;
 import java.time.Duration;
 import java.util.Map;
-import java.util.Optional;
+import java.util.concurrent.locks.LockSupport;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /** Brings one rank into its job, starting whichever services it must embed. */
 public final class Joiner {
   private static final Logger logger = LoggerFactory.getLogger(Joiner.class);
+  private static final Duration RETRY_PAUSE = Duration.ofMillis(250);
 
   /** A rank's world group, and the timeout of its calls. */
   public record Joined(GroupSession world, Duration timeout) {}
@@ -59,6 +57,7 @@ public final class Joiner {
 
   /** Returns once every rank has joined. A failure leaves nothing running. */
   public static Joined join(JoinOverrides options, Map<String, String> variables) {
+    Aftermath.callOff();
     Joiner joiner = new Joiner(options, new Environment(variables));
     try (Cleanup started = joiner.services) {
       GroupSession world = joiner.meet();
@@ -84,7 +83,10 @@ public final class Joiner {
       return publish(embedding, published, search);
     }
     CoordinatorClient coordinator =
-        embedCoordinator(embedding, ((Master) settings.meeting()).address());
+        embedCoordinator(
+            embedding,
+            RankZeroAddresses.known(
+                ((Master) settings.meeting()).address(), environment, security));
     return enter(coordinator, embedWorker(embedding, coordinator));
   }
 
@@ -120,12 +122,13 @@ public final class Joiner {
   }
 
   private GroupSession publish(Embedding embedding, Published meeting, RankZeroSearch search) {
-    search.refuseSecondRankZero(meeting.rendezvous());
-    String host = meeting.host().orElseGet(() -> publishedHost(meeting.rendezvous()));
-    CoordinatorClient coordinator = embedCoordinator(embedding, new HostPort(host, meeting.port()));
+    persist(() -> search.refuseSecondRankZero(meeting.rendezvous()));
+    RankZeroAddresses addresses = RankZeroAddresses.published(meeting, environment, security);
+    CoordinatorClient coordinator = embedCoordinator(embedding, addresses);
     WorkerBackend worker = embedWorker(embedding, coordinator);
-    String note = RankZeroSearch.note(coordinator.address(), worker.info());
-    meeting.rendezvous().write(identity.job(), note);
+    String note =
+        RankZeroSearch.note(addresses.dialedAt(coordinator.address().port()), worker.info());
+    persist(() -> meeting.rendezvous().write(identity.job(), note));
     services.add(
         () -> {
           try {
@@ -137,14 +140,33 @@ public final class Joiner {
     return enter(coordinator, worker);
   }
 
+  /** Repeats a step while the rendezvous is away, until the deadline. */
+  private void persist(Runnable step) {
+    for (boolean warned = false; ; warned = true) {
+      try {
+        step.run();
+        return;
+      } catch (RendezvousPoint.Away e) {
+        if (remaining().compareTo(RETRY_PAUSE) < 0 || Thread.currentThread().isInterrupted()) {
+          throw e;
+        }
+        if (!warned) {
+          logger.warn("{}; trying again until TUTTI_TIMEOUT", e.getMessage());
+        }
+        LockSupport.parkNanos(RETRY_PAUSE.toNanos());
+      }
+    }
+  }
+
   private GroupSession enter(CoordinatorClient coordinator, WorkerBackend worker) {
     return new RankSession(identity, coordinator, worker, preferences).join(remaining());
   }
 
-  private CoordinatorClient embedCoordinator(Embedding embedding, HostPort listen) {
-    Embedding.Coordinator server = startCoordinator(embedding, listen);
+  private CoordinatorClient embedCoordinator(Embedding embedding, RankZeroAddresses addresses) {
+    Embedding.Coordinator server = startCoordinator(embedding, addresses.listen());
     services.add(() -> stop(server));
-    CoordinatorClient coordinator = new CoordinatorClient(server.address(), security, true);
+    CoordinatorClient coordinator =
+        new CoordinatorClient(addresses.dialedAt(server.address().port()).get(0), security, true);
     services.add(coordinator::close);
     return coordinator;
   }
@@ -178,42 +200,6 @@ public final class Joiner {
         embedding.startWorker(name, coordinator.address(), environment.variables());
     services.add(worker::close);
     return worker;
-  }
-
-  /** Returns an address that other hosts can reach, if listening there is allowed. */
-  private String publishedHost(RendezvousPoint rendezvous) {
-    Optional<InetAddress> outward =
-        rendezvous
-            .landmark()
-            .map(Hosts::addressTowards)
-            .filter(address -> !address.isLoopbackAddress())
-            .or(Joiner::outwardAddress);
-    if (outward.isEmpty()) {
-      return JoinSettings.LOOPBACK;
-    }
-    HostPort address = HostPort.of(new InetSocketAddress(outward.get(), 0));
-    try {
-      security.checkListen(address, "TUTTI_RENDEZVOUS");
-      return address.host();
-    } catch (FailureException refused) {
-      return JoinSettings.LOOPBACK;
-    }
-  }
-
-  private static Optional<InetAddress> outwardAddress() {
-    try {
-      InetAddress named = InetAddress.getLocalHost();
-      return !named.isLoopbackAddress()
-          ? Optional.of(named)
-          : NetworkInterface.networkInterfaces()
-              .flatMap(NetworkInterface::inetAddresses)
-              .filter(it -> it instanceof Inet4Address)
-              .filter(it -> !it.isLoopbackAddress() && !it.isLinkLocalAddress())
-              .findFirst();
-    } catch (IOException e) {
-      logger.debug("this host has no address of its own", e);
-      return Optional.empty();
-    }
   }
 
   private Duration remaining() {

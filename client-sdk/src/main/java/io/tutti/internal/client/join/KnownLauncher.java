@@ -57,7 +57,9 @@ enum KnownLauncher {
   }
 
   boolean gaveRank(Environment environment) {
-    return environment.has(rankVariable) && !isImitatedBySrun(environment);
+    return environment.has(rankVariable)
+        && !isImitatedBySrun(environment)
+        && !isOutsideAStep(environment);
   }
 
   String rankVariable() {
@@ -66,6 +68,9 @@ enum KnownLauncher {
 
   /** Returns the variable in which it has told the size, if it has. */
   Optional<String> ownSizeVariable(Environment environment) {
+    if (isOutsideAStep(environment)) {
+      return Optional.empty();
+    }
     // A step may have fewer tasks than the allocation that it runs in.
     return this == SLURM && environment.has(SLURM_STEP_SIZE)
         ? Optional.of(SLURM_STEP_SIZE)
@@ -111,22 +116,18 @@ enum KnownLauncher {
     return runVariables;
   }
 
-  /**
-   * Tells whether the launcher itself gave the rank. People set torchrun's variables by hand, and a
-   * batch script's shell has Slurm's although no step has begun.
-   */
+  /** Tells whether the launcher itself gave the rank. People set torchrun's variables by hand. */
   boolean isRunning(Environment environment) {
-    return gaveRank(environment)
-        && switch (this) {
-          case TORCHRUN -> environment.has("TORCHELASTIC_RUN_ID");
-          case SLURM -> environment.has("SLURM_STEP_ID") || !environment.has("SLURM_JOB_ID");
-          default -> true;
-        };
+    return gaveRank(environment) && (this != TORCHRUN || environment.has("TORCHELASTIC_RUN_ID"));
   }
 
   Optional<Integer> attempt(Environment environment) {
     return switch (this) {
-      case TORCHRUN -> environment.integer("TORCHELASTIC_RESTART_COUNT", 0, Integer.MAX_VALUE);
+      // Each agent counts only its own node's failures, so the counts of several agents differ.
+      case TORCHRUN ->
+          hasSeveralAgents(environment)
+              ? Optional.empty()
+              : environment.integer("TORCHELASTIC_RESTART_COUNT", 0, Integer.MAX_VALUE);
       case SLURM -> environment.integer("SLURM_RESTART_COUNT", 0, Integer.MAX_VALUE);
       default -> Optional.empty();
     };
@@ -142,6 +143,29 @@ enum KnownLauncher {
               .map(id -> "slurm-" + id + "." + environment.text("SLURM_STEP_ID").orElse("0"));
       default -> runVariables.stream().findFirst().flatMap(environment::text);
     };
+  }
+
+  private static boolean hasSeveralAgents(Environment environment) {
+    return environment.text("GROUP_WORLD_SIZE").filter(agents -> !agents.equals("1")).isPresent()
+        || TORCHRUN
+            .localSize(environment)
+            .filter(
+                local ->
+                    environment
+                        .text(WORLD_SIZE)
+                        .filter(size -> !size.equals(local.toString()))
+                        .isPresent())
+            .isPresent();
+  }
+
+  /**
+   * The shells of sbatch and salloc have the variables of a task, although srun has started none.
+   */
+  private boolean isOutsideAStep(Environment environment) {
+    // Slurm numbers its special steps down from 2^32, which some releases print as negative.
+    return this == SLURM
+        && environment.has("SLURM_JOB_ID")
+        && environment.text("SLURM_STEP_ID").filter(id -> id.matches("\\d{1,9}")).isEmpty();
   }
 
   /** srun's plug-ins set these launchers' variables too, and its own tell more. */

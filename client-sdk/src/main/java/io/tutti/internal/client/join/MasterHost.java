@@ -6,10 +6,10 @@ import static java.util.stream.Collectors.joining;
 import com.google.common.base.Splitter;
 import com.google.common.net.InetAddresses;
 import io.tutti.internal.proto.LaunchMark;
+import io.tutti.internal.rpc.Interfaces;
 import java.io.IOException;
 import java.net.Inet6Address;
 import java.net.InetAddress;
-import java.net.NetworkInterface;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
@@ -65,7 +65,7 @@ record MasterHost(String spelling, List<InetAddress> meant, List<InetAddress> ow
   String label() {
     Stream<InetAddress> ipv4First =
         own.stream().sorted(Comparator.comparing(address -> address instanceof Inet6Address));
-    return synonyms(Stream.concat(meant.stream(), ipv4First).filter(MasterHost::isOutward))
+    return synonyms(Stream.concat(meant.stream(), ipv4First).filter(Interfaces::isOutward))
         .limit(MAX_IN_LABEL)
         .collect(joining(","));
   }
@@ -78,7 +78,7 @@ record MasterHost(String spelling, List<InetAddress> meant, List<InetAddress> ow
             .filter(InetAddresses::isInetAddress)
             .filter(word -> !word.contains("%"))
             .map(InetAddresses::forString)
-            .filter(MasterHost::isOutward)
+            .filter(Interfaces::isOutward)
             .toList();
     return !Collections.disjoint(meant, listed)
         || (isHere() ? own.containsAll(listed) : words.contains(spelling));
@@ -94,35 +94,14 @@ record MasterHost(String spelling, List<InetAddress> meant, List<InetAddress> ow
         .distinct();
   }
 
-  /** Every interface has a link-local IPv6 address, which names no host. */
-  private static boolean isOutward(InetAddress address) {
-    return !address.isLoopbackAddress()
-        && !address.isAnyLocalAddress()
-        && !(address instanceof Inet6Address && address.isLinkLocalAddress());
-  }
-
   private static MasterHost resolve(String typed) {
     String spelling = typed.replaceFirst("/+$", "").toLowerCase(Locale.ROOT);
-    List<InetAddress> own = List.of();
+    List<InetAddress> own = Interfaces.addresses();
     try {
-      own = ownAddresses();
       return new MasterHost(spelling, List.of(InetAddress.getAllByName(spelling)), own);
     } catch (IOException e) {
       logger.debug("MASTER_ADDR tells less of this launch than it might", e);
       return new MasterHost(spelling, List.of(), own);
     }
-  }
-
-  private static List<InetAddress> ownAddresses() throws IOException {
-    List<InetAddress> addresses = new ArrayList<>();
-    for (NetworkInterface each : Collections.list(NetworkInterface.getNetworkInterfaces())) {
-      if (each.isUp()) {
-        for (InetAddress address : Collections.list(each.getInetAddresses())) {
-          // Without its scope, which other hosts do not know.
-          addresses.add(InetAddress.getByAddress(address.getAddress()));
-        }
-      }
-    }
-    return addresses;
   }
 }

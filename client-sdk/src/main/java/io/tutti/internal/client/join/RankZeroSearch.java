@@ -1,5 +1,8 @@
 package io.tutti.internal.client.join;
 
+import static java.util.stream.Collectors.joining;
+
+import com.google.common.base.Splitter;
 import io.tutti.TuttiException;
 import io.tutti.internal.client.control.Cleanup;
 import io.tutti.internal.client.control.CoordinatorClient;
@@ -13,7 +16,9 @@ import io.tutti.internal.proto.WorkerInfo;
 import io.tutti.internal.rpc.HostPort;
 import io.tutti.internal.rpc.JobStatus;
 import io.tutti.internal.rpc.Security;
+import io.tutti.internal.rpc.Shortlist;
 import java.time.Duration;
+import java.util.List;
 import java.util.Optional;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.Consumer;
@@ -33,12 +38,16 @@ import org.slf4j.LoggerFactory;
 record RankZeroSearch(Identity identity, Security security) {
   private static final Logger logger = LoggerFactory.getLogger(RankZeroSearch.class);
   private static final Pattern NOTE = Pattern.compile("(\\S+) ([0-9a-f]{16})\\s*");
+  private static final String NOT_THIS_RUN = "what answers is not this run's rank 0";
+  private static final String REFUSAL = "refused, as ";
   private static final String NEEDS_TOKEN =
       "Across hosts, every rank needs TUTTI_TOKEN, since without it rank 0 listens on loopback only";
 
   /** Returns what rank 0 publishes. */
-  static String note(HostPort coordinator, WorkerInfo ownWorker) {
-    return "%s %016x\n".formatted(coordinator, ownWorker.getId());
+  static String note(List<HostPort> coordinator, WorkerInfo ownWorker) {
+    return "%s %016x\n"
+        .formatted(
+            coordinator.stream().map(HostPort::toString).collect(joining(",")), ownWorker.getId());
   }
 
   /** Waits for rank 0, and returns a connection to its coordinator. */
@@ -47,17 +56,26 @@ record RankZeroSearch(Identity identity, Security security) {
       return awaitNote(published.rendezvous(), timeout);
     }
     HostPort address = ((Master) meeting).address();
+    AtomicReference<String> tried = new AtomicReference<>("");
     return RankZeroWait.until(
-        () -> connect(address, status -> true),
+        () -> {
+          Shortlist shortlist = new Shortlist(List.of(address));
+          Optional<Shortlist.Lead> lead = shortlist.nextLead();
+          tried.set(
+              lead.map(answering -> answering + ": " + NOT_THIS_RUN).orElse(shortlist.problems()));
+          return lead.flatMap(answering -> connect(address, status -> true));
+        },
         identity,
-        () -> "at " + address + " (MASTER_ADDR and MASTER_PORT)",
+        () ->
+            "at %s (MASTER_ADDR and MASTER_PORT). It tried %s. %s"
+                .formatted(address, tried.get(), whyAbsent()),
         timeout);
   }
 
   /** Keeps a second rank 0 from luring a live job's ranks away. */
   void refuseSecondRankZero(RendezvousPoint rendezvous) {
     Optional<CoordinatorClient> rival =
-        follow(rendezvous, refused -> logger.debug("a stale note's port has a new owner", refused));
+        follow(rendezvous, tried -> logger.debug("a stale note leads nowhere: {}", tried));
     if (rival.isPresent()) {
       rival.get().close();
       throw new TuttiException(
@@ -69,43 +87,76 @@ record RankZeroSearch(Identity identity, Security security) {
 
   private CoordinatorClient awaitNote(RendezvousPoint rendezvous, Duration timeout) {
     // Kept when its note goes, as it does if a rank 0 with another token gives up first.
-    AtomicReference<Optional<Refused>> last = new AtomicReference<>(Optional.empty());
+    AtomicReference<String> tried = new AtomicReference<>("");
+    AtomicReference<String> refused = new AtomicReference<>("");
     return RankZeroWait.until(
-        () -> follow(rendezvous, refused -> last.set(Optional.of(refused))),
+        () -> {
+          try {
+            return follow(
+                rendezvous,
+                problems -> (problems.contains(REFUSAL) ? refused : tried).set(problems));
+          } catch (RendezvousPoint.Away e) {
+            tried.set(String.valueOf(e.getMessage()));
+            return Optional.empty();
+          }
+        },
         identity,
-        () ->
-            "in %s (TUTTI_RENDEZVOUS). %s"
-                .formatted(rendezvous, last.get().map(RankZeroSearch::advice).orElse(NEEDS_TOKEN)),
+        () -> {
+          String problems = refused.get().isEmpty() ? tried.get() : refused.get();
+          return "in %s (TUTTI_RENDEZVOUS). %s%s"
+              .formatted(
+                  rendezvous,
+                  problems.isEmpty()
+                      ? ""
+                      : "Either an earlier run left the note there, or this is why: "
+                          + problems
+                          + ". ",
+                  whyAbsent());
+        },
         timeout);
   }
 
-  private static String advice(Refused refused) {
-    return "Either an earlier run left the note there, or this is why: " + refused.getMessage();
+  private String whyAbsent() {
+    if (security.hasTlsFiles()) {
+      return "Rank 0 stops, and says why, if its TLS certificate does not name the address that is dialed";
+    }
+    return security.mayLeaveLoopback()
+        ? "Check that rank 0 runs, and that no firewall is in the way"
+        : NEEDS_TOKEN;
   }
 
   /** A refusal ends nothing, since a stranger on a stale note's port looks like a wrong token. */
   private Optional<CoordinatorClient> follow(
-      RendezvousPoint rendezvous, Consumer<Refused> onRefusal) {
+      RendezvousPoint rendezvous, Consumer<String> onFailure) {
     Matcher note = NOTE.matcher(rendezvous.read(identity.job()).orElse(""));
     if (!note.matches()) {
       return Optional.empty();
     }
-    HostPort address;
+    Shortlist shortlist;
     try {
-      address = HostPort.parse(note.group(1));
+      shortlist =
+          new Shortlist(
+              Splitter.on(',').splitToStream(note.group(1)).map(HostPort::parse).toList());
     } catch (IllegalArgumentException damaged) {
       return Optional.empty();
     }
     long workerId = Long.parseUnsignedLong(note.group(2), 16);
-    try {
-      return connect(
-          address,
-          status ->
-              status.getWorkersList().stream().anyMatch(w -> w.getInfo().getId() == workerId));
-    } catch (Refused refused) {
-      onRefusal.accept(refused);
-      return Optional.empty();
+    Predicate<ClusterStatus> expected =
+        status -> status.getWorkersList().stream().anyMatch(w -> w.getInfo().getId() == workerId);
+    Optional<CoordinatorClient> found = Optional.empty();
+    for (Optional<Shortlist.Lead> lead;
+        found.isEmpty() && (lead = shortlist.nextLead()).isPresent(); ) {
+      try {
+        found = connect(lead.get().name(), expected);
+        shortlist.reject(lead.get(), NOT_THIS_RUN);
+      } catch (Refused refused) {
+        shortlist.reject(lead.get(), REFUSAL + refused.getMessage());
+      }
     }
+    if (found.isEmpty()) {
+      onFailure.accept(shortlist.problems());
+    }
+    return found;
   }
 
   private Optional<CoordinatorClient> connect(HostPort address, Predicate<ClusterStatus> expected) {

@@ -1,14 +1,17 @@
 package io.tutti.internal.client.join;
 
+import com.google.common.base.Throwables;
 import io.tutti.TuttiException;
 import io.tutti.internal.rpc.HostPort;
 import io.tutti.internal.rpc.RedisUrl;
+import java.security.cert.CertificateException;
 import java.time.Duration;
 import java.util.Optional;
 import java.util.function.Function;
 import redis.clients.jedis.DefaultJedisClientConfig;
 import redis.clients.jedis.Jedis;
 import redis.clients.jedis.SslOptions;
+import redis.clients.jedis.exceptions.JedisConnectionException;
 import redis.clients.jedis.exceptions.JedisException;
 import redis.clients.jedis.params.SetParams;
 
@@ -86,8 +89,14 @@ record RedisRendezvous(RedisUrl url) implements RendezvousPoint {
       try (Jedis jedis = new Jedis(url.server().host(), url.server().port(), settings)) {
         return Optional.ofNullable(command.apply(jedis));
       } catch (JedisException e) {
-        throw new TuttiException(
-            "cannot meet at " + url + " (TUTTI_RENDEZVOUS): " + e.getMessage(), e);
+        String message = "cannot meet at " + url + " (TUTTI_RENDEZVOUS): " + e.getMessage();
+        boolean mayPass =
+            (e instanceof JedisConnectionException
+                    && Throwables.getCausalChain(e).stream()
+                        .noneMatch(CertificateException.class::isInstance))
+                || String.valueOf(e.getMessage())
+                    .matches("(LOADING|BUSY|MASTERDOWN) .*|ERR max number of clients.*");
+        throw mayPass ? new Away(message, e) : new TuttiException(message, e);
       }
     }
   }

@@ -8,6 +8,15 @@ import java.util.Optional;
 
 /** A place where rank 0 leaves a short note for its job's other ranks. It holds no resource. */
 public interface RendezvousPoint {
+  /** The place does not answer now, but may later. */
+  final class Away extends TuttiException {
+    private static final long serialVersionUID = 1;
+
+    Away(String message, Throwable cause) {
+      super(message, cause);
+    }
+  }
+
   /** Reads {@code file:///FOLDER} or a {@link RedisUrl}. Touches neither. */
   static RendezvousPoint parse(String uri) {
     String text = uri.strip();

@@ -12,7 +12,7 @@ import java.util.function.Supplier;
  * Try-with-resources closes a group without saying that an exception is on its way, so only then
  * does it show.
  */
-final class Aftermath implements UncaughtExceptionHandler {
+public final class Aftermath implements UncaughtExceptionHandler {
   private static final Duration SOON = Duration.ofSeconds(10);
 
   private final Troubles troubles;
@@ -33,7 +33,7 @@ final class Aftermath implements UncaughtExceptionHandler {
   }
 
   /** Notes that this thread has moved on to another job. */
-  static void callOff() {
+  public static void callOff() {
     Thread thread = Thread.currentThread();
     if (thread.getUncaughtExceptionHandler() instanceof Aftermath watching) {
       thread.setUncaughtExceptionHandler(watching.earlier);

@@ -98,7 +98,7 @@ public final class RankSession {
       CoordinatorClient coordinator,
       WorkerBackend worker,
       Preferences preferences) {
-    Aftermath.callOff();
+
     preferences.traceFolder().ifPresent(Tracer::checkFolder);
     this.identity = identity;
     this.coordinator = coordinator;
@@ -139,7 +139,7 @@ public final class RankSession {
       tracer =
           preferences
               .traceFolder()
-              .map(folder -> new Tracer(folder, world, identity.rank(), coordinator))
+              .flatMap(folder -> Tracer.start(folder, world, identity.rank(), coordinator))
               .orElse(null);
       copier = new LocalCopier(backend, world, identity.rank());
       return adopt(group, world, true);

@@ -32,7 +32,12 @@ final class TraceWriter {
 
   TraceWriter(Path path, Owner owner) throws IOException {
     this.path = Files.createFile(path);
-    header = extend(0, TraceFormat.HEADER_BYTES);
+    try {
+      header = extend(0, TraceFormat.HEADER_BYTES);
+    } catch (IOException e) {
+      Files.deleteIfExists(path);
+      throw e;
+    }
     owner.write(header);
   }
 

@@ -25,6 +25,7 @@ import java.util.concurrent.Future;
 import java.util.concurrent.ScheduledExecutorService;
 import java.util.function.Supplier;
 import java.util.stream.Stream;
+import org.slf4j.LoggerFactory;
 
 /** Records one rank's calls, and now and then how its clock stands to the coordinator's. */
 public final class Tracer implements AutoCloseable {
@@ -47,9 +48,12 @@ public final class Tracer implements AutoCloseable {
     }
   }
 
-  /** Starts the trace of a rank that has just entered this group of its job's full size. */
-  public Tracer(Path folder, Membership world, int rank, CoordinatorClient coordinator) {
-    this.coordinator = coordinator;
+  /**
+   * Starts the trace of a rank that has just entered this group of its job's full size. The others
+   * count on that rank by now, so a full disk only leaves it untraced.
+   */
+  public static Optional<Tracer> start(
+      Path folder, Membership world, int rank, CoordinatorClient coordinator) {
     int life = world.getMembers(rank).getLife();
     Owner owner =
         new Owner(
@@ -63,10 +67,17 @@ public final class Tracer implements AutoCloseable {
     String name =
         "%016x-rank%s-life%s%s".formatted(owner.attemptId(), rank, life, TraceFormat.SUFFIX);
     try {
-      writer = new TraceWriter(folder.resolve(name), owner);
+      return Optional.of(new Tracer(new TraceWriter(folder.resolve(name), owner), coordinator));
     } catch (IOException e) {
-      throw cannotWrite(folder, e);
+      LoggerFactory.getLogger(Tracer.class)
+          .warn("rank {} goes untraced: {}", rank, cannotWrite(folder, e).getMessage());
+      return Optional.empty();
     }
+  }
+
+  private Tracer(TraceWriter writer, CoordinatorClient coordinator) {
+    this.writer = writer;
+    this.coordinator = coordinator;
     sampleClock();
     sampling =
         SAMPLER.scheduleWithFixedDelay(this::sampleClock, SAMPLE_SECONDS, SAMPLE_SECONDS, SECONDS);

@@ -58,6 +58,11 @@ final class JoinSettingsTest {
           SLURM_PROCID=2;SLURM_NTASKS=4;WORLD_SIZE=4                               | default    | 0
           SLURM_PROCID=2;SLURM_NTASKS=8;SLURM_STEP_NUM_TASKS=4;SLURM_RESTART_COUNT=1 | default  | 1
           JOB_COMPLETION_INDEX=2;WORLD_SIZE=4                                      | default    | 0
+          JOB_COMPLETION_INDEX=2;WORLD_SIZE=4;TUTTI_PORT=tcp://10.0.0.9:29400      | default    | 0
+          JOB_COMPLETION_INDEX=2;WORLD_SIZE=4;SLURM_JOB_ID=9;SLURM_PROCID=0;SLURM_NTASKS=1 | default | 0
+          RANK=2;WORLD_SIZE=4;GROUP_WORLD_SIZE=2;TORCHELASTIC_RESTART_COUNT=3      | default    | 0
+          RANK=2;WORLD_SIZE=4;LOCAL_WORLD_SIZE=2;TORCHELASTIC_RESTART_COUNT=3      | default    | 0
+          RANK=2;WORLD_SIZE=4;LOCAL_WORLD_SIZE=4;TORCHELASTIC_RESTART_COUNT=3      | default    | 3
           """)
   void eachLauncherGivesRankTwoOfFour(String variables, String job, int attempt) {
     assertThat(resolve("TUTTI_RENDEZVOUS=file:///a;" + variables).identity())
@@ -92,6 +97,12 @@ final class JoinSettingsTest {
       strings = {
         "RANK=0;WORLD_SIZE=1;TORCHELASTIC_RUN_ID=none;OMPI_COMM_WORLD_RANK=1;OMPI_COMM_WORLD_SIZE=2",
         "RANK=0;WORLD_SIZE=1;SLURM_PROCID=0;SLURM_NTASKS=4;SLURM_JOB_ID=9",
+        "SLURM_PROCID=0;SLURM_NTASKS=4;SLURM_JOB_ID=9",
+        "SLURM_NTASKS=4;SLURM_JOB_ID=9",
+        "SLURM_PROCID=0;SLURM_NTASKS=4;SLURM_JOB_ID=9;SLURM_STEP_ID=4294967290",
+        "SLURM_PROCID=0;SLURM_NTASKS=4;SLURM_JOB_ID=9;SLURM_STEP_ID=-5",
+        "MASTER_PORT=tcp://10.0.0.9:6379;TUTTI_PORT=tcp://10.0.0.8:29400",
+        "RANK=0;WORLD_SIZE=1;TUTTI_LAUNCH=1f;PMI_RANK=1;PMI_SIZE=2",
         "OMPI_COMM_WORLD_RANK=0;OMPI_COMM_WORLD_SIZE=1;SLURM_PROCID=3;SLURM_NTASKS=4",
         "JOB_COMPLETION_INDEX=0;WORLD_SIZE=1",
         "LORA_RANK=8;BATCH_SIZE=32;NODE_RANK=first"

@@ -4,6 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import com.google.protobuf.ByteString;
 import io.tutti.internal.rpc.PrivateFiles;
+import io.tutti.internal.rpc.Scratch;
 import java.io.IOException;
 import java.nio.file.FileAlreadyExistsException;
 import java.nio.file.Files;
@@ -18,6 +19,7 @@ import java.util.Map;
 import java.util.Optional;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
+import org.sqlite.NativeLibraryNotFoundException;
 import org.sqlite.SQLiteConfig;
 import org.sqlite.SQLiteErrorCode;
 
@@ -25,6 +27,8 @@ import org.sqlite.SQLiteErrorCode;
 final class SqliteStorage implements StateStorage {
   private static final Logger LOG = LoggerFactory.getLogger(SqliteStorage.class);
   private static final int PRIMARY_CODE_MASK = 0xff;
+
+  private static final String LIBRARY_FOLDER = "org.sqlite.tmpdir";
 
   private final StorageSpec.Folder spec;
   private final Connection connection;
@@ -36,9 +40,16 @@ final class SqliteStorage implements StateStorage {
       // Long enough for a coordinator that was just killed to lose its lock.
       config.setBusyTimeout(500);
       config.setGetGeneratedKeys(false);
-      connection = config.createConnection("jdbc:sqlite:" + createFile(spec.path()).toUri());
+      Path file = createFile(spec.path());
+      Scratch.offerTo(LIBRARY_FOLDER);
+      // Where no temporary folder lets a library load, as in a strict container, this one may.
+      System.getProperties().putIfAbsent(LIBRARY_FOLDER, spec.path().toAbsolutePath().toString());
+      connection = config.createConnection("jdbc:sqlite:" + file.toUri());
     } catch (SQLException e) {
-      throw explain(e);
+      throw e.getCause() instanceof NativeLibraryNotFoundException
+              && Scratch.forLibraries().isEmpty()
+          ? new StorageException("SQLite cannot be unpacked: " + Scratch.problem(), e)
+          : explain(e);
     } catch (IOException e) {
       throw new StorageException("cannot use " + spec + " (" + e + "): choose another --state", e);
     }

@@ -5,11 +5,13 @@ import io.tutti.internal.coordinator.persistence.StorageException;
 import io.tutti.internal.coordinator.state.Events;
 import io.tutti.internal.coordinator.state.StateMachine;
 import io.tutti.internal.metrics.MetricsServer;
+import io.tutti.internal.proto.DescribeResponse;
 import io.tutti.internal.rpc.FailureException;
 import io.tutti.internal.rpc.HostPort;
 import io.tutti.internal.rpc.Protocol;
 import io.tutti.internal.rpc.RpcServer;
 import io.tutti.internal.rpc.Security;
+import java.net.InetSocketAddress;
 import java.time.Duration;
 import java.util.Optional;
 
@@ -37,7 +39,7 @@ public final class CoordinatorServer implements AutoCloseable {
   private CoordinatorServer(CoordinatorSettings settings, String listenFlag) {
     Security security = settings.security();
     // Before the state is touched.
-    security.checkListen(settings.listen(), listenFlag);
+    InetSocketAddress bound = security.checkListen(settings.listen(), listenFlag);
     Events events = new Events();
     loop = load(settings, events);
     loop.start();
@@ -48,7 +50,12 @@ public final class CoordinatorServer implements AutoCloseable {
     try {
       started =
           settings.metrics().map(at -> ClusterMetrics.serve(at, security, readers, loop, events));
-      Services services = new Services(loop);
+      Services services =
+          new Services(
+              loop,
+              DescribeResponse.newBuilder()
+                  .setListensBeyondLoopback(!bound.getAddress().isLoopbackAddress())
+                  .build());
       rpc =
           RpcServer.start(
               settings.listen(), listenFlag, security, services.coordinator(), services.store());

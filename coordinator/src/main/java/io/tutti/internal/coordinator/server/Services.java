@@ -17,6 +17,8 @@ import io.tutti.internal.coordinator.state.RetryException;
 import io.tutti.internal.coordinator.state.StateMachine;
 import io.tutti.internal.coordinator.state.WorkerStream;
 import io.tutti.internal.proto.CoordinatorGrpc;
+import io.tutti.internal.proto.DescribeRequest;
+import io.tutti.internal.proto.DescribeResponse;
 import io.tutti.internal.proto.KeyValueStoreGrpc;
 import io.tutti.internal.proto.ReadClockRequest;
 import io.tutti.internal.proto.ReadClockResponse;
@@ -141,9 +143,11 @@ final class Services {
   }
 
   private final EventLoop loop;
+  private final DescribeResponse description;
 
-  Services(EventLoop loop) {
+  Services(EventLoop loop, DescribeResponse description) {
     this.loop = loop;
+    this.description = description;
   }
 
   BindableService coordinator() {
@@ -160,6 +164,7 @@ final class Services {
         .machine(CoordinatorGrpc.getCancelMethod(), StateMachine::cancel)
         .machine(CoordinatorGrpc.getDrainMethod(), StateMachine::drain)
         .add(CoordinatorGrpc.getReadClockMethod(), ServerCalls.asyncUnaryCall(Services::readClock))
+        .add(CoordinatorGrpc.getDescribeMethod(), ServerCalls.asyncUnaryCall(this::describe))
         .rank(CoordinatorGrpc.getCountReplacementsMethod(), RankCalls::countReplacements)
         .rank(
             MembershipMarshaller.on(CoordinatorGrpc.getCreateGroupMethod()), RankCalls::createGroup)
@@ -205,5 +210,10 @@ final class Services {
     return cause instanceof FailureException failure
         ? failure.toStatus()
         : Status.UNAVAILABLE.withDescription(cause.getMessage()).asRuntimeException();
+  }
+
+  private void describe(DescribeRequest request, StreamObserver<DescribeResponse> answer) {
+    answer.onNext(description);
+    answer.onCompleted();
   }
 }

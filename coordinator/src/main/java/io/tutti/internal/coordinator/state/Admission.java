@@ -3,6 +3,7 @@ package io.tutti.internal.coordinator.state;
 import static io.tutti.internal.coordinator.state.Refusals.who;
 import static java.util.Objects.requireNonNull;
 
+import com.google.common.cache.CacheBuilder;
 import com.google.common.collect.Maps;
 import io.tutti.internal.proto.JoinRequest;
 import io.tutti.internal.proto.Membership;
@@ -74,6 +75,10 @@ final class Admission {
   private final Map<Long, Joiner> joiners = new HashMap<>();
   private final Map<Long, Joiner> contenders = new LinkedHashMap<>();
 
+  /** Each left its attempt empty. Only its worker's news tells whether it died or will retry. */
+  private final Map<Long, JoinRequest> lastToHangUp =
+      CacheBuilder.newBuilder().maximumSize(64).<Long, JoinRequest>build().asMap();
+
   Admission(MachineContext context, Registry registry, Jobs jobs) {
     this.context = context;
     this.registry = registry;
@@ -98,24 +103,57 @@ final class Admission {
       joiner.deadline.set(request.getTimeoutMillis());
       admit(joiner);
     }
-    reply.onCancel(() -> withdraw(rankId, new RetryException("the call was cancelled")));
+    reply.onCancel(() -> hangUp(rankId));
   }
 
   /**
    * Ends a rank if it is still joining. Another process may then claim its place; but where one
-   * driver starts all ranks none will, so a failure fails the others too.
+   * driver starts all ranks none will, so a failure fails the others too. So does that of the last
+   * rank that waits, which leaves a record of the attempt.
    */
   void depart(long rankId, String failure) {
     Joiner joiner = joiners.get(rankId);
+    JoinRequest hungUp = lastToHangUp.remove(rankId);
     if (joiner == null) {
+      if (hungUp != null
+          && !failure.isEmpty()
+          && !knows(rankId)
+          && jobs.named(hungUp.getJob()) == null) {
+        recordNeverFormed(hungUp, failure);
+      }
       return;
     }
     FailureException cause = departure(joiner.request, failure);
     RankState rank = jobs.rank(rankId);
-    if (rank != null && rank.job.driverId != 0 && !failure.isEmpty()) {
+    if (rank != null
+        && !failure.isEmpty()
+        && (rank.job.driverId != 0 || rank.job.ranks.size() == 1)) {
       refuse(rank.job, cause);
     } else {
       withdraw(rankId, cause);
+    }
+  }
+
+  private void hangUp(long rankId) {
+    RankState rank = jobs.rank(rankId);
+    if (rank != null
+        && rank.job.isForming()
+        && rank.job.ranks.size() == 1
+        && joiners.containsKey(rankId)) {
+      lastToHangUp.put(rankId, joinerOf(rank).request);
+    }
+    withdraw(rankId, new RetryException("the call was cancelled"));
+  }
+
+  private void recordNeverFormed(JoinRequest request, String failure) {
+    try {
+      WorkerInfo worker = registry.workerOf(request).info;
+      JobState job = open(request);
+      jobs.add(job, RankState.describe(request, worker).build());
+      job.refusal = departure(request, failure);
+      jobs.abandon(job);
+    } catch (FailureException noRoom) {
+      // Its worker is gone too, or the coordinator is full. Both are told of elsewhere.
     }
   }
 

@@ -166,8 +166,9 @@ final class GroupState {
           member.missedRestores = 0;
           member.save(journal);
         }
-      } else if (!member.dropped && (member.ended || membership.getRestorable())) {
-        member.dropped = true;
+      } else if (!member.dropped) {
+        member.dropped = member.ended || membership.getRestorable();
+        member.excused = true;
         member.save(journal);
       }
     }

@@ -62,13 +62,13 @@ final class Incidents {
       Failure trouble = rank.trouble;
       if (trouble == null) {
         if (!rank.wasCancelled()) {
-          Death death = new Death(rank.failureTime, rank.failure, rank.dropped);
+          Death death = new Death(rank.failureTime, rank.failure, rank.isMended());
           deaths.computeIfAbsent(death, unused -> new ArrayList<>()).add(rank.worldRank);
         }
       } else if (!rank.isEcho(trouble)) {
-        ClusterStatus.Incident incident = incident(rank.failureTime, trouble, rank.dropped);
-        reports.putIfAbsent(List.of(subject(trouble), rank.dropped), incident);
-      } else if (!rank.dropped) {
+        ClusterStatus.Incident incident = incident(rank.failureTime, trouble, rank.isMended());
+        reports.putIfAbsent(List.of(subject(trouble), rank.isMended()), incident);
+      } else if (!rank.isMended()) {
         echoes.add(incident(rank.failureTime, trouble, false));
       }
     }

@@ -2,6 +2,7 @@ package io.tutti.internal.coordinator.state;
 
 import static java.util.Comparator.comparingInt;
 
+import com.google.common.collect.HashMultiset;
 import com.google.common.collect.ImmutableMultiset;
 import com.google.common.collect.Iterables;
 import com.google.common.collect.Multimaps;
@@ -29,10 +30,17 @@ final class Placer {
   static final long OWN_HOST_MILLIS = 20_000;
 
   static final long POLL_MILLIS = 100;
+  private static final long PROMISE_MILLIS = 5000;
 
   private final MachineContext context;
   private final Registry registry;
   private final long startMillis;
+
+  /**
+   * By worker: replacements that it was just chosen for, which count as its ranks only once
+   * restored.
+   */
+  private final Multiset<Long> promised = HashMultiset.create();
 
   Placer(MachineContext context, Registry registry) {
     this.context = context;
@@ -84,7 +92,7 @@ final class Placer {
     return request.getReplacement() && (usable.isEmpty() || wantsOwnHost);
   }
 
-  private static PlaceResponse choose(PlaceRequest request, List<Worker> usable) {
+  private PlaceResponse choose(PlaceRequest request, List<Worker> usable) {
     IntFunction<Worker> workerOf = deal(request, usable);
     IntStream ranks =
         request.hasRank() ? IntStream.of(request.getRank()) : IntStream.range(0, request.getSize());
@@ -134,13 +142,15 @@ final class Placer {
         .toList();
   }
 
-  private static IntFunction<Worker> deal(PlaceRequest request, List<Worker> usable) {
+  private IntFunction<Worker> deal(PlaceRequest request, List<Worker> usable) {
     List<Worker> nearby = ranked(request.getJob(), nearby(request, usable));
     if (request.getReplacement()) {
       Worker idlest =
           Collections.min(
               nearby.isEmpty() ? ranked(request.getJob(), usable) : nearby,
-              comparingInt(Worker::ranks));
+              comparingInt(worker -> worker.ranks() + promised.count(worker.info.getId())));
+      promised.add(idlest.info.getId());
+      context.timers().create(() -> promised.remove(idlest.info.getId())).set(PROMISE_MILLIS);
       return rank -> idlest;
     } else if (request.hasRank() && !nearby.isEmpty()) {
       // Where the launcher does not tell, a host's ranks are mostly consecutive.

@@ -51,6 +51,9 @@ final class RankState {
   /** Whether the job has gone on without it. It may still live. */
   boolean dropped;
 
+  /** Whether a shrink of any group has gone on without it. */
+  boolean excused;
+
   int missedRestores;
 
   /** The group that its Join gives, if it is a replacement. */
@@ -70,6 +73,7 @@ final class RankState {
     trouble = stored.hasTrouble() ? stored.getTrouble() : null;
     failureTime = stored.getFailureTime();
     dropped = stored.getDropped();
+    excused = stored.getExcused();
     missedRestores = stored.getMissedRestores();
     entryGroupId = stored.getEntryGroupId();
   }
@@ -134,6 +138,7 @@ final class RankState {
             .setFailure(failure)
             .setFailureTime(failureTime)
             .setDropped(dropped)
+            .setExcused(excused)
             .setMissedRestores(missedRestores);
     if (trouble != null) {
       stored.setTrouble(trouble);
@@ -166,5 +171,10 @@ final class RankState {
       return "cancelled";
     }
     return hasFailed() || (trouble != null && !isEcho(trouble)) ? "failed" : "left";
+  }
+
+  /** Tells whether the others have coped with its failure, be that past or still to come. */
+  boolean isMended() {
+    return dropped || excused;
   }
 }

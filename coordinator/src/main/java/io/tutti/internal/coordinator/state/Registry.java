@@ -169,12 +169,7 @@ final class Registry {
           "worker \"%s\" is stopping, which cannot be undone: start it again", request.getWorker());
     }
     worker.drained = !request.getUndo();
-    String key = Records.Kind.DRAINED.key(worker.info.getId());
-    if (worker.drained) {
-      context.journal().put(key, ByteString.EMPTY);
-    } else {
-      context.journal().delete(key);
-    }
+    saveDrained(worker);
     LOG.info(
         "worker {} {}", request.getWorker(), worker.drained ? "is drained" : "takes ranks again");
     send(worker.info.getId(), WorkerNotice.newBuilder());
@@ -194,6 +189,8 @@ final class Registry {
       worker = add(info);
       lost.forget(info.getName());
       context.journal().put(Records.Kind.WORKER.key(info.getId()), info);
+      worker.drained = registration.getDrained();
+      saveDrained(worker);
       LOG.debug("worker {} registered", info.getName());
     }
     hangUp(worker, "the worker has opened another stream");
@@ -294,6 +291,15 @@ final class Registry {
       byStream.remove(stream);
       worker.stream = null;
       context.journal().afterCommit(() -> stream.close(new RetryException(reason)));
+    }
+  }
+
+  private void saveDrained(Worker worker) {
+    String key = Records.Kind.DRAINED.key(worker.info.getId());
+    if (worker.drained) {
+      context.journal().put(key, ByteString.EMPTY);
+    } else {
+      context.journal().delete(key);
     }
   }
 }

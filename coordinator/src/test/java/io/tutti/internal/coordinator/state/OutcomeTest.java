@@ -13,6 +13,8 @@ import io.tutti.internal.coordinator.state.Rig.Team;
 import io.tutti.internal.proto.ClusterStatus;
 import io.tutti.internal.proto.Failure;
 import io.tutti.internal.proto.Membership;
+import io.tutti.internal.proto.PlaceRequest;
+import io.tutti.internal.proto.PlaceResponse;
 import io.tutti.internal.proto.Stall;
 import io.tutti.internal.proto.WorkerReport;
 import io.tutti.internal.rpc.JobStatus;
@@ -21,6 +23,8 @@ import java.util.List;
 import java.util.stream.LongStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** What operators are told of how jobs wait and end. */
 final class OutcomeTest {
@@ -187,5 +191,60 @@ final class OutcomeTest {
         .setAttemptId(team.world().getAttemptId())
         .setCall(call)
         .putWaitedMillis(rank, millis);
+  }
+
+  @ParameterizedTest
+  @ValueSource(booleans = {false, true})
+  void aJobWhoseLastWaitingRankDiesHasFailed(boolean callEndsFirst) {
+    Requests rank = rig.newRank();
+    var join = rig.join(rank.join("j", 2, 0, 1));
+    if (callEndsFirst) {
+      rig.cancel(join);
+      assertThat(rig.jobStates()).isEmpty();
+    }
+    rig.leave(rank, "its client died");
+    rig.restart();
+    assertThat(rig.jobStates()).containsExactly("failed");
+    assertThat(rig.job("j").getCause().getCause())
+        .contains("before the job had formed: its client died");
+    assertThat(rig.events.total(Events.Kind.JOBS_FAILED)).isOne();
+  }
+
+  @Test
+  void aDrainOutlastsTheLossOfItsWorker() {
+    WorkerReport.Builder back = Requests.registration(daemon(3, "c"), List.of()).toBuilder();
+    back.getRegistrationBuilder().setDrained(true);
+    rig.report(new Inbox(), back.build());
+    rig.restart();
+    assertThat(rig.register(daemon(3, "c")).drain).isTrue();
+  }
+
+  @Test
+  void replacementsThatComeTogetherAreSpread() {
+    PlaceRequest.Builder request =
+        PlaceRequest.newBuilder().setJob("j").setSize(4).setReplacement(true);
+    assertThat(Stream.of(0, 1, 2, 3))
+        .map(
+            rank ->
+                rig.<PlaceResponse>call(
+                        (machine, reply) -> machine.place(request.setRank(rank).build(), reply))
+                    .value()
+                    .getWorkers(0)
+                    .getName())
+        .containsExactlyInAnyOrder("a", "a", "b", "b");
+  }
+
+  @Test
+  void aShrinkOfAnyGroupMendsTheLaterDeathOfARankThatItLeftOut() {
+    Team team = rig.start("j", 1, 2);
+    var first = rig.create(team.rank(0).duplicate(team.world()));
+    rig.create(team.rank(1).duplicate(team.world()));
+    var shrunk = rig.create(team.rank(0).shrink(first.value()));
+    rig.pass(Requests.TIMEOUT_MILLIS);
+    assertThat(shrunk.value().getMembersCount()).isOne();
+    rig.restart();
+    rig.leave(team.rank(1), "it was silent");
+    rig.leave(team.rank(0), "");
+    assertThat(rig.jobStates()).containsExactly("finished");
   }
 }

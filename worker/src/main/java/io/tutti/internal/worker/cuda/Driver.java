@@ -8,6 +8,7 @@ import static jcuda.driver.CUdevice_attribute.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABI
 
 import com.google.errorprone.annotations.CanIgnoreReturnValue;
 import io.tutti.TuttiException;
+import io.tutti.internal.rpc.Scratch;
 import io.tutti.internal.worker.memory.Downcalls;
 import java.io.File;
 import java.io.IOException;
@@ -20,6 +21,7 @@ import java.lang.foreign.SymbolLookup;
 import java.lang.invoke.MethodHandle;
 import java.lang.invoke.MethodHandles;
 import java.nio.file.Files;
+import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.HashMap;
@@ -170,7 +172,8 @@ final class Driver {
     }
     String shared = System.getProperty(TEMPORARY_FOLDER);
     try {
-      File folder = Files.createTempDirectory("tutti-jcuda-").toFile();
+      Path parent = Scratch.forLibraries().orElseThrow(() -> new IOException(Scratch.problem()));
+      File folder = Files.createTempDirectory(parent, "tutti-jcuda-").toFile();
       folder.deleteOnExit();
       System.setProperty(TEMPORARY_FOLDER, folder.getPath());
       MethodHandles.lookup().ensureInitialized(JCudaDriver.class);
@@ -181,7 +184,7 @@ final class Driver {
         }
       }
     } catch (IOException | IllegalAccessException e) {
-      throw new TuttiException("JCuda cannot be unpacked; set " + TEMPORARY_FOLDER + ": " + e, e);
+      throw new TuttiException("JCuda cannot be unpacked: " + e, e);
     } finally {
       System.setProperty(TEMPORARY_FOLDER, shared);
     }

@@ -1,6 +1,7 @@
 package io.tutti.internal.worker.link;
 
 import io.tutti.internal.worker.link.transport.Transport;
+import java.util.List;
 
 /** Makes a worker's connections: over sockets, or in a simulation. */
 public interface Connector {
@@ -19,7 +20,7 @@ public interface Connector {
   void start(Listener listener);
 
   /** Tries until the link is up or has ended, or the peer refuses. */
-  void dial(Link link, String address);
+  void dial(Link link, List<String> addresses);
 
   /** Allows a new connection to a peer whose last one has ended. */
   void release(long peerId);

@@ -22,6 +22,7 @@ import java.util.LinkedHashMap;
 import java.util.Map;
 import java.util.concurrent.Executor;
 import java.util.function.BiConsumer;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -88,7 +89,11 @@ public final class Links {
       link = linkToSelf(); // The last one has ended, as when a delivery ran out of memory.
     } else if (link == null) {
       link = add(worker.getId());
-      connector.dial(link, worker.getDataAddress());
+      connector.dial(
+          link,
+          Stream.concat(
+                  Stream.of(worker.getDataAddress()), worker.getOtherDataAddressesList().stream())
+              .toList());
     }
     return link;
   }

@@ -49,6 +49,8 @@ public final class Libc {
       bind("aligned_alloc", JAVA_LONG, JAVA_LONG, JAVA_LONG);
   private static final MethodHandle FREE = bind("free", JAVA_INT, JAVA_LONG);
 
+  private static final MethodHandle GETPAGESIZE = bind("getpagesize", JAVA_INT);
+
   private Libc() {}
 
   /** An open file or folder. */
@@ -90,6 +92,10 @@ public final class Libc {
   /** Takes the address of a C string, and returns a descriptor's number or else -1. */
   static int open(long path, int mode) {
     return (int) call(() -> (int) OPEN.invokeExact(path, mode | CLOSE_ON_EXEC));
+  }
+
+  static long pageBytes() {
+    return call(() -> (int) GETPAGESIZE.invokeExact());
   }
 
   public static void close(int descriptor) {

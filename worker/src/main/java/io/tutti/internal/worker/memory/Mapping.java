@@ -5,7 +5,10 @@ import java.nio.file.Path;
 
 /** A range of this process's address space, which must not be touched after {@link #unmap}. */
 public record Mapping(long address, long bytes) {
-  static final long PAGE_BYTES = 4096;
+  /** As much as 64 KiB, on some ARM and POWER kernels. */
+  static final long PAGE_BYTES = Libc.pageBytes();
+
+  private static final long SMALLEST_FILE_BYTES = 4096;
   static final long HUGE_PAGE_BYTES = 2 << 20;
 
   /** Maps zeroed memory that no other process can see. */
@@ -28,7 +31,7 @@ public record Mapping(long address, long bytes) {
   private static Mapping whole(Path file, int mode, int protection) throws IOException {
     try (Libc.Descriptor descriptor = Libc.open(file, mode)) {
       long bytes = descriptor.size();
-      if (bytes < PAGE_BYTES) {
+      if (bytes < SMALLEST_FILE_BYTES) {
         throw new IOException(file + " is too short");
       }
       return shared(descriptor, bytes, protection);

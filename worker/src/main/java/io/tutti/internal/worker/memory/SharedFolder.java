@@ -53,8 +53,20 @@ public final class SharedFolder implements AutoCloseable {
   /** Creates the folder if it can. A worker without one still works, more slowly. */
   public SharedFolder(long workerId) {
     folder = of(workerId);
+    makeFolder();
+  }
+
+  /** Makes it again if it has been removed, as logind's RemoveIPC does when its user logs out. */
+  private synchronized void makeFolder() {
+    if (sweeps.isCancelled() || (lock != null && Files.isDirectory(folder))) {
+      return;
+    }
     try {
       Files.createDirectory(folder, PrivateFiles.FOLDER_MODE);
+      if (lock != null) {
+        lock.close();
+        lock = null;
+      }
       lock = Libc.open(folder, Libc.READ_ONLY);
       if (lock.tryLock()) {
         Files.createFile(folder.resolve(LOCKED_MARK));
@@ -77,6 +89,7 @@ public final class SharedFolder implements AutoCloseable {
   /** Returns a new, zeroed region with its first bytes reserved, or null if there is no room. */
   public @Nullable Region create(long bytes, long reservedBytes) {
     long id = lastId.incrementAndGet();
+    makeFolder();
     try {
       return Region.shared(id, folder.resolve(Long.toString(id)), bytes, reservedBytes);
     } catch (IOException e) {

@@ -52,6 +52,7 @@ final class ClientSession implements StreamObserver<Command> {
 
   // Used by one command at a time.
   private boolean begun;
+  private CompletableFuture<?> attaching = CompletableFuture.completedFuture(true);
   private boolean leaving;
 
   ClientSession(
@@ -120,9 +121,13 @@ final class ClientSession implements StreamObserver<Command> {
     }
     if (!begun && command.hasAttach()) {
       begun = true;
-      chores.execute(() -> attach(id, command.getAttach()));
+      attaching =
+          CompletableFuture.runAsync(() -> attach(id, command.getAttach()), chores)
+              .exceptionally(_ -> null);
     } else if (hosted == null || command.hasAttach()) {
-      end("its client did not attach first, and once");
+      var _ =
+          attaching.thenRun(
+              () -> end("its client did not attach first, and once, and await the reply"));
     } else if (command.hasFail()) {
       end(command.getFail());
     } else if (leaving) {
@@ -154,7 +159,7 @@ final class ClientSession implements StreamObserver<Command> {
       hosted = new HostedRank(backend, request.getJob(), outbox, chores, maxOperations);
     } catch (RuntimeException e) {
       outbox.refuse(id, e);
-      end("it was not attached");
+      end("it was not attached: " + e.getMessage());
       return;
     }
     outbox.attached(request.getJob(), request.getRank());
@@ -218,7 +223,11 @@ final class ClientSession implements StreamObserver<Command> {
 
   @Override
   public void onCompleted() {
-    commands.execute(() -> end("its client died or was cut off"));
+    commands.execute(
+        () -> {
+          // A client that sends its last command at once must still hear why it was not attached.
+          var _ = attaching.thenRun(() -> end("its client died or was cut off"));
+        });
   }
 
   /**

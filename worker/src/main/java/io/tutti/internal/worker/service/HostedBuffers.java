@@ -48,7 +48,10 @@ final class HostedBuffers {
     if (bytes < 0) {
       throw new IllegalArgumentException("a tensor cannot have " + bytes + " bytes");
     }
-    Device device = request.getDevice() == -1 ? Device.cpu() : Device.cuda(request.getDevice());
+    Device device =
+        !request.hasDevice() || request.getDevice() == -1
+            ? Device.cpu()
+            : Device.cuda(request.getDevice());
     chores.start(
         id,
         () ->

@@ -8,7 +8,9 @@ import io.grpc.stub.ServerCallStreamObserver;
 import io.grpc.stub.StreamObserver;
 import io.tutti.internal.proto.Command;
 import io.tutti.internal.proto.Event;
+import io.tutti.internal.proto.IdentifyRequest;
 import io.tutti.internal.proto.WorkerGrpc;
+import io.tutti.internal.proto.WorkerInfo;
 import io.tutti.internal.spi.WorkerBackend;
 import io.tutti.internal.wire.Pulse;
 import java.time.Duration;
@@ -80,6 +82,12 @@ public final class WorkerService implements BindableService, AutoCloseable {
           @Override
           public StreamObserver<Command> host(StreamObserver<Event> events) {
             return open((ServerCallStreamObserver<Event>) events);
+          }
+
+          @Override
+          public void identify(IdentifyRequest request, StreamObserver<WorkerInfo> answer) {
+            answer.onNext(worker.info());
+            answer.onCompleted();
           }
         });
   }

@@ -169,7 +169,7 @@ public final class SimulatedNetwork {
     }
 
     @Override
-    public void dial(Link link, String address) {
+    public void dial(Link link, List<String> addresses) {
       dials.add(new Dial(this, link));
     }
 

@@ -3,6 +3,7 @@ package io.tutti.internal.worker.memory;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.awaitility.Awaitility.await;
 
+import com.google.common.io.MoreFiles;
 import io.tutti.internal.rpc.Protocol;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -27,5 +28,26 @@ class SharedFolderTest {
       await().atMost(Duration.ofMinutes(1)).until(() -> Files.notExists(frozen));
       assertThat(SharedFolder.of(liveId)).exists();
     }
+  }
+
+  @Test
+  void aFolderThatIsRemovedIsMadeAgainUntilItIsClosed() throws IOException {
+    long id = Protocol.randomId();
+    SharedFolder folder = new SharedFolder(id);
+    try (folder) {
+      MoreFiles.deleteRecursively(SharedFolder.of(id));
+      Region region = folder.create(4096, 4096);
+      SharedFolder.sweep();
+      assertThat(region.file()).exists();
+      region.close();
+    }
+    assertThat(folder.create(4096, 4096)).isNull();
+    assertThat(SharedFolder.of(id)).doesNotExist();
+  }
+
+  @Test
+  void pagesAreAsLargeAsTheKernelSays() throws IOException {
+    assertThat(Files.readString(Path.of("/proc/self/smaps")))
+        .containsPattern("KernelPageSize: +" + Mapping.PAGE_BYTES / 1024 + " kB");
   }
 }

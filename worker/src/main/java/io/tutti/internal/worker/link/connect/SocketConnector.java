@@ -1,11 +1,7 @@
 package io.tutti.internal.worker.link.connect;
 
 import static java.util.Objects.requireNonNull;
-import static java.util.Objects.requireNonNullElse;
 
-import com.google.common.base.Throwables;
-import io.tutti.internal.rpc.HostPort;
-import io.tutti.internal.rpc.Refusal;
 import io.tutti.internal.worker.link.Connection;
 import io.tutti.internal.worker.link.Connector;
 import io.tutti.internal.worker.link.Link;
@@ -14,10 +10,10 @@ import io.tutti.internal.worker.link.shm.RingTransport;
 import io.tutti.internal.worker.link.transport.Sockets;
 import io.tutti.internal.worker.link.transport.Transport;
 import java.io.IOException;
-import java.net.ConnectException;
 import java.nio.channels.ServerSocketChannel;
 import java.nio.channels.SocketChannel;
 import java.time.Duration;
+import java.util.List;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.Semaphore;
@@ -37,15 +33,8 @@ public final class SocketConnector implements Connector {
   /** Further connections wait their turn in the kernel's queue, where they cost nothing. */
   private static final int MOST_HANDSHAKES = 128;
 
-  /**
-   * A hang-up may mean a rejected certificate, or only that the handshake was slow. So a few are
-   * retried.
-   */
-  private static final int MOST_HANG_UPS = 5;
-
   private static final Logger log = LoggerFactory.getLogger(SocketConnector.class);
   private static final Duration RETRY_PAUSE = Duration.ofMillis(50);
-  private static final int CONNECT_LIMIT_MILLIS = 3000;
 
   private final LinkSettings settings;
   private final ServerSocketChannel server;
@@ -71,8 +60,8 @@ public final class SocketConnector implements Connector {
   }
 
   @Override
-  public void dial(Link link, String address) {
-    Thread.ofVirtual().name("tutti-dial").start(() -> dialUntilSettled(link, address));
+  public void dial(Link link, List<String> addresses) {
+    Thread.ofVirtual().name("tutti-dial").start(() -> dialUntilSettled(link, addresses));
   }
 
   @Override
@@ -84,47 +73,17 @@ public final class SocketConnector implements Connector {
     return settings.workerId() > peerId || claimed.add(peerId);
   }
 
-  private void dialUntilSettled(Link link, String address) {
-    for (int hangUps = 0; link.isConnecting(); LockSupport.parkNanos(RETRY_PAUSE.toNanos())) {
-      if (!claim(link.peerId())) {
-        continue;
-      }
-      try {
-        if (dialOnce(link.peerId(), HostPort.parse(address))) {
+  private void dialUntilSettled(Link link, List<String> addresses) {
+    for (Dialing dialing = new Dialing(settings, link, addresses, listener());
+        link.isConnecting();
+        LockSupport.parkNanos(RETRY_PAUSE.toNanos())) {
+      if (claim(link.peerId())) {
+        if (dialing.tryAll()) {
           return;
         }
-      } catch (Refusal e) {
-        listener().unreachable(link, String.valueOf(e.getMessage()));
-      } catch (ConnectException | IllegalArgumentException e) {
-        listener().unreachable(link, "cannot be reached at " + address + ": " + e.getMessage());
-      } catch (IOException | RuntimeException e) {
-        Throwable cause = Throwables.getRootCause(e);
-        String problem = address + ": " + requireNonNullElse(cause.getMessage(), "it hung up");
-        link.noteDialProblem(problem);
-        if (e instanceof Conversation.HangUp && ++hangUps == MOST_HANG_UPS) {
-          String advice = "; check TUTTI_TOKEN, and any TUTTI_TLS_CERT and TUTTI_TLS_CA, on both";
-          listener().unreachable(link, "failed the handshake at " + problem + advice);
-        }
-      }
-      release(link.peerId());
-    }
-  }
-
-  private boolean dialOnce(long peerId, HostPort address) throws IOException {
-    SocketChannel socket = SocketChannel.open();
-    Connection connection = null;
-    try {
-      socket.socket().connect(address.resolve(), CONNECT_LIMIT_MILLIS);
-      connection = Handshake.dial(settings, socket, address, peerId);
-    } finally {
-      if (connection == null) {
-        Sockets.close(socket);
+        release(link.peerId());
       }
     }
-    if (connection != null) {
-      listener().connected(connection);
-    }
-    return connection != null;
   }
 
   private void acceptAll() {

@@ -1,4 +1,6 @@
-package io.tutti.internal.settings;
+package io.tutti.internal.logging;
+
+import io.tutti.internal.settings.Setting;
 
 /** How much Tutti's own classes log. Libraries log warnings only. */
 public enum LogLevel {

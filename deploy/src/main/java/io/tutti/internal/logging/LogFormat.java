@@ -1,6 +1,6 @@
-package io.tutti.internal.settings;
+package io.tutti.internal.logging;
 
-import io.tutti.internal.logging.JsonLogging;
+import io.tutti.internal.settings.Setting;
 
 /** What a line of the log looks like. */
 public enum LogFormat {

@@ -3,11 +3,9 @@ package io.tutti.internal.settings;
 import io.tutti.internal.rpc.HostPort;
 import io.tutti.internal.rpc.Hosts;
 import io.tutti.internal.worker.WorkerSettings;
-import java.net.InetAddress;
-import java.net.InetSocketAddress;
-import java.net.UnknownHostException;
 import java.time.Duration;
 import java.util.List;
+import java.util.Optional;
 
 /** A worker's settings, as a daemon or embedded. */
 public final class WorkerOptions {
@@ -23,8 +21,14 @@ public final class WorkerOptions {
   public static final Setting<HostPort> LISTEN =
       Setting.address(
           "--listen",
-          "Where clients connect. Default: a free port on the address that reaches the"
-              + " coordinator.");
+          "Where clients connect. Default: a free port, on loopback unless the cluster spans hosts.");
+
+  private static final Setting<String> INTERFACE =
+      new Setting<>(
+          "--interface",
+          "NAME",
+          "The one network interface by which other hosts are to reach a worker. Default: any.",
+          name -> name);
   private static final Setting<HostPort> DATA =
       Setting.address("--data", "Where other workers connect. Default: as for --listen.");
   private static final Setting<HostPort> ADVERTISE_LISTEN =
@@ -84,6 +88,7 @@ public final class WorkerOptions {
   public static final List<Setting<?>> TUNING =
       List.of(
           TRANSPORT,
+          INTERFACE,
           MEMORY_LIMIT,
           JOB_MEMORY_LIMIT,
           DEVICE_MEMORY_LIMIT,
@@ -106,12 +111,14 @@ public final class WorkerOptions {
                         "give --coordinator HOST:PORT, or set TUTTI_COORDINATOR"));
     String name = values.get(NAME).orElseGet(WorkerOptions::defaultName);
     WorkerSettings.Builder settings = common(name, coordinator, values);
-    HostPort listen =
+    values.get(LISTEN).ifPresent(settings::listen);
+    // A name is not looked up, since it may not resolve yet.
+    HostPort beside =
         values
             .get(LISTEN)
-            .orElseGet(
-                () -> HostPort.of(new InetSocketAddress(Hosts.addressTowards(coordinator), 0)));
-    settings.listen(listen).metrics(values.get(METRICS).orElseGet(() -> loopbackLike(listen)));
+            .or(() -> Optional.of(coordinator).filter(HostPort::isNumeric))
+            .orElse(HostPort.EVERYWHERE);
+    settings.servesClients().metrics(values.get(METRICS).orElseGet(() -> loopbackLike(beside)));
     values.get(ADVERTISE_LISTEN).ifPresent(settings::advertiseListen);
     return settings.build();
   }
@@ -131,6 +138,7 @@ public final class WorkerOptions {
   private static WorkerSettings.Builder common(String name, HostPort coordinator, Values values) {
     WorkerSettings.Builder settings = WorkerSettings.builder(name, coordinator, values.security());
     values.get(DATA).ifPresent(settings::data);
+    values.get(INTERFACE).ifPresent(settings::networkInterface);
     values.get(ADVERTISE_DATA).ifPresent(settings::advertiseData);
     values.get(TRANSPORT).ifPresent(settings::tcpOnly);
     values.get(MEMORY_LIMIT).ifPresent(settings::memoryLimitBytes);
@@ -145,11 +153,6 @@ public final class WorkerOptions {
   }
 
   private static String defaultName() {
-    String suffix = "-" + ProcessHandle.current().pid();
-    try {
-      return InetAddress.getLocalHost().getHostName() + suffix;
-    } catch (UnknownHostException e) {
-      return Hosts.id() + suffix;
-    }
+    return Hosts.name() + "-" + ProcessHandle.current().pid();
   }
 }

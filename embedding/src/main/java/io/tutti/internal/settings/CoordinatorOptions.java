@@ -3,7 +3,7 @@ package io.tutti.internal.settings;
 import io.tutti.internal.coordinator.server.CoordinatorSettings;
 import io.tutti.internal.coordinator.state.Limits;
 import io.tutti.internal.rpc.HostPort;
-import java.nio.file.Path;
+import io.tutti.internal.rpc.Hosts;
 import java.time.Duration;
 import java.util.List;
 import java.util.regex.Pattern;
@@ -63,8 +63,8 @@ public final class CoordinatorOptions {
     if (values.get(STATE).isPresent() || listen.port() == 0) {
       return settings; // nobody could find a free port again, so there is nothing to carry on
     }
-    Path folder = values.stateFolder().resolve(listen.host() + "-" + listen.port());
-    return settings.withState("file:" + folder);
+    return settings.withState(
+        "file:" + StateFolders.claim(values.stateFolder(), listen, Hosts.name()));
   }
 
   /** Returns the settings of a service that by default keeps its state in memory. */
