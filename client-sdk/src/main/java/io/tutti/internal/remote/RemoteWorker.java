@@ -18,7 +18,6 @@ import io.tutti.internal.spi.RankBackend;
 import io.tutti.internal.spi.WorkerBackend;
 import io.tutti.internal.wire.Pulse;
 import java.time.Duration;
-import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.Executors;
@@ -74,8 +73,8 @@ public final class RemoteWorker implements WorkerBackend {
                     Stream.of(info.getGrpcAddress()), info.getOtherGrpcAddressesList().stream())
                 .map(HostPort::parse)
                 .toList());
-    for (Optional<Shortlist.Lead> lead; (lead = shortlist.nextLead()).isPresent(); ) {
-      ManagedChannel channel = Channels.open(lead.get().name(), security);
+    for (Shortlist.Lead lead : shortlist.leads()) {
+      ManagedChannel channel = Channels.open(lead.name(), security);
       try {
         WorkerInfo found =
             WorkerGrpc.newBlockingStub(channel)
@@ -84,9 +83,9 @@ public final class RemoteWorker implements WorkerBackend {
         if (found.getId() == info.getId()) {
           return channel;
         }
-        shortlist.reject(lead.get(), "another worker, " + found.getName() + ", answers");
+        shortlist.reject(lead, "another worker, " + found.getName() + ", answers");
       } catch (StatusRuntimeException e) {
-        shortlist.reject(lead.get(), String.valueOf(e.getMessage()));
+        shortlist.reject(lead, String.valueOf(e.getMessage()));
       }
       Channels.close(channel);
     }

@@ -101,7 +101,8 @@ final class HostResolver extends NameResolver {
     Stream<SocketAddress> answering =
         all.size() < 2
             ? Stream.empty()
-            : new Shortlist(List.of(target)).nextLead().stream().map(Shortlist.Lead::address);
+            : new Shortlist(List.of(target))
+                .leads().first().toJavaUtil().stream().map(Shortlist.Lead::address);
     return Stream.concat(
             answering, all.stream().map(each -> new InetSocketAddress(each, target.port())))
         .distinct()

@@ -5,6 +5,8 @@ import static java.util.Objects.requireNonNullElse;
 import static java.util.concurrent.TimeUnit.MILLISECONDS;
 import static java.util.concurrent.TimeUnit.NANOSECONDS;
 
+import com.google.common.collect.AbstractIterator;
+import com.google.common.collect.FluentIterable;
 import java.io.IOException;
 import java.net.ConnectException;
 import java.net.InetAddress;
@@ -20,6 +22,7 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import org.jspecify.annotations.Nullable;
 
 /**
  * The addresses at which one process may be. It yields those that take a connection, and the caller
@@ -59,8 +62,29 @@ public final class Shortlist {
     }
   }
 
-  /** Returns the next to answer, or nothing when none is left or the thread is interrupted. */
-  public Optional<Answer> next() {
+  /** Yields each as it answers, until none is left or the thread is interrupted. */
+  public Iterable<Answer> answers() {
+    return () ->
+        new AbstractIterator<>() {
+          @Override
+          protected @Nullable Answer computeNext() {
+            Optional<Answer> next = nextAnswer();
+            return next.isPresent() ? next.get() : endOfData();
+          }
+        };
+  }
+
+  /** As {@link #answers}, for a caller that makes a connection of its own. */
+  public FluentIterable<Lead> leads() {
+    return FluentIterable.from(answers())
+        .transform(
+            answer -> {
+              close(answer.socket());
+              return answer.lead();
+            });
+  }
+
+  private Optional<Answer> nextAnswer() {
     Map<SocketChannel, Lead> dialing = new LinkedHashMap<>();
     try (Selector selector = Selector.open()) {
       Optional<SocketChannel> first = race(selector, dialing);
@@ -78,13 +102,6 @@ public final class Shortlist {
     } finally {
       dialing.keySet().forEach(Shortlist::close);
     }
-  }
-
-  /** As {@link #next}, for a caller that makes a connection of its own. */
-  public Optional<Lead> nextLead() {
-    Optional<Answer> answer = next();
-    answer.ifPresent(each -> close(each.socket()));
-    return answer.map(Answer::lead);
   }
 
   /** Notes why what answered is of no use. */

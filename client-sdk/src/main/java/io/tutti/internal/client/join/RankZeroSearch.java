@@ -60,7 +60,7 @@ record RankZeroSearch(Identity identity, Security security) {
     return RankZeroWait.until(
         () -> {
           Shortlist shortlist = new Shortlist(List.of(address));
-          Optional<Shortlist.Lead> lead = shortlist.nextLead();
+          Optional<Shortlist.Lead> lead = shortlist.leads().first().toJavaUtil();
           tried.set(
               lead.map(answering -> answering + ": " + NOT_THIS_RUN).orElse(shortlist.problems()));
           return lead.flatMap(answering -> connect(address, status -> true));
@@ -143,20 +143,19 @@ record RankZeroSearch(Identity identity, Security security) {
     long workerId = Long.parseUnsignedLong(note.group(2), 16);
     Predicate<ClusterStatus> expected =
         status -> status.getWorkersList().stream().anyMatch(w -> w.getInfo().getId() == workerId);
-    Optional<CoordinatorClient> found = Optional.empty();
-    for (Optional<Shortlist.Lead> lead;
-        found.isEmpty() && (lead = shortlist.nextLead()).isPresent(); ) {
+    for (Shortlist.Lead lead : shortlist.leads()) {
       try {
-        found = connect(lead.get().name(), expected);
-        shortlist.reject(lead.get(), NOT_THIS_RUN);
+        Optional<CoordinatorClient> found = connect(lead.name(), expected);
+        if (found.isPresent()) {
+          return found;
+        }
+        shortlist.reject(lead, NOT_THIS_RUN);
       } catch (Refused refused) {
-        shortlist.reject(lead.get(), REFUSAL + refused.getMessage());
+        shortlist.reject(lead, REFUSAL + refused.getMessage());
       }
     }
-    if (found.isEmpty()) {
-      onFailure.accept(shortlist.problems());
-    }
-    return found;
+    onFailure.accept(shortlist.problems());
+    return Optional.empty();
   }
 
   private Optional<CoordinatorClient> connect(HostPort address, Predicate<ClusterStatus> expected) {

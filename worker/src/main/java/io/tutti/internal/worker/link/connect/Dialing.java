@@ -13,7 +13,6 @@ import io.tutti.internal.worker.link.LinkSettings;
 import io.tutti.internal.worker.link.transport.Sockets;
 import java.io.IOException;
 import java.util.List;
-import java.util.Optional;
 
 /** The tries at one link, at each address that the peer offers. */
 final class Dialing {
@@ -48,17 +47,17 @@ final class Dialing {
     Refusal refusal = null;
     boolean mayPass = false;
     boolean hungUp = false;
-    for (Optional<Shortlist.Answer> answer; (answer = shortlist.next()).isPresent(); ) {
+    for (Shortlist.Answer answer : shortlist.answers()) {
       try {
-        return shakeHands(answer.get());
+        return shakeHands(answer);
       } catch (Refusal e) {
         refusal = e;
-        shortlist.reject(answer.get().lead(), "it " + e.getMessage());
+        shortlist.reject(answer.lead(), "it " + e.getMessage());
       } catch (IOException | RuntimeException e) {
         mayPass = true;
         hungUp |= e instanceof Conversation.HangUp;
         shortlist.reject(
-            answer.get().lead(),
+            answer.lead(),
             requireNonNullElse(Throwables.getRootCause(e).getMessage(), "it hung up"));
       }
     }
