@@ -15,6 +15,7 @@ has() { command -v "$1" >/dev/null; }
 # With $2 "whole" it leaves out nothing, not even libc, and takes the release that has a JDK 25.
 unpack_packages() (
   local prefix=$1 kind=$2 scratch deb
+  has apt-get || { echo "tutti: there is no apt-get here: install this system's packages for ${*:3}" >&2 && exit 1; }
   scratch=$(mktemp -d "$tutti_cache/apt.XXXXXX") || exit
   trap 'rm -rf "$scratch"' EXIT
   mkdir -p "$scratch/lists/partial" "$scratch/archives/partial" "$prefix"
@@ -52,10 +53,13 @@ libraries_in() {
 
 # Has an unpacked JDK trust the authorities that this system does, as installing it would.
 trust_system_authorities() {
-  local store
-  store=$(readlink -m "$1/lib/security/cacerts")
-  mkdir -p "${store%/*}"
-  "$1/bin/java" "${BASH_SOURCE[0]%/*}/TrustStore.java" /etc/ssl/certs/ca-certificates.crt "$store"
+  local store=$1/lib/security/cacerts bundle=/etc/ssl/certs/ca-certificates.crt
+  if [[ ! -r $bundle ]]; then
+    bundle=$1/lib/security/mozilla.pem
+    cat "$1"/../../../share/ca-certificates/mozilla/*.crt >"$bundle" || return
+  fi
+  rm -f "$store" # a link to the system's own
+  "$1/bin/java" "${BASH_SOURCE[0]%/*}/TrustStore.java" "$bundle" "$store"
 }
 
 # Unpacks a JDK 25 and Maven in the folder $1. The JDK runs on the libc that came with it.

@@ -15,7 +15,7 @@ declare -A package_of=(
 step() { echo "==> $*" >&2; }
 
 provide_debian_packages() {
-  local missing=() program
+  local missing=() program jdk17
   has micromamba || [[ -n ${TUTTI_TEST_MPIRUN:-} ]] || ((EUID != 0)) || package_of[mpirun.openmpi]=openmpi-bin
   for program in "${!package_of[@]}"; do
     has "$program" || missing+=("${package_of[$program]}")
@@ -23,10 +23,7 @@ provide_debian_packages() {
   [[ -n ${TUTTI_TEST_JAVA17_HOME:-} ]] || find_jdk 17 17 >/dev/null || missing+=(openjdk-17-jdk-headless)
   ((${#missing[@]} > 0)) || return 0
 
-  if ! has apt-get; then
-    echo "check: there is no apt-get here: install this system's packages for ${missing[*]}" >&2
-    exit 1
-  elif ((EUID == 0)); then
+  if ((EUID == 0)) && has apt-get; then
     step "Installing ${missing[*]}"
     (install_packages "${missing[@]}")
   else
@@ -36,6 +33,10 @@ provide_debian_packages() {
     unpack_packages "$unpacked" own "${missing[@]}" fonts-dejavu-core
     for program in "${!package_of[@]}"; do
       has "$program" || wrap_unpacked "$program"
+    done
+    # The tests run Maven on it too.
+    for jdk17 in "$unpacked"/usr/lib/jvm/java-17-openjdk-*; do
+      if [[ -d $jdk17 ]]; then trust_system_authorities "$jdk17"; fi
     done
   fi
 }

@@ -198,6 +198,24 @@ final class HealingTest {
     assertThat(spent.err()).contains("--max-restarts is used up");
   }
 
+  @Test
+  void aRankThatFailsBeforeAnyHasJoinedIsStartedAgain() {
+    Path program =
+        rig.write(
+            "Late.java",
+            """
+        public class Late {
+          public static void main(String[] args) {
+            if (System.getenv("TUTTI_REPLACEMENT") == null) System.exit(3);
+            try (var world = io.tutti.Tutti.init()) { System.out.println(world.isReplacement()); }
+          }
+        }
+        """);
+    assertThat(
+            rig.tutti("run", "-n", "1", "--max-restarts", "1", program.toString()).succeed().out())
+        .isEqualTo("false\n");
+  }
+
   private void signal(String name, ProcessHandle process) {
     rig.command("bash", "-c", "kill -" + name + " " + process.pid()).succeed();
   }

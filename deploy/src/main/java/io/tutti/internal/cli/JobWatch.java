@@ -31,7 +31,10 @@ final class JobWatch {
   /** A coordinator that is away may well have the job, so that counts as running. */
   Ranks.Stage stage() {
     return runs()
-        .map(runs -> runs.filter(run -> !earlier.contains(run.getAttemptId())).toList())
+        .map(
+            runs ->
+                runs.filter(run -> !earlier.contains(run.getAttemptId()) && !failedToForm(run))
+                    .toList())
         .map(
             own ->
                 own.isEmpty()
@@ -48,5 +51,9 @@ final class JobWatch {
           .probe()
           .map(status -> status.getJobsList().stream().filter(run -> run.getName().equals(job)));
     }
+  }
+
+  private static boolean failedToForm(ClusterStatus.Job run) {
+    return run.getState().equals("failed") && run.getRanksCount() < run.getSize();
   }
 }

@@ -12,7 +12,7 @@ import io.tutti.internal.launch.UserProgram;
 import io.tutti.internal.logging.LogFormat;
 import io.tutti.internal.logging.LogLevel;
 import io.tutti.internal.rpc.HostPort;
-import io.tutti.internal.rpc.Scratch;
+import io.tutti.internal.rpc.TemporaryFolders;
 import io.tutti.internal.settings.Setting;
 import io.tutti.internal.settings.Values;
 import io.tutti.internal.settings.WorkerOptions;
@@ -139,7 +139,7 @@ final class RunCommand extends SettingsCommand {
     Duration stopTimeout = values.get(STOP_TIMEOUT).orElse(DEFAULT_STOP_TIMEOUT);
     Signals.allow(stopTimeout);
     Map<String, String> variables = LocalCluster.workerVariables(values, LogLevel.INFO);
-    Path scratch = Files.createTempDirectory(Scratch.folder(), "tutti-run-");
+    Path scratch = Files.createTempDirectory(TemporaryFolders.folder(), "tutti-run-");
     try (ExecutorService compiler = Executors.newSingleThreadExecutor();
         LocalCluster cluster = new LocalCluster();
         Ranks ranks = new Ranks(scratch, stopTimeout, notice -> tell(values, notice))) {

@@ -18,10 +18,7 @@ import picocli.CommandLine.Parameters;
       "Merges the traces that ranks wrote under TUTTI_TRACE into one Chrome trace.",
       "Perfetto and chrome://tracing open it. A job may still be running."
     },
-    footer = {
-      "  TUTTI_TRACE=traces tutti run -n 4 Train.java",
-      "  tutti trace traces > timeline.json"
-    })
+    footer = {"  tutti trace traces > timeline.json    # after TUTTI_TRACE=traces tutti run ..."})
 final class TraceCommand implements Callable<Integer> {
   @Parameters(paramLabel = "FOLDER", description = "The folder that TUTTI_TRACE named.")
   private Path folder = Path.of("");

@@ -1,6 +1,7 @@
 package io.tutti.internal.launch;
 
-import java.net.URISyntaxException;
+import com.google.common.io.Resources;
+import java.net.URI;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
@@ -56,11 +57,11 @@ public final class Installation {
   }
 
   static Path file(String name) {
-    try {
-      var jar = Installation.class.getProtectionDomain().getCodeSource().getLocation().toURI();
-      return Path.of(jar).resolveSibling("..").normalize().resolve(name);
-    } catch (URISyntaxException e) {
-      throw new IllegalStateException("cannot tell where Tutti is installed", e);
-    }
+    // Not by the class's code source: that is unknown once the class cache has moved with its
+    // folder.
+    String own = Installation.class.getName().replace('.', '/') + ".class";
+    String url = Resources.getResource(Installation.class, "/" + own).toString();
+    URI jar = URI.create(url.substring(0, url.length() - own.length()).replaceAll("^jar:|!/$", ""));
+    return Path.of(jar).resolveSibling("..").normalize().resolve(name);
   }
 }

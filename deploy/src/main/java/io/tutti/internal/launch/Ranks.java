@@ -104,7 +104,10 @@ public final class Ranks implements AutoCloseable {
             "%s; starting a replacement (%s of at most %s)"
                 .formatted(failure, ++replaced, restarts));
         ProcessBuilder replacement = copies.apply(exit.rank());
-        replacement.environment().put("TUTTI_REPLACEMENT", String.valueOf(now == Stage.BEGUN));
+        replacement.environment().put("TUTTI_REPLACEMENT", "true");
+        if (now == Stage.NOT_BEGUN) {
+          replacement.environment().put("TUTTI_LAUNCH_NOT_BEGUN", "true");
+        }
         startOne(exit.rank(), replacement);
         continue;
       }
@@ -196,6 +199,7 @@ public final class Ranks implements AutoCloseable {
     Map<String, String> environment = command.environment();
     environment.remove("TUTTI_WORKER");
     environment.remove("TUTTI_REPLACEMENT");
+    environment.remove("TUTTI_LAUNCH_NOT_BEGUN");
     environment.putAll(variables);
     environment.put("RANK", Integer.toString(rank));
     environment.put("LOCAL_RANK", Integer.toString(rank));

@@ -84,6 +84,12 @@ final class AddressesTest {
   }
 
   @Test
+  void throughARendezvousThoughOnlyRankZeroKnowsTheNameThatItsLauncherGave() {
+    head.name(rig, "head", "127.0.1.1 train_head");
+    meet(rendezvous(), MASTER);
+  }
+
+  @Test
   void byTheNameThatACertificateHas() {
     for (Host host : List.of(head, node)) {
       host.name(rig, "unknown", "10.0.0.1 head.test", "10.0.0.2 node.test");

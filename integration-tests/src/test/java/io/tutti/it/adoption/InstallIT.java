@@ -49,7 +49,13 @@ final class InstallIT {
 
     unpacked = Files.createDirectory(rig.folder().resolve("my tools"));
     Path archive = clone.resolve("deploy/target/tutti-" + VERSION + ".tar.gz");
-    rig.command("tar", "-xzf", archive.toString(), "-C", unpacked.toString()).succeed();
+    // It is first run elsewhere, and moves with its class cache.
+    rig.command("tar", "-xzf", archive.toString(), "-C", clone.toString()).succeed();
+    Path first = clone.resolve("tutti-" + VERSION);
+    rig.command(first + "/bin/tutti", "--version")
+        .env("TUTTI_JAVA_HOME", Project.java25Home().toString())
+        .succeed();
+    Files.move(first, unpacked.resolve(first.getFileName()));
     rig.command("rm", "-rf", clone.toString()).succeed();
     Files.createSymbolicLink(
         rig.folder().resolve("link"), Path.of("my tools/tutti-" + VERSION + "/bin/tutti"));

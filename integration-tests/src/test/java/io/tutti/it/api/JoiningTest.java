@@ -194,7 +194,13 @@ final class JoiningTest {
       assertThatThrownBy(() -> Tutti.connect(address))
           .isExactlyInstanceOf(TuttiException.class)
           .hasMessageContainingAll(address, "tutti coordinator");
-      assertThatThrownBy(() -> Tutti.init(pair(0).rendezvous("redis://" + address).build()))
+      assertThatThrownBy(
+              () ->
+                  Tutti.init(
+                      pair(0)
+                          .rendezvous("redis://" + address)
+                          .timeout(Duration.ofSeconds(1))
+                          .build()))
           .isExactlyInstanceOf(TuttiException.class)
           .hasMessageContainingAll(address, "TUTTI_RENDEZVOUS");
     }

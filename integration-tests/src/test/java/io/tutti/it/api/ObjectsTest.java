@@ -149,7 +149,8 @@ final class ObjectsTest extends OnBothClusters {
                   : () -> picky.allReduce("x", String::concat);
           assertThatExceptionOfType(MismatchException.class)
               .isThrownBy(call)
-              .withMessageContaining("called gather on objects, but another called allReduce");
+              .withMessageContainingAll(
+                  "rank 1 called gather(objects, root 0)", "called allReduce(objects)");
         });
   }
 

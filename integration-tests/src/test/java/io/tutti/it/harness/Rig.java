@@ -22,7 +22,6 @@ import org.junit.jupiter.api.extension.AfterAllCallback;
 import org.junit.jupiter.api.extension.AfterEachCallback;
 import org.junit.jupiter.api.extension.BeforeAllCallback;
 import org.junit.jupiter.api.extension.ExtensionContext;
-import org.junit.jupiter.api.extension.ExtensionContext.Namespace;
 
 /**
  * Starts processes for tests, shows their output when a test fails, and always stops them: after
@@ -54,6 +53,8 @@ public final class Rig implements BeforeAllCallback, AfterEachCallback, AfterAll
   public static Rig lasting() {
     Rig rig = new Rig();
     rig.lasting = true;
+    // To JUnit, each class that Surefire hands to one of its JVMs is a run of its own.
+    Runtime.getRuntime().addShutdownHook(new Thread(rig::stopAtExit));
     return rig;
   }
 
@@ -201,11 +202,6 @@ public final class Rig implements BeforeAllCallback, AfterEachCallback, AfterAll
   @Override
   public void beforeAll(ExtensionContext context) {
     openClasses++;
-    if (lasting) {
-      // JUnit closes what this store holds when the run ends.
-      AutoCloseable stopping = this::stop;
-      context.getRoot().getStore(Namespace.GLOBAL).put(this, stopping);
-    }
   }
 
   @Override
@@ -225,6 +221,14 @@ public final class Rig implements BeforeAllCallback, AfterEachCallback, AfterAll
     }
     if (openClasses == 0 && !lasting) {
       stop();
+    }
+  }
+
+  private void stopAtExit() {
+    try {
+      stop();
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
     }
   }
 

@@ -32,7 +32,8 @@ final class JsonLogTest {
       coordinator.awaitErr("failed.*\n");
     }
 
-    JsonObject failure = lines(coordinator).getFirst();
+    assertThat(lines(coordinator).getFirst().get("message").getAsString()).contains("w0", "lost");
+    JsonObject failure = lines(coordinator).get(1);
     assertThat(failure.get("job").getAsString()).isEqualTo(JOB);
     assertThat(failure.get("rank").getAsString()).isEqualTo("0");
     assertThat(failure.get("level").getAsString()).isEqualTo("info");

@@ -4,10 +4,14 @@ import static io.tutti.it.operations.Probes.eventually;
 import static io.tutti.it.operations.Probes.findAll;
 import static io.tutti.it.operations.Probes.get;
 import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.stream.Collectors.partitioningBy;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import com.google.gson.JsonElement;
 import com.google.gson.JsonParser;
+import io.tutti.Cluster;
+import io.tutti.Job;
+import io.tutti.Tutti;
 import io.tutti.it.harness.Child;
 import io.tutti.it.harness.Daemons;
 import io.tutti.it.harness.Launch;
@@ -18,6 +22,7 @@ import java.net.URLEncoder;
 import java.nio.file.Files;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.api.extension.RegisterExtension;
@@ -35,7 +40,8 @@ final class PrometheusTest {
     promtool("test", "rules", "deploy/prometheus/rules.test.yml").succeed();
 
     assertThat(findAll("alertname: (\\w+)$", read("deploy/prometheus/rules.test.yml")))
-        .isEqualTo(findAll("alert: (\\w+)", read("deploy/prometheus/rules.yml")));
+        .containsExactlyInAnyOrderElementsOf(
+            findAll("alert: (\\w+)", read("deploy/prometheus/rules.yml")));
   }
 
   @Test
@@ -55,7 +61,10 @@ final class PrometheusTest {
     holds(
         "topk(1, rate(tutti_rank_awaited_seconds_total[10s])) and"
             + " tutti_rank_awaited_seconds_total{rank='1'}");
-    shippedQueries().forEach(this::holds);
+    Map<Boolean, List<String>> needsAFailure =
+        shippedQueries().stream()
+            .collect(partitioningBy(query -> query.contains("tutti_job_failure")));
+    needsAFailure.get(false).forEach(this::holds);
     metricsAreAsDocumented(coordinator.getWithKey("/metrics"));
     assertThat(daemons.worker(0).get("/readyz")).isEqualTo("ready\n");
 
@@ -74,6 +83,13 @@ final class PrometheusTest {
     assertThat(coordinator.getWithKey("/targets"))
         .contains("\"w1\"")
         .doesNotContain("\"w0\"", "\"w2\"");
+
+    try (Cluster cluster = Tutti.connect(daemons.address());
+        Job doomed = cluster.createJob("doomed", 1)) {
+      doomed.rank(0).abort("it has diverged");
+    }
+    needsAFailure.get(true).forEach(this::holds);
+    holds("ALERTS{alertname='TuttiJobFailed', job_name='doomed'}");
   }
 
   /** Only the address and the pace differ from what is shipped. */

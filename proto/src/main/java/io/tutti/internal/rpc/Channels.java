@@ -59,6 +59,7 @@ public final class Channels {
   }
 
   private static NettyChannelBuilder builder(HostPort target, Security security) {
+    security.checkDial();
     Dialer dialer = new Dialer(target, security);
     return ((NettyChannelBuilder)
             Grpc.newChannelBuilder(

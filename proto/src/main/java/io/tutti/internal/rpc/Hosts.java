@@ -56,7 +56,9 @@ public final class Hosts {
     if (chosen != null && !chosen.isBlank()) {
       return Path.of(chosen.strip()).toAbsolutePath();
     }
-    return Files.isDirectory(DEFAULT_SHARED_MEMORY) ? DEFAULT_SHARED_MEMORY : Scratch.folder();
+    return Files.isDirectory(DEFAULT_SHARED_MEMORY)
+        ? DEFAULT_SHARED_MEMORY
+        : TemporaryFolders.folder();
   }
 
   /**

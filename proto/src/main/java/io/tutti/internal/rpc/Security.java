@@ -43,7 +43,7 @@ public final class Security {
   private Security(
       Map<String, String> environment, @Nullable String token, OwnSecret found, boolean open) {
     // Every use of Netty begins with one of these.
-    Scratch.offerTo("io.grpc.netty.shaded.io.netty.native.workdir");
+    TemporaryFolders.offerTo("io.grpc.netty.shaded.io.netty.native.workdir");
     this.token = token;
     this.open = open;
     metricsToken = printable(environment, "TUTTI_METRICS_TOKEN");
@@ -144,6 +144,12 @@ public final class Security {
     return unclear && mayListenEverywhere()
         ? new InetSocketAddress(address.port())
         : new InetSocketAddress(first, address.port());
+  }
+
+  void checkDial() {
+    if (files != null) {
+      files.checkDials();
+    }
   }
 
   public boolean mayLeaveLoopback() {

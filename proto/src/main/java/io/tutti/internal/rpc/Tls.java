@@ -67,9 +67,6 @@ final class Tls {
           certificate == null || key == null
               ? null
               : OwnCertificate.read(new PemFile(CERTIFICATE, certificate), new PemFile(KEY, key));
-      if (own != null && mutual) {
-        own.checkUse(OwnCertificate.Use.CLIENT);
-      }
       KeyManager[] identity =
           own == null
               ? new KeyManager[0]
@@ -103,6 +100,13 @@ final class Tls {
               .formatted(address, flag, CERTIFICATE, KEY));
     }
     own.checkUse(OwnCertificate.Use.SERVER);
+  }
+
+  /** Refuses the user's files if a listener that demands a certificate would. */
+  void checkDials() {
+    if (own != null && mutual) {
+      own.checkUse(OwnCertificate.Use.CLIENT);
+    }
   }
 
   /** As {@link OwnCertificate#named}. */

@@ -179,7 +179,8 @@ final class RpcServerTest {
             Map.of("TUTTI_ENCRYPT", "maybe"), "TUTTI_ENCRYPT",
             Map.of("TUTTI_TOKEN", "a\nb"), "TUTTI_TOKEN",
             Map.of("TUTTI_TLS_CERT", certificate), "TUTTI_TLS_KEY",
-            Map.of("TUTTI_TLS_CERT", certificate, "TUTTI_TLS_KEY", certificate), "PKCS#8",
+            Map.of("TUTTI_TLS_CERT", certificate, "TUTTI_TLS_KEY", certificate),
+                "no PEM private key",
             Map.of("TUTTI_TLS_CA", certificate + ".missing"), "TUTTI_TLS_CA",
             Map.of("TUTTI_TLS_MUTUAL", "1"), "TUTTI_TLS_CERT")
         .forEach(

@@ -52,9 +52,11 @@ final class Registration implements AutoCloseable {
   private static final int SILENT_BEATS = 3;
 
   private static final int QUIET_TRIES = 10;
+  private static final Duration LAST_TRY = Duration.ofSeconds(5);
 
   private final HostPort coordinator;
   private final Duration startTimeout;
+  private final long startNanos = System.nanoTime();
   private final ManagedChannel channel;
   private final ScheduledThreadPoolExecutor thread =
       new ScheduledThreadPoolExecutor(
@@ -84,7 +86,7 @@ final class Registration implements AutoCloseable {
 
   /** Repeats a step for as long as it fails for want of the coordinator, its name or a route. */
   <T> T await(Supplier<T> step) {
-    long start = System.nanoTime();
+
     for (int tries = 0; ; tries++, LockSupport.parkNanos(RETRY_PAUSE.toNanos())) {
       try {
         return step.get();
@@ -98,8 +100,7 @@ final class Registration implements AutoCloseable {
         if (status.getCode() != Status.Code.UNAVAILABLE
             && status.getCode() != Status.Code.DEADLINE_EXCEEDED) {
           throw refused(e);
-        } else if (System.nanoTime() - start > startTimeout.toNanos()
-            || Thread.currentThread().isInterrupted()) {
+        } else if (nanosLeft() < 0 || Thread.currentThread().isInterrupted()) {
           throw unreachable(e);
         }
         if (tries == QUIET_TRIES) {
@@ -114,7 +115,7 @@ final class Registration implements AutoCloseable {
     return await(
             () ->
                 CoordinatorGrpc.newBlockingStub(channel)
-                    .withDeadlineAfter(startTimeout)
+                    .withDeadlineAfter(Duration.ofNanos(Math.max(nanosLeft(), LAST_TRY.toNanos())))
                     .describe(DescribeRequest.getDefaultInstance()))
         .getListensBeyondLoopback();
   }
@@ -123,7 +124,10 @@ final class Registration implements AutoCloseable {
   void start(WorkerInfo info, Engine engine) {
     thread.execute(() -> open(info, engine));
     try {
-      registered.get(startTimeout.toNanos(), TimeUnit.NANOSECONDS);
+      // What was spent on starting and warming up is no fault of the coordinator.
+      registered.get(
+          Math.max(nanosLeft(), Math.min(startTimeout.toNanos(), LAST_TRY.toNanos())),
+          TimeUnit.NANOSECONDS);
     } catch (ExecutionException e) {
       throw refused(e);
     } catch (TimeoutException e) {
@@ -132,6 +136,10 @@ final class Registration implements AutoCloseable {
       Thread.currentThread().interrupt();
       throw new TuttiException("interrupted while registering with " + coordinator, e);
     }
+  }
+
+  private long nanosLeft() {
+    return startTimeout.toNanos() - (System.nanoTime() - startNanos);
   }
 
   private TuttiException refused(Exception cause) {

@@ -149,6 +149,8 @@ record JoinSettings(
         options
             .replacement()
             .or(() -> environment.parse("TUTTI_REPLACEMENT", JoinSettings::isReplacement))
+            // `tutti run` knows that no rank has joined, so there is no place to take over.
+            .filter(told -> !environment.has("TUTTI_LAUNCH_NOT_BEGUN"))
             .orElse(false);
     if (replacement && place.rank() == 0 && !(meeting instanceof Service)) {
       throw new IllegalArgumentException(

@@ -18,6 +18,7 @@ import io.tutti.internal.remote.RemoteWorker;
 import io.tutti.internal.rpc.FailureException;
 import io.tutti.internal.rpc.HostPort;
 import io.tutti.internal.rpc.Hosts;
+import io.tutti.internal.rpc.Interfaces;
 import io.tutti.internal.rpc.Protocol;
 import io.tutti.internal.rpc.Security;
 import io.tutti.internal.spi.Embedding;
@@ -73,7 +74,8 @@ public final class Joiner {
       return joinService(service);
     }
     Embedding embedding = Embeddings.load();
-    RankZeroSearch search = new RankZeroSearch(identity, security);
+    RankZeroSearch search =
+        new RankZeroSearch(identity, security, environment.text(Interfaces.VARIABLE));
     if (identity.rank() != 0) {
       CoordinatorClient coordinator = search.await(settings.meeting(), remaining());
       services.add(coordinator::close);
@@ -148,7 +150,7 @@ public final class Joiner {
         return;
       } catch (RendezvousPoint.Away e) {
         if (remaining().compareTo(RETRY_PAUSE) < 0 || Thread.currentThread().isInterrupted()) {
-          throw e;
+          throw new TuttiException(String.valueOf(e.getMessage()), e);
         }
         if (!warned) {
           logger.warn("{}; trying again until TUTTI_TIMEOUT", e.getMessage());

@@ -165,6 +165,7 @@ enum KnownLauncher {
     // Slurm numbers its special steps down from 2^32, which some releases print as negative.
     return this == SLURM
         && environment.has("SLURM_JOB_ID")
+        && environment.text(rankVariable).orElse("0").equals("0")
         && environment.text("SLURM_STEP_ID").filter(id -> id.matches("\\d{1,9}")).isEmpty();
   }
 

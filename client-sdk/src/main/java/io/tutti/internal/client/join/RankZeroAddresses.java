@@ -17,35 +17,48 @@ import org.slf4j.LoggerFactory;
  * @param dialed the addresses that lead there, the best first, with any port
  */
 record RankZeroAddresses(HostPort listen, List<HostPort> dialed) {
-  /** For an address that all ranks know, which behind NAT or a service is not this host's own. */
+  /**
+   * For an address that all ranks know. Rank 0's own host may take it for loopback, or for several
+   * addresses, or behind NAT for none of its own.
+   */
   static RankZeroAddresses known(HostPort master, Environment environment, Security security) {
-    if (!security.mayListenEverywhere() || master.lookUp().stream().anyMatch(Interfaces::isOwn)) {
+    List<InetAddress> meant = master.lookUp().stream().filter(Interfaces::isOwn).toList();
+    boolean clear =
+        !meant.isEmpty()
+            && (!master.isPublicName()
+                || (meant.size() == 1 && Interfaces.isOutward(meant.get(0))));
+    if (clear || !security.mayListenEverywhere()) {
       return new RankZeroAddresses(master, List.of(master));
+    } else if (meant.isEmpty()) {
+      LoggerFactory.getLogger(RankZeroAddresses.class)
+          .warn(
+              "MASTER_ADDR, {}, is no address of rank 0's host, so rank 0 listens on those that it has",
+              master.host());
     }
-    LoggerFactory.getLogger(RankZeroAddresses.class)
-        .warn(
-            "MASTER_ADDR, {}, is no address of rank 0's host, so rank 0 listens on all that it has",
-            master.host());
+    RankZeroAddresses own =
+        of(own(Optional.empty(), environment, security), master.port(), environment, security);
     return new RankZeroAddresses(
-        HostPort.EVERYWHERE.withPort(master.port()), own(Optional.empty(), environment, security));
+        own.listen, Stream.concat(own.dialed.stream(), Stream.of(master)).distinct().toList());
   }
 
   /** For an address that rank 0 publishes. */
   static RankZeroAddresses published(
       JoinSettings.Published meeting, Environment environment, Security security) {
-    if (meeting.host().isPresent()) {
-      HostPort master = new HostPort(meeting.host().get(), meeting.port());
-      RankZeroAddresses known = known(master, environment, security);
-      return new RankZeroAddresses(
-          known.listen,
-          Stream.concat(known.dialed.stream(), Stream.of(master)).distinct().toList());
-    }
-    List<HostPort> own = own(meeting.rendezvous().landmark(), environment, security);
-    boolean everywhere =
-        own.size() > 1 && security.mayListenEverywhere() && !environment.has(Interfaces.VARIABLE);
-    return new RankZeroAddresses(
-        (everywhere ? HostPort.EVERYWHERE : own.get(0)).withPort(meeting.port()),
-        everywhere ? own : own.subList(0, 1));
+    return meeting.host().isPresent()
+        ? known(new HostPort(meeting.host().get(), meeting.port()), environment, security)
+        : of(
+            own(meeting.rendezvous().landmark(), environment, security),
+            meeting.port(),
+            environment,
+            security);
+  }
+
+  private static RankZeroAddresses of(
+      List<HostPort> own, int port, Environment environment, Security security) {
+    // Even one address does not do: this host's ranks may dial a name that is loopback here.
+    return security.mayListenEverywhere() && !environment.has(Interfaces.VARIABLE)
+        ? new RankZeroAddresses(HostPort.EVERYWHERE.withPort(port), own)
+        : new RankZeroAddresses(own.get(0).withPort(port), own.subList(0, 1));
   }
 
   List<HostPort> dialedAt(int port) {

@@ -14,9 +14,11 @@ import io.tutti.internal.client.session.RankSession.Identity;
 import io.tutti.internal.proto.ClusterStatus;
 import io.tutti.internal.proto.WorkerInfo;
 import io.tutti.internal.rpc.HostPort;
+import io.tutti.internal.rpc.Interfaces;
 import io.tutti.internal.rpc.JobStatus;
 import io.tutti.internal.rpc.Security;
 import io.tutti.internal.rpc.Shortlist;
+import java.net.InetAddress;
 import java.time.Duration;
 import java.util.List;
 import java.util.Optional;
@@ -25,6 +27,7 @@ import java.util.function.Consumer;
 import java.util.function.Predicate;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
+import java.util.stream.Stream;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -35,7 +38,7 @@ import org.slf4j.LoggerFactory;
  * port may have a new owner. So a note also names rank 0's worker, whose id is random, and a
  * coordinator that has already seen this rank end is passed over.
  */
-record RankZeroSearch(Identity identity, Security security) {
+record RankZeroSearch(Identity identity, Security security, Optional<String> networkInterface) {
   private static final Logger logger = LoggerFactory.getLogger(RankZeroSearch.class);
   private static final Pattern NOTE = Pattern.compile("(\\S+) ([0-9a-f]{16})\\s*");
   private static final String NOT_THIS_RUN = "what answers is not this run's rank 0";
@@ -56,14 +59,22 @@ record RankZeroSearch(Identity identity, Security security) {
       return awaitNote(published.rendezvous(), timeout);
     }
     HostPort address = ((Master) meeting).address();
+    // If this is rank 0's host, the name may lead to loopback, while rank 0 keeps to one interface.
+    boolean here = networkInterface.isPresent() && address.isPublicName() && address.isLoopback();
+    List<HostPort> candidates =
+        Stream.concat(
+                Stream.of(address),
+                (here ? Interfaces.outward(networkInterface) : List.<InetAddress>of())
+                    .stream().map(own -> HostPort.of(own, address.port())))
+            .toList();
     AtomicReference<String> tried = new AtomicReference<>("");
     return RankZeroWait.until(
         () -> {
-          Shortlist shortlist = new Shortlist(List.of(address));
+          Shortlist shortlist = new Shortlist(candidates);
           Optional<Shortlist.Lead> lead = shortlist.leads().first().toJavaUtil();
           tried.set(
               lead.map(answering -> answering + ": " + NOT_THIS_RUN).orElse(shortlist.problems()));
-          return lead.flatMap(answering -> connect(address, status -> true));
+          return lead.flatMap(answering -> connect(answering.name(), status -> true));
         },
         identity,
         () ->

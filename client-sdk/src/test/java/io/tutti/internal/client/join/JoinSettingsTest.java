@@ -52,6 +52,7 @@ final class JoinSettingsTest {
           ALPS_APP_PE=2;ALPS_APP_ID=5;WORLD_SIZE=4                                 | 5          | 0
           PMIX_RANK=2;PMIX_NAMESPACE=n;WORLD_SIZE=4;SLURM_PROCID=0;SLURM_NTASKS=1  | n          | 0
           SLURM_PROCID=2;SLURM_NTASKS=4;SLURM_JOB_ID=9;SLURM_STEP_ID=1             | slurm-9.1  | 0
+          SLURM_PROCID=2;SLURM_NTASKS=4;SLURM_JOB_ID=9                             | slurm-9.0  | 0
           SLURM_PROCID=2;SLURM_NTASKS=4;PMIX_RANK=2;PMIX_NAMESPACE=slurm.pmix.9.1  | default    | 0
           SLURM_PROCID=2;SLURM_NTASKS=4;PALS_RANKID=2;PALS_APID=9.1                | default    | 0
           SLURM_PROCID=2;SLURM_NTASKS=4;SLURM_STEP_ID=1;ALPS_APP_PE=2;ALPS_APP_ID=5 | default   | 0

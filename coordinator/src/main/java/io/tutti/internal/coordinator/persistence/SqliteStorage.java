@@ -4,7 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import com.google.protobuf.ByteString;
 import io.tutti.internal.rpc.PrivateFiles;
-import io.tutti.internal.rpc.Scratch;
+import io.tutti.internal.rpc.TemporaryFolders;
 import java.io.IOException;
 import java.nio.file.FileAlreadyExistsException;
 import java.nio.file.Files;
@@ -41,14 +41,14 @@ final class SqliteStorage implements StateStorage {
       config.setBusyTimeout(500);
       config.setGetGeneratedKeys(false);
       Path file = createFile(spec.path());
-      Scratch.offerTo(LIBRARY_FOLDER);
+      TemporaryFolders.offerTo(LIBRARY_FOLDER);
       // Where no temporary folder lets a library load, as in a strict container, this one may.
       System.getProperties().putIfAbsent(LIBRARY_FOLDER, spec.path().toAbsolutePath().toString());
       connection = config.createConnection("jdbc:sqlite:" + file.toUri());
     } catch (SQLException e) {
       throw e.getCause() instanceof NativeLibraryNotFoundException
-              && Scratch.forLibraries().isEmpty()
-          ? new StorageException("SQLite cannot be unpacked: " + Scratch.problem(), e)
+              && TemporaryFolders.forLibraries().isEmpty()
+          ? new StorageException("SQLite cannot be unpacked: " + TemporaryFolders.problem(), e)
           : explain(e);
     } catch (IOException e) {
       throw new StorageException("cannot use " + spec + " (" + e + "): choose another --state", e);

@@ -8,7 +8,7 @@ import static jcuda.driver.CUdevice_attribute.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABI
 
 import com.google.errorprone.annotations.CanIgnoreReturnValue;
 import io.tutti.TuttiException;
-import io.tutti.internal.rpc.Scratch;
+import io.tutti.internal.rpc.TemporaryFolders;
 import io.tutti.internal.worker.memory.Downcalls;
 import java.io.File;
 import java.io.IOException;
@@ -172,7 +172,9 @@ final class Driver {
     }
     String shared = System.getProperty(TEMPORARY_FOLDER);
     try {
-      Path parent = Scratch.forLibraries().orElseThrow(() -> new IOException(Scratch.problem()));
+      Path parent =
+          TemporaryFolders.forLibraries()
+              .orElseThrow(() -> new IOException(TemporaryFolders.problem()));
       File folder = Files.createTempDirectory(parent, "tutti-jcuda-").toFile();
       folder.deleteOnExit();
       System.setProperty(TEMPORARY_FOLDER, folder.getPath());

@@ -12,6 +12,7 @@ import io.tutti.internal.worker.link.Link;
 import io.tutti.internal.worker.link.LinkSettings;
 import io.tutti.internal.worker.link.transport.Sockets;
 import java.io.IOException;
+import java.time.Duration;
 import java.util.List;
 
 /** The tries at one link, at each address that the peer offers. */
@@ -83,7 +84,11 @@ final class Dialing {
   private boolean shakeHands(Shortlist.Answer answer) throws IOException {
     Connection connection = null;
     try {
-      connection = Handshake.dial(settings, answer.socket(), answer.lead().name(), link.peerId());
+      // Something that accepts and stays silent must not hide the other addresses.
+      Duration patience =
+          addresses.size() > 1 ? Handshake.STRANGER_LIMIT : settings.liveness().get();
+      connection =
+          Handshake.dial(settings, answer.socket(), answer.lead().name(), link.peerId(), patience);
     } finally {
       if (connection == null) {
         Sockets.close(answer.socket());

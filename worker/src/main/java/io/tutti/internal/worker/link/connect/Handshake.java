@@ -41,7 +41,7 @@ import org.jspecify.annotations.Nullable;
  * </ol>
  */
 final class Handshake implements AutoCloseable {
-  private static final Duration STRANGER_LIMIT = Duration.ofSeconds(5);
+  static final Duration STRANGER_LIMIT = Duration.ofSeconds(5);
 
   /** Every kind of transport, the best first. The order is part of the protocol. */
   private static final List<Transport.Factory> TRANSPORTS =
@@ -64,16 +64,21 @@ final class Handshake implements AutoCloseable {
   /**
    * Returns null if the peer is dialing this worker, and keeps its own connection.
    *
+   * @param helloLimit how long whoever answers has to say hello
    * @throws Refusal if trying again will not help
    */
   static @Nullable Connection dial(
-      LinkSettings settings, SocketChannel socket, HostPort address, long peerId)
+      LinkSettings settings,
+      SocketChannel socket,
+      HostPort address,
+      long peerId,
+      Duration helloLimit)
       throws IOException {
     Introduction introduction =
         Introduction.dialing(
             Port.DATA, settings.security(), address, local(socket), remote(socket));
     try (var handshake = new Handshake(settings, socket)) {
-      return handshake.asDialer(introduction, peerId);
+      return handshake.asDialer(introduction, peerId, helloLimit);
     } catch (Conversation.HangUp e) {
       throw introduction.explain(e).map(IOException.class::cast).orElse(e);
     }
@@ -97,9 +102,11 @@ final class Handshake implements AutoCloseable {
     }
   }
 
-  private @Nullable Connection asDialer(Introduction introduction, long peerId) throws IOException {
-    conversation.allow(settings.liveness().get());
+  private @Nullable Connection asDialer(Introduction introduction, long peerId, Duration helloLimit)
+      throws IOException {
+    conversation.allow(helloLimit);
     exchangeHellos(introduction);
+    conversation.allow(settings.liveness().get());
     conversation.say(introduction.proof());
     if (!introduction.isProof(conversation.hear(Introduction.PROOF_BYTES))) {
       throw introduction.anotherSecret();

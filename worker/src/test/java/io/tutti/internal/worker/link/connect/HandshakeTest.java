@@ -68,7 +68,8 @@ class HandshakeTest {
           new FutureTask<>(() -> Handshake.accept(other, accepted, _ -> true)));
 
       assertThatThrownBy(
-              () -> Handshake.dial(settings(1, folder, LONG), socket, address(server), PEER_ID))
+              () ->
+                  Handshake.dial(settings(1, folder, LONG), socket, address(server), PEER_ID, LONG))
           .hasMessageContaining("another worker answers");
     }
   }
@@ -86,7 +87,10 @@ class HandshakeTest {
       acceptor.getOutputStream().write(answer);
       var settings = settings(1, folder, answer.length == 0 ? Duration.ofMillis(100) : LONG);
       var thrown =
-          assertThatThrownBy(() -> Handshake.dial(settings, socket, address(server), PEER_ID));
+          assertThatThrownBy(
+              () ->
+                  Handshake.dial(
+                      settings, socket, address(server), PEER_ID, settings.liveness().get()));
       InputStream sent = acceptor.getInputStream();
       overheard = new String(sent.readNBytes(sent.available()), ISO_8859_1);
       return thrown;

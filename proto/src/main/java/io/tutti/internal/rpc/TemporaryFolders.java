@@ -13,7 +13,7 @@ import java.util.Optional;
 import java.util.stream.Stream;
 
 /** Finds a temporary folder that serves, where the usual one is read-only, full or noexec. */
-public final class Scratch {
+public final class TemporaryFolders {
   /** The largest library that is unpacked, with room to spare. */
   private static final long LEAST_FREE_BYTES = 8 << 20;
 
@@ -22,9 +22,9 @@ public final class Scratch {
 
   /** Each folder that was looked at, in order, with its fault. Only the last can have none. */
   private static final Supplier<Map<Path, Optional<String>>> SURVEY =
-      Suppliers.memoize(Scratch::survey);
+      Suppliers.memoize(TemporaryFolders::survey);
 
-  private Scratch() {}
+  private TemporaryFolders() {}
 
   /** Returns a folder for files that are not run. */
   public static Path folder() {
@@ -78,7 +78,7 @@ public final class Scratch {
             .toList();
     Map<Path, Optional<String>> faults = new LinkedHashMap<>();
     for (Path folder : folders) {
-      if (faults.computeIfAbsent(folder, Scratch::fault).isEmpty()) {
+      if (faults.computeIfAbsent(folder, TemporaryFolders::fault).isEmpty()) {
         break;
       }
     }
