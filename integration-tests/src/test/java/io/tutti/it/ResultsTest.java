@@ -12,11 +12,13 @@ import io.tutti.it.harness.Child;
 import io.tutti.it.harness.Daemons;
 import io.tutti.it.harness.Project;
 import io.tutti.it.harness.Rig;
+import io.tutti.it.harness.Turns;
 import java.nio.file.Path;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.stream.Stream;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -25,6 +27,7 @@ import org.junit.jupiter.params.provider.MethodSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** Every operation gives the right bytes, on each transport and for each kind of client. */
+@Tag(Turns.ALONE)
 final class ResultsTest {
   private static final int WORKERS = 3;
   private static final Path TABLE =

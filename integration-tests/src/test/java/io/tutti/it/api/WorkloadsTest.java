@@ -5,12 +5,14 @@ import static org.assertj.core.api.Assertions.assertThat;
 import io.tutti.it.harness.Child;
 import io.tutti.it.harness.Project;
 import io.tutti.it.harness.Rig;
+import io.tutti.it.harness.Turns;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 import org.junit.jupiter.params.Parameter;
@@ -22,6 +24,7 @@ import org.junit.jupiter.params.provider.ValueSource;
 /** Programs that people run on other libraries. Each checks its own results. */
 @ParameterizedClass
 @ValueSource(strings = {"cpu", "cuda"})
+@Tag(Turns.ALONE)
 final class WorkloadsTest {
   @RegisterExtension final Rig rig = new Rig();
 
