@@ -26,7 +26,8 @@ final class LauncherTest {
   @BeforeEach
   void layOutProject() throws IOException {
     project = rig.write("my project/pom.xml", "").getParent();
-    for (String module : List.of("proto", "client-sdk", "coordinator", "worker", "deploy")) {
+    for (String module :
+        List.of("proto", "client-sdk", "coordinator", "worker", "embedding", "deploy")) {
       rig.write("my project/" + module + "/pom.xml", "");
       source = rig.write("my project/" + module + "/src/main/Source.java", "");
     }

@@ -109,7 +109,9 @@ final class OwnJvmTest {
       assertThat(zip.stream().filter(entry -> !entry.isDirectory()).map(ZipEntry::getName))
           .isNotEmpty()
           .filteredOn(name -> !name.matches("META-INF/(MANIFEST|LICENSE|NOTICE|license|maven).*"))
-          .allMatch(name -> name.matches("(META-INF/(services/|native/lib))?io.tutti.*"));
+          .allMatch(
+              name ->
+                  name.matches("(META-INF/(services/|native/lib))?io.tutti.*|tutti/.*\\.proto"));
     }
   }
 
