@@ -15,6 +15,7 @@ import io.tutti.it.harness.Daemons;
 import io.tutti.it.harness.Launch;
 import io.tutti.it.harness.Project;
 import io.tutti.it.harness.Rig;
+import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
 import java.util.Random;

@@ -86,7 +86,7 @@ final class PrometheusTest {
 
     try (Cluster cluster = Tutti.connect(daemons.address());
         Job doomed = cluster.createJob("doomed", 1)) {
-      doomed.rank(0).abort("it has diverged");
+      doomed.rank(0).abort(new ArithmeticException("it has diverged"));
     }
     needsAFailure.get(true).forEach(this::holds);
     holds("ALERTS{alertname='TuttiJobFailed', job_name='doomed'}");
