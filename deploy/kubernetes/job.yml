@@ -32,7 +32,13 @@ spec:
       containers:
         - name: rank
           image: tutti:0.1.0
-          command: [bash, -c, 'exec java -cp "$(tutti classpath)" --source 25 /program/Main']
+          command:
+            - bash
+            - -ec
+            - | # Java runs a source file only from the folder of its package.
+              folder=/tmp/program/$(grep -Pom1 '^\s*package\s+\K[\w.]+' /program/Main.java | tr . /)
+              install -D /program/Main.java "$folder/Main.java"
+              exec java -cp "$(tutti classpath)" "$folder/Main.java"
           env:
             - name: TUTTI_TOKEN
               valueFrom: {secretKeyRef: {name: tutti, key: token}}
@@ -52,7 +58,6 @@ spec:
             - {name: shared-memory, mountPath: /dev/shm}
       volumes:
         - name: program
-          # Without the suffix, Java lets a source file declare any package.
-          configMap: {name: tutti-program, items: [{key: Main.java, path: Main}]}
+          configMap: {name: tutti-program}
         - name: shared-memory
           hostPath: {path: /dev/shm, type: Directory}

@@ -84,7 +84,7 @@ final class DeploymentIT {
     assertProbesPass(head, coordinator);
     assertProbesPass(node, workers);
 
-    rig.write("program/" + at(rank, "volumes", 0, "configMap", "items", 0, "path"), PROGRAM);
+    rig.write("program/Main.java", PROGRAM);
     int size = at(yaml("kubernetes/job.yml"), "spec", "completions");
     List<Child> ranks =
         IntStream.range(0, size)

@@ -23,6 +23,7 @@ import java.nio.file.Files;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.api.extension.RegisterExtension;
@@ -65,7 +66,7 @@ final class PrometheusTest {
         shippedQueries().stream()
             .collect(partitioningBy(query -> query.contains("tutti_job_failure")));
     needsAFailure.get(false).forEach(this::holds);
-    metricsAreAsDocumented(coordinator.getWithKey("/metrics"));
+    String whileRunning = coordinator.getWithKey("/metrics");
     assertThat(daemons.worker(0).get("/readyz")).isEqualTo("ready\n");
 
     job.send("end");
@@ -90,6 +91,7 @@ final class PrometheusTest {
     }
     needsAFailure.get(true).forEach(this::holds);
     holds("ALERTS{alertname='TuttiJobFailed', job_name='doomed'}");
+    metricsAreAsDocumented(whileRunning, coordinator.getWithKey("/metrics"));
   }
 
   /** Only the address and the pace differ from what is shipped. */
@@ -131,12 +133,15 @@ final class PrometheusTest {
     return queries;
   }
 
-  private void metricsAreAsDocumented(String scrape) throws IOException {
+  private void metricsAreAsDocumented(String... scrapes) throws IOException {
     List<String> documented = findAll("^\\| `(tutti_\\w+` \\| \\w+)", read("docs/metrics.md"));
     assertThat(documented.stream().map(row -> row.replace("` |", "")))
-        .containsExactlyInAnyOrderElementsOf(findAll("^# TYPE (.*)", scrape));
-    String file = rig.write("scrape.txt", scrape).toString();
-    promtool("check", "metrics").prefix("bash", "-c", "\"$@\" <\"$0\"", file).succeed();
+        .containsExactlyInAnyOrderElementsOf(
+            Set.copyOf(findAll("^# TYPE (.*)", String.join("", scrapes))));
+    for (String scrape : scrapes) {
+      String file = rig.write("scrape.txt", scrape).toString();
+      promtool("check", "metrics").prefix("bash", "-c", "\"$@\" <\"$0\"", file).succeed();
+    }
   }
 
   private void holds(String expression) {
