@@ -3,6 +3,8 @@ package io.tutti;
 import static java.util.Collections.nCopies;
 
 import io.tutti.internal.client.session.CallBatch;
+import io.tutti.internal.client.session.Packing;
+import io.tutti.internal.client.session.Spans;
 import io.tutti.internal.spi.Blocks;
 import io.tutti.internal.spi.Call;
 import io.tutti.internal.spi.CallChecks;

@@ -1,11 +1,12 @@
 package io.tutti;
 
 import static io.tutti.Arguments.given;
-import static io.tutti.Packing.EVERY_RANK;
+import static io.tutti.internal.client.session.Packing.EVERY_RANK;
 
 import com.google.common.primitives.Longs;
 import io.tutti.internal.client.session.CallBatch;
 import io.tutti.internal.client.session.Guard.Exchange;
+import io.tutti.internal.client.session.Packing;
 import io.tutti.internal.spi.CallChecks;
 import io.tutti.internal.spi.Span;
 import java.util.ArrayList;

@@ -6,6 +6,7 @@ import io.tutti.ObjectAgreement.Encoded;
 import io.tutti.internal.client.session.CallBatch;
 import io.tutti.internal.client.session.Guard.Exchange;
 import io.tutti.internal.client.session.ObjectMessages;
+import io.tutti.internal.client.session.Spans;
 import io.tutti.internal.spi.Blocks;
 import io.tutti.internal.spi.Call;
 import io.tutti.internal.spi.CallChecks;

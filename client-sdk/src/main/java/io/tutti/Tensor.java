@@ -3,6 +3,7 @@ package io.tutti;
 import static io.tutti.Arguments.given;
 
 import io.tutti.internal.client.session.RankSession;
+import io.tutti.internal.client.session.Spans;
 import io.tutti.internal.spi.Buffer;
 import io.tutti.internal.spi.CallChecks;
 import io.tutti.internal.spi.CallerMemory;
@@ -24,9 +25,6 @@ import org.jspecify.annotations.Nullable;
  */
 public final class Tensor implements AutoCloseable {
   private static final int MAX_ARRAY_LENGTH = Integer.MAX_VALUE - 8;
-
-  /** All native memory is one buffer, which starts here, so that overlaps in it show. */
-  private static final long FIRST_ADDRESS = 4096;
 
   private final RankSession rank;
   private final Span span;
@@ -78,21 +76,8 @@ public final class Tensor implements AutoCloseable {
   static Tensor wrap(RankSession rank, Device device, long address, DType type, long[] shape) {
     long[] own = given(shape, "the shape").clone();
     long count = countOf(given(type, "the type"), own);
-    long bytes = count * type.bytes();
-    if ((address | (address + bytes)) < 0
-        || (address < FIRST_ADDRESS && count > 0)
-        || (address & (type.bytes() - 1)) != 0) {
-      throw new IllegalArgumentException(
-          "the address 0x%x is null, out of range, or not a multiple of %s's %s bytes"
-              .formatted(address, type, type.bytes()));
-    }
-    if (given(device, "the device").isCuda()) {
-      Buffer onGpu = rank.wrapOnGpu(device, address, bytes);
-      return new Tensor(rank, new Span(onGpu, type, address, count, Shapes.digest(own)), own, null);
-    }
-    Buffer all = rank.wrap(FIRST_ADDRESS, Long.MAX_VALUE - FIRST_ADDRESS);
-    long offset = Math.max(0, address - FIRST_ADDRESS);
-    return new Tensor(rank, new Span(all, type, offset, count, Shapes.digest(own)), own, null);
+    Span span = rank.wrap(given(device, "the device"), address, type, count, Shapes.digest(own));
+    return new Tensor(rank, span, own, null);
   }
 
   /** Returns the type of the elements. */

@@ -3,6 +3,8 @@ package io.tutti;
 import static io.tutti.Arguments.given;
 
 import io.tutti.internal.client.session.CallBatch;
+import io.tutti.internal.client.session.Packing;
+import io.tutti.internal.client.session.Spans;
 import io.tutti.internal.spi.Call;
 import io.tutti.internal.spi.CallChecks;
 import io.tutti.internal.spi.Kind;

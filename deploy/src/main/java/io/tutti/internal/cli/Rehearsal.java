@@ -10,6 +10,7 @@ import io.tutti.ReduceOp;
 import io.tutti.Tensor;
 import io.tutti.Tutti;
 import io.tutti.internal.coordinator.server.CoordinatorServer;
+import io.tutti.internal.foreign.ForeignEntry;
 import io.tutti.internal.launch.UserProgram;
 import io.tutti.internal.logging.LogLevel;
 import io.tutti.internal.settings.CoordinatorOptions;
@@ -41,6 +42,7 @@ final class Rehearsal {
   /** Takes a folder to write in. */
   static void main(String[] arguments) throws IOException {
     Signals.interruptOnStop();
+    var _ = ForeignEntry.open();
     Main.commandLine().parseArgs("run", "-n", "2", "Program.java");
     Path folder = Files.createDirectories(Path.of(arguments[0]));
     Path source = Files.writeString(folder.resolve("Program.java"), PROGRAM);

@@ -17,6 +17,8 @@ import io.tutti.internal.settings.Setting;
 import io.tutti.internal.settings.Values;
 import io.tutti.internal.settings.WorkerOptions;
 import java.io.IOException;
+import java.net.InetAddress;
+import java.net.ServerSocket;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
@@ -159,6 +161,9 @@ final class RunCommand extends SettingsCommand {
       if (embedded) {
         variables.put("TUTTI_WORKER", "embedded");
       }
+      if (given != null) {
+        offerMaster(variables);
+      }
       Signals.handle("TSTP", ranks::suspend);
       Signals.handle("CONT", ranks::resume);
       ranks.start(size, command.get(), variables);
@@ -231,6 +236,18 @@ final class RunCommand extends SettingsCommand {
         throw new TypeConversionException("\"" + text + "\" is not a number from 0 to 999999999");
       }
       return Integer.valueOf(text.strip());
+    }
+  }
+
+  /** PyTorch starts a store of its own there, whatever its back end. */
+  private static void offerMaster(Map<String, String> variables) throws IOException {
+    if (System.getenv("MASTER_ADDR") == null) {
+      variables.put("MASTER_ADDR", "127.0.0.1");
+    }
+    if (System.getenv("MASTER_PORT") == null) {
+      try (ServerSocket free = new ServerSocket(0, 1, InetAddress.getLoopbackAddress())) {
+        variables.put("MASTER_PORT", Integer.toString(free.getLocalPort()));
+      }
     }
   }
 }

@@ -14,6 +14,7 @@ import io.tutti.internal.spi.RankBackend;
 import io.tutti.internal.spi.WorkerBackend;
 import io.tutti.internal.worker.engine.Engine;
 import io.tutti.internal.worker.link.LinkSettings;
+import io.tutti.internal.worker.link.connect.ForkMark;
 import io.tutti.internal.worker.memory.SharedFolder;
 import io.tutti.internal.worker.service.WorkerService;
 import java.io.IOException;
@@ -68,6 +69,7 @@ public final class Worker implements WorkerBackend {
     endpoints = new Endpoints(settings, registration);
     HostPort data = endpoints.listen(settings.data());
     ServerSocketChannel server = keep(ServerSocketChannel.open());
+    ForkMark.put(server);
     int port = bind(server, data);
     SharedFolder.sweep();
     SharedFolder folder = keep(new SharedFolder(id));

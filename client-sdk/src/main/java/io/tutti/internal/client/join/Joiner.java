@@ -43,11 +43,13 @@ public final class Joiner {
   private final Security security;
   private final RankSession.Preferences preferences;
   private final long deadlineNanos;
+  private final boolean closeWaits;
   private final Cleanup services = new Cleanup();
   private Identity identity;
   private boolean joined;
 
-  private Joiner(JoinOverrides options, Environment environment) {
+  private Joiner(JoinOverrides options, Environment environment, boolean closeWaits) {
+    this.closeWaits = closeWaits;
     this.environment = environment;
     this.settings = JoinSettings.resolve(options, environment);
     this.identity = settings.identity();
@@ -58,8 +60,19 @@ public final class Joiner {
 
   /** Returns once every rank has joined. A failure leaves nothing running. */
   public static Joined join(JoinOverrides options, Map<String, String> variables) {
+    return join(options, variables, true);
+  }
+
+  /**
+   * As the other.
+   *
+   * @param closeWaits whether rank 0's close waits for the other ranks to be done with the
+   *     coordinator that it embeds. Otherwise only the JVM's end does.
+   */
+  public static Joined join(
+      JoinOverrides options, Map<String, String> variables, boolean closeWaits) {
     Aftermath.callOff();
-    Joiner joiner = new Joiner(options, new Environment(variables));
+    Joiner joiner = new Joiner(options, new Environment(variables), closeWaits);
     try (Cleanup started = joiner.services) {
       GroupSession world = joiner.meet();
       joiner.joined = true;
@@ -190,7 +203,7 @@ public final class Joiner {
   private void stop(Embedding.Coordinator server) {
     if (joined) {
       Duration limit = Comparators.max(settings.timeout(), Timeouts.DEFAULT);
-      Retirement.stopWhenIdle(server, identity.job(), limit);
+      Retirement.stopWhenIdle(server, identity.job(), closeWaits ? limit : Duration.ZERO);
     } else {
       server.close();
     }

@@ -158,7 +158,7 @@ public final class Guard {
   }
 
   /** Fails the group on every member, with the ranks' own verdict if this is one. Never throws. */
-  void fail(Throwable thrown) {
+  public void fail(Throwable thrown) {
     boolean mismatch = thrown instanceof MismatchException;
     if (mismatch) {
       noteMismatchReported();

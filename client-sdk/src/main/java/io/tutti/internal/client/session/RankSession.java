@@ -1,5 +1,6 @@
 package io.tutti.internal.client.session;
 
+import io.tutti.DType;
 import io.tutti.Device;
 import io.tutti.RankFailedException;
 import io.tutti.internal.client.control.Cleanup;
@@ -70,6 +71,9 @@ public final class RankSession {
 
   /** Why a whole job was aborted, and by which world ranks. */
   record Abort(String message, List<Integer> worldRanks, boolean reportedMismatch) {}
+
+  /** All native memory is one buffer, which starts here, so that overlaps in it show. */
+  private static final long FIRST_ADDRESS = 4096;
 
   private final Identity identity;
   private final CoordinatorClient coordinator;
@@ -218,14 +222,21 @@ public final class RankSession {
     return backend.wrap(buffer);
   }
 
-  /** Returns the caller's native memory. */
-  public Buffer wrap(long address, long bytes) {
-    return backend.wrap(address, bytes);
-  }
-
-  /** Checks a range of the caller's on a GPU, and returns all such memory there. */
-  public Buffer wrapOnGpu(Device device, long address, long bytes) {
-    return backend.wrapOnGpu(device, address, bytes);
+  /** Returns the caller's native memory, on the CPU or a GPU, with the digest of its shape. */
+  public Span wrap(Device device, long address, DType type, long count, int shape) {
+    long bytes = count * type.bytes();
+    if ((address | (address + bytes)) < 0
+        || (address < FIRST_ADDRESS && count > 0)
+        || (address & (type.bytes() - 1)) != 0) {
+      throw new IllegalArgumentException(
+          "the address 0x%x is null, out of range, or not a multiple of %s's %s bytes"
+              .formatted(address, type, type.bytes()));
+    }
+    if (device.isCuda()) {
+      return new Span(backend.wrapOnGpu(device, address, bytes), type, address, count, shape);
+    }
+    Buffer all = backend.wrap(FIRST_ADDRESS, Long.MAX_VALUE - FIRST_ADDRESS);
+    return new Span(all, type, Math.max(0, address - FIRST_ADDRESS), count, shape);
   }
 
   /** Copies within the rank, even when all its groups have failed. */

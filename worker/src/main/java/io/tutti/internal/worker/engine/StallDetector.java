@@ -189,7 +189,7 @@ final class StallDetector {
   private void expire(PendingCall call, long timeoutNanos, long nowNanos) {
     List<Integer> missing = missing(call, true);
     String message =
-        "%s on rank %d timed out after %s, waiting for %s; Group.withTimeout allows more time"
+        "%s on rank %d timed out after %s, waiting for %s; a longer timeout (Group.withTimeout) allows more time"
             .formatted(
                 Fingerprint.describe(call.call().call),
                 members.rank(),

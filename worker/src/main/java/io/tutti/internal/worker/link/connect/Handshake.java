@@ -58,6 +58,7 @@ final class Handshake implements AutoCloseable {
     this.settings = settings;
     this.socket = socket;
     socket.setOption(StandardSocketOptions.TCP_NODELAY, true);
+    ForkMark.put(socket);
     conversation = new Conversation(new PlainStream(socket));
   }
 

@@ -1,8 +1,9 @@
-package io.tutti;
+package io.tutti.internal.client.session;
 
 import com.google.common.hash.Hasher;
 import com.google.common.hash.Hashing;
-import io.tutti.internal.client.session.CallBatch;
+import io.tutti.DType;
+import io.tutti.ReduceOp;
 import io.tutti.internal.spi.Blocks;
 import io.tutti.internal.spi.Call;
 import io.tutti.internal.spi.Kind;
@@ -19,18 +20,18 @@ import java.util.Map;
  * Collectives on many tensors at once. Those of one type are copied end to end into scratch memory
  * and travel together. Outputs pair with inputs by index; a rank that gets no result gives none.
  */
-final class Packing {
+public final class Packing {
   /** In place of a root. */
-  static final int EVERY_RANK = -1;
+  public static final int EVERY_RANK = -1;
 
   /** Tells how many elements a rank gives of one of the tensors. */
-  interface Counts {
+  public interface Counts {
     long of(int rank, int tensor);
   }
 
   private Packing() {}
 
-  static void reduce(CallBatch batch, List<Span> in, List<Span> out, ReduceOp op, int root) {
+  public static void reduce(CallBatch batch, List<Span> in, List<Span> out, ReduceOp op, int root) {
     int layout = root == EVERY_RANK ? layoutHash(in) : 0;
     for (List<Integer> tensors : byType(in)) {
       Span packed = pack(batch, in, tensors);
@@ -44,7 +45,8 @@ final class Packing {
   }
 
   /** Makes each output the ranks' inputs of that index, end to end in rank order. */
-  static void gather(CallBatch batch, List<Span> in, List<Span> out, Counts counts, int root) {
+  public static void gather(
+      CallBatch batch, List<Span> in, List<Span> out, Counts counts, int root) {
     for (List<Integer> tensors : byType(in)) {
       Span own = pack(batch, in, tensors);
       long[] totals = new long[batch.groupSize()];
@@ -84,7 +86,7 @@ final class Packing {
   }
 
   /** Copies tensors end to end. */
-  static void pack(CallBatch batch, List<Span> sources, Span packed) {
+  public static void pack(CallBatch batch, List<Span> sources, Span packed) {
     long offset = 0;
     for (Span source : sources) {
       batch.copy(source, Spans.slice(packed, offset, source.count()));
@@ -93,7 +95,7 @@ final class Packing {
   }
 
   /** Copies out tensors that lie end to end. */
-  static void unpack(CallBatch batch, Span packed, List<Span> targets) {
+  public static void unpack(CallBatch batch, Span packed, List<Span> targets) {
     long offset = 0;
     for (Span target : targets) {
       batch.copy(Spans.slice(packed, offset, target.count()), target);

@@ -1,4 +1,4 @@
-package io.tutti;
+package io.tutti.internal.client.session;
 
 import io.tutti.internal.spi.Buffer;
 import io.tutti.internal.spi.CallChecks;
@@ -9,16 +9,16 @@ import java.util.List;
 import java.util.Map;
 
 /** Arithmetic on spans, for the operations that are built of several calls. */
-final class Spans {
+public final class Spans {
   private Spans() {}
 
   /** Returns part of a span, counted in elements. */
-  static Span slice(Span span, long offset, long count) {
+  public static Span slice(Span span, long offset, long count) {
     return new Span(
         span.buffer(), span.type(), span.offset() + offset * span.type().bytes(), count);
   }
 
-  static void checkDisjoint(String operation, List<Span> spans) {
+  public static void checkDisjoint(String operation, List<Span> spans) {
     Map<Buffer, Span> previous = new HashMap<>();
     for (Span span : spans.stream().sorted(Comparator.comparingLong(Span::offset)).toList()) {
       Span before = span.count() == 0 ? null : previous.put(span.buffer(), span);

@@ -1,0 +1,182 @@
+"""One rank's end of a Java group."""
+
+import atexit
+import contextlib
+import os
+import signal
+import struct
+import sys
+import traceback
+from collections.abc import Sequence
+from datetime import timedelta
+
+from torch import Tensor
+
+from . import _engine
+from ._engine import FAILED, START, UNFINISHED, Field
+from ._tensors import Staging, describe, is_plain, share_memory
+from ._work import Work, nanos
+from .errors import TuttiError
+
+# In the order of Java's Kind and ReduceOp.
+BARRIER, BROADCAST, REDUCE, ALL_REDUCE, GATHER, SCATTER, ALL_GATHER, REDUCE_SCATTER, ALL_TO_ALL, SEND, RECV = range(11)
+REDUCTIONS = ("SUM", "PRODUCT", "MIN", "MAX", "AVG", "BAND", "BOR", "BXOR")
+NO_REDUCTION = ANY_SOURCE = -1
+
+FEW_PENDING = 16
+
+_open: dict[int, "Group"] = {}
+
+
+class Group:
+    """`world` is the group that joined the job. Closing that one ends the rank."""
+
+    def __init__(self, reply: list[bytes], timeout: timedelta, world: "Group | None" = None) -> None:
+        self.handle, self.rank, self.size = map(int, reply)
+        self.world = world or self
+        self.timeout = timeout
+        self._pending: dict[int, Work] = {}
+        self._sweep_at = FEW_PENDING
+        self._has_staged = False
+        _open[self.handle] = self
+
+    @property
+    def timeout(self) -> timedelta:
+        return self._timeout
+
+    @timeout.setter
+    def timeout(self, timeout: timedelta) -> None:
+        self._timeout, self.timeout_nanos = timeout, nanos(timeout)
+
+    def command(self, name: str, *fields: Field, timeout: timedelta | None = None) -> list[bytes]:
+        return _engine.command(name, self.handle, nanos(timeout or self.timeout), *fields)
+
+    def derive(self, how: str, timeout: timedelta, *ranks: int) -> "Group":
+        return Group(self.command(how, *ranks, timeout=timeout), timeout, self.world)
+
+    def call(
+        self,
+        kind: int,
+        inputs: Sequence[Tensor],
+        outputs: Sequence[Tensor],
+        blocks: bool,
+        timeout_nanos: int,
+        reduction: int = NO_REDUCTION,
+        peer: int = 0,
+        tag: int = 0,
+        in_counts: Sequence[int] = (),
+        out_counts: Sequence[int] = (),
+    ) -> Work | None:
+        """Makes one call of Java's `ForeignCall`. Returns its work, unless it blocks."""
+        given = (*inputs, *outputs)
+        results, staging = outputs, None
+        if not all(map(is_plain, given)):
+            self._await_sharers(kind, given)
+            staging = Staging(None if reduction == NO_REDUCTION else REDUCTIONS[reduction])
+            inputs = [staging.stand_in(tensor, written=False) for tensor in inputs]
+            outputs = [staging.stand_in(tensor, written=True) for tensor in outputs]
+            given += (*inputs, *outputs)
+            self._has_staged |= not blocks
+        elif self._has_staged:
+            self._await_sharers(kind, given)
+        words = [self.handle, 0, timeout_nanos, kind, reduction, peer, tag]
+        describe(words, inputs, in_counts)
+        describe(words, outputs, out_counts)
+        if blocks:
+            if _engine.enter(START, struct.pack(f"{len(words)}q", *words), 0) == FAILED:
+                raise _engine.failure()
+            if staging is not None:
+                staging.copy_back()
+            return None
+        if len(self._pending) >= self._sweep_at:
+            self._sweep()
+        # It holds the tensors before Java has them, since Ctrl-C may come at any time.
+        work = Work(self._pending, results, given)
+        work.staging, work.is_collective = staging, kind < SEND
+        words[1] = work.ticket
+        code = _engine.enter(START, struct.pack(f"{len(words)}q", *words), 0)
+        if code != UNFINISHED:
+            work.end(code)
+            if code == FAILED:
+                work.wait()
+        return work
+
+    def _await_sharers(self, kind: int, tensors: Sequence[Tensor]) -> None:
+        """Keeps the order of collectives on the same memory, which Java cannot see through a stand-in."""
+        earlier = [work for work in list(self._pending.values()) if work.is_collective]
+        self._has_staged = any(work.staging is not None for work in earlier)
+        for work in earlier:
+            if kind < SEND and share_memory(work.used, tensors):
+                work.settle()
+
+    def _sweep(self) -> None:
+        """Lets go of calls that have ended with nobody waiting for them."""
+        for work in list(self._pending.values()):
+            work.settle(0)
+        self._sweep_at = max(FEW_PENDING, 2 * len(self._pending))
+
+    def abort(self, why: str) -> None:
+        with contextlib.suppress(TuttiError):  # it is closed
+            self.command("abort", why)
+
+    def abort_all_but(self, kept: "Group") -> None:
+        """Ends the calls of this world's other groups, for whose members nobody will wait any more."""
+        for group in list(_open.values()):
+            if group.world is self and group is not kept:
+                group.abort("the ranks have moved on to a new group")
+                group._settle(messages=True)
+
+    def is_closed(self) -> bool:
+        return self.handle not in _open
+
+    def close(self) -> None:
+        """Lets its collectives end, and leaves it. May be repeated."""
+        if not _engine.is_running() or _open.pop(self.handle, None) is None:
+            return
+        with contextlib.ExitStack() as steps:
+            steps.callback(self._settle, messages=True)
+            steps.callback(_engine.command, "close", self.handle)
+            for derived in list(_open.values()):
+                if derived.world is self:
+                    steps.callback(derived.close)
+            self._settle(messages=False)
+
+    def _settle(self, *, messages: bool) -> None:
+        for work in list(self._pending.values()):
+            if messages or work.is_collective:
+                work.settle()
+
+
+def _leave_at_exit() -> None:
+    """Closes what is still open, as a failure if an exception has ended the program."""
+    if not _engine.is_running():
+        return
+    crash = None if hasattr(sys, "ps1") else getattr(sys, "last_value", None)
+    groups = list(_open.values())
+    if crash is not None:
+        why = traceback.format_exception_only(crash)[0].strip()
+        for group in groups:
+            if group.world is group and not isinstance(crash, TuttiError):
+                group.command("crash", why)
+        for group in groups:
+            group.abort(why)
+    for group in groups:
+        try:
+            group.close()
+        except TuttiError as error:
+            print(f"tutti: {error}", file=sys.stderr)
+    if crash is None:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)  # Python would not hear of it during this wait
+        _engine.end()
+
+
+def arrange_exit() -> None:
+    """Does so once in each process, as early as it can, so that the program's own handlers run before."""
+    global _arranged_in
+    if _arranged_in != os.getpid():
+        _arranged_in = os.getpid()
+        atexit.register(_leave_at_exit)
+
+
+_arranged_in = 0
+arrange_exit()

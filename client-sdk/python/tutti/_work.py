@@ -1,0 +1,168 @@
+"""Calls that go on while the program does."""
+
+import contextlib
+import itertools
+import queue
+import threading
+from collections.abc import Sequence
+from datetime import timedelta
+
+import torch
+import torch.distributed as dist
+from torch import Tensor
+from torch.futures import Future
+
+from . import _engine
+from ._engine import AWAIT, FAILED, RELEASE, UNFINISHED
+from ._tensors import Staging
+from .errors import OperationTimeoutError, TuttiError
+
+DRIVING, LONGEST_NANOS = -1, 1 << 61
+MICROSECOND = timedelta(microseconds=1)
+
+_tickets = itertools.count(1)
+_ending = threading.RLock()
+
+
+def nanos(timeout: timedelta) -> int:
+    return min(timeout // MICROSECOND * 1000, LONGEST_NANOS)
+
+
+class Work(dist.Work):
+    """Stays in its group's `pending` until it has ended, since Java uses its tensors even if the program lets go."""
+
+    ended = False
+    staging: Staging | None = None
+    is_collective = True
+    _error: TuttiError | None = None
+    _sender = 0
+    _future: Future[list[Tensor]] | None = None
+
+    def __init__(self, pending: dict[int, "Work"], outputs: Sequence[Tensor], used: Sequence[Tensor]) -> None:
+        super().__init__()
+        self.ticket = next(_tickets)
+        self.outputs = outputs
+        self.used = used
+        self._pending = pending
+        pending[self.ticket] = self
+
+    def wait(self, timeout: timedelta | None = None) -> bool:
+        if not self.settle(nanos(timeout) if timeout else DRIVING):
+            raise OperationTimeoutError(f"Operation timed out: it has not ended after {timeout}, and goes on")
+        if self._error is not None:
+            raise self._error
+        return True
+
+    def is_completed(self) -> bool:
+        return self.settle(0)
+
+    def is_success(self) -> bool:
+        return self.exception() is None
+
+    def exception(self) -> TuttiError | None:
+        self.settle(0)
+        return self._error
+
+    def result(self) -> list[Tensor]:
+        self.wait()
+        return list(self.outputs)
+
+    def source_rank(self) -> int:
+        self.wait()
+        return self._sender
+
+    _source_rank = source_rank
+
+    def get_future(self) -> Future[list[Tensor]]:
+        with _ending:
+            if self._future is not None:
+                return self._future
+            future = self._future = Future()
+            ended = self.ended
+        if ended:
+            self._complete(future)
+        else:
+            _watchers.watch(self)
+        if torch._C._current_graph_task_id() >= 0 and self.is_collective:
+            # DDP waits for the future in C++, which knows no DistError, and where the thread would only sleep.
+            torch.autograd.Variable._execution_engine.queue_callback(self.wait)
+        return future
+
+    def settle(self, wait_nanos: int = DRIVING) -> bool:
+        """Waits for the call's end, and returns whether that has come."""
+        if not self.ended:
+            code = _engine.enter(AWAIT, self.ticket, wait_nanos)
+            if code == UNFINISHED:
+                return False
+            self.end(code)
+            _engine.enter(RELEASE, self.ticket, 0)
+        return True
+
+    def end(self, code: int) -> None:
+        """Takes what Java has just returned to this thread."""
+        with _ending:
+            if self.ended:
+                return
+            if code == FAILED:
+                self._error = _engine.failure()
+            elif self.staging is not None:
+                self.staging.copy_back()
+            self._sender = code
+            self.ended = True
+            future = self._future
+            del self._pending[self.ticket]
+        if future is not None:
+            self._complete(future)
+
+    def _complete(self, future: Future[list[Tensor]]) -> None:
+        if self._error is None:
+            future.set_result(list(self.outputs))
+        else:
+            future.set_exception(self._error)  # type: ignore[arg-type]
+
+
+class Watchers:
+    """Threads that complete futures. A callback may wait for a later future, so no call waits for a thread.
+
+    They are daemons, since the exit would wait for those of a ThreadPoolExecutor.
+    """
+
+    def __init__(self) -> None:
+        self._works: queue.SimpleQueue[Work] = queue.SimpleQueue()
+        self._idle = threading.Semaphore(0)
+
+    def watch(self, work: Work) -> None:
+        self._works.put(work)
+        if not self._idle.acquire(blocking=False):
+            threading.Thread(target=self._serve, name="tutti-future", daemon=True).start()
+
+    def _serve(self) -> None:
+        while True:
+            with contextlib.suppress(TuttiError):  # the JVM has ended
+                self._works.get().settle(LONGEST_NANOS)
+            self._idle.release()
+
+
+_watchers = Watchers()
+
+
+class Several(dist.Work):
+    """The calls of one group that stand for one of PyTorch's. They end in order."""
+
+    def __init__(self, parts: Sequence[Work], outputs: Sequence[Tensor]) -> None:
+        super().__init__()
+        self._parts = parts
+        self._outputs = list(outputs)
+
+    def wait(self, timeout: timedelta | None = None) -> bool:
+        return all(part.wait(timeout) for part in self._parts)
+
+    def is_completed(self) -> bool:
+        return all(part.is_completed() for part in self._parts)
+
+    def result(self) -> list[Tensor]:
+        self.wait()
+        return self._outputs
+
+    def get_future(self) -> Future[list[Tensor]]:
+        return torch.futures.collect_all([part.get_future() for part in self._parts]).then(lambda _: self.result())
