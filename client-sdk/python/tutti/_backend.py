@@ -48,6 +48,11 @@ def _row_counts(tensor: Tensor, splits: Sequence[int], size: int) -> list[int]:
 class TuttiBackend(Backend):
     """A blocking call gives no work. Lists that are alike make the same call as one tensor, so Java ranks can meet it."""
 
+    # PyTorch looks each of these up until the stack overflows, unless a subclass has it.
+    supports_coalescing = supports_reconfigure = supports_shrinking = supports_splitting = False
+    supports_time_estimate = supports_window = False
+    options = Backend.Options(NAME)
+
     def __init__(self, group: Group, *, ends_rank: bool) -> None:
         super().__init__(group.rank, group.size)
         self.group = group

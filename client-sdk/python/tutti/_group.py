@@ -10,6 +10,7 @@ import traceback
 from collections.abc import Sequence
 from datetime import timedelta
 
+import torch
 from torch import Tensor
 
 from . import _engine
@@ -25,6 +26,10 @@ NO_REDUCTION = ANY_SOURCE = -1
 
 FEW_PENDING = 16
 
+# With no wire to wait for and no core to spare, a call gains nothing from running beside backward(), and the
+# threads' turns cost time. So that thread runs it, for up to this long.
+HEAD_START_NANOS = 20_000_000
+
 _open: dict[int, "Group"] = {}
 
 
@@ -32,7 +37,8 @@ class Group:
     """`world` is the group that joined the job. Closing that one ends the rank."""
 
     def __init__(self, reply: list[bytes], timeout: timedelta, world: "Group | None" = None) -> None:
-        self.handle, self.rank, self.size = map(int, reply)
+        self.handle, self.rank, self.size, on_one_host = map(int, reply)
+        self._crowded = on_one_host and self.size * torch.get_num_threads() >= len(os.sched_getaffinity(0))
         self.world = world or self
         self.timeout = timeout
         self._pending: dict[int, Work] = {}
@@ -94,7 +100,8 @@ class Group:
         work = Work(self._pending, results, given)
         work.staging, work.is_collective = staging, kind < SEND
         words[1] = work.ticket
-        code = _engine.enter(START, struct.pack(f"{len(words)}q", *words), 0)
+        hurries = self._crowded and kind < SEND and torch._C._current_graph_task_id() >= 0
+        code = _engine.enter(START, struct.pack(f"{len(words)}q", *words), HEAD_START_NANOS if hurries else 0)
         if code != UNFINISHED:
             work.end(code)
             if code == FAILED:

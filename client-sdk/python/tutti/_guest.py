@@ -13,6 +13,16 @@ from typing import Any
 
 MOST_STACK_BYTES = 256 << 20
 
+# The cores are the program's, and Python's part of a call is the larger anyway. So the optimising compiler waits
+# twenty times as long as usual, except with the loops that fold.
+SPARING_COMPILER = (
+    "-XX:Tier4InvocationThreshold=100000",
+    "-XX:Tier4MinInvocationThreshold=12000",
+    "-XX:Tier4CompileThreshold=300000",
+    "-XX:Tier4BackEdgeThreshold=800000",
+    "-XX:CompileCommand=CompileThresholdScaling,io.tutti.internal.worker.kernel.*::*,0.05",
+)
+
 
 def options() -> list[str]:
     # The JVM fences in the stack of a thread that calls it, the main one's at -Xss.
@@ -20,7 +30,7 @@ def options() -> list[str]:
     if not 0 < stack_bytes < MOST_STACK_BYTES:
         stack_bytes = MOST_STACK_BYTES
     # -Xrs leaves SIGINT, SIGTERM, SIGHUP and SIGQUIT alone. Tutti's garbage is small and dies young.
-    return ["-Xrs", f"-Xss{stack_bytes}", "-XX:+UseSerialGC", "-Xmn8m"]
+    return ["-Xrs", f"-Xss{stack_bytes}", "-XX:+UseSerialGC", "-Xmn8m", *SPARING_COMPILER]
 
 
 @contextlib.contextmanager

@@ -35,7 +35,8 @@ def join(store: dist.Store | None, rank: int, size: int, timeout: timedelta, *, 
         for name in ("TUTTI_REPLACEMENT", "TUTTI_PORT", "LOCAL_WORLD_SIZE"):
             variables.pop(name, None)
     variables["TUTTI_WORKER"] = "embedded"
-    variables.setdefault("TUTTI_WARM_UP", "0")
+    warms_meanwhile = not _engine.is_running() and not variables.get("TUTTI_WARM_UP", "").strip()
+    variables["TUTTI_WARM_UP"] = variables.get("TUTTI_WARM_UP", "").strip() or "0"
 
     notes = None
     if store is not None and not any(variables.get(name, "").strip() for name in ("TUTTI_COORDINATOR", "TUTTI_RENDEZVOUS")):
@@ -46,10 +47,13 @@ def join(store: dist.Store | None, rank: int, size: int, timeout: timedelta, *, 
     limit = nanos(max(timeout, LEAST_TIME_TO_JOIN))
     try:
         fields = itertools.chain(*variables.items())
-        return Group(_engine.command("join", rank, size, limit, notes.address if notes else 0, *fields), timeout)
+        world = Group(_engine.command("join", rank, size, limit, notes.address if notes else 0, *fields), timeout)
     finally:
         if notes is not None and notes.error is not None:
             raise notes.error
+    if warms_meanwhile:
+        _engine.command("warm-up")
+    return world
 
 
 class Notes:

@@ -13,6 +13,7 @@ PRIVATE = (
     "_C._distributed_c10d.ProcessGroup._set_default_backend",
     "_C._distributed_c10d._DistributedBackendOptions.process_group",
     "autograd.Variable._execution_engine.queue_callback",
+    "autograd.graph._engine_run_backward",
 )
 
 

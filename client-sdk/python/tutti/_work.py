@@ -3,9 +3,11 @@
 import contextlib
 import itertools
 import queue
+import sys
 import threading
 from collections.abc import Sequence
 from datetime import timedelta
+from types import FrameType
 
 import torch
 import torch.distributed as dist
@@ -17,15 +19,20 @@ from ._engine import AWAIT, FAILED, RELEASE, UNFINISHED
 from ._tensors import Staging
 from .errors import OperationTimeoutError, TuttiError
 
-DRIVING, LONGEST_NANOS = -1, 1 << 61
+UNLIMITED, LONGEST_NANOS = -1, 1 << 61
 MICROSECOND = timedelta(microseconds=1)
 
+_BACKWARD = torch.autograd.graph._engine_run_backward.__code__
 _tickets = itertools.count(1)
 _ending = threading.RLock()
 
 
 def nanos(timeout: timedelta) -> int:
     return min(timeout // MICROSECOND * 1000, LONGEST_NANOS)
+
+
+def _is_autograd(caller: FrameType | None) -> bool:
+    return caller is not None and caller.f_code is _BACKWARD
 
 
 class Work(dist.Work):
@@ -47,7 +54,7 @@ class Work(dist.Work):
         pending[self.ticket] = self
 
     def wait(self, timeout: timedelta | None = None) -> bool:
-        if not self.settle(nanos(timeout) if timeout else DRIVING):
+        if not self.settle(nanos(timeout) if timeout else UNLIMITED):
             raise OperationTimeoutError(f"Operation timed out: it has not ended after {timeout}, and goes on")
         if self._error is not None:
             raise self._error
@@ -81,14 +88,14 @@ class Work(dist.Work):
             ended = self.ended
         if ended:
             self._complete(future)
+        elif _is_autograd(sys._getframe().f_back):
+            # DDP's reducer asks. It would sleep on the future after this, in C++, which knows no DistError.
+            torch.autograd.Variable._execution_engine.queue_callback(self.wait)
         else:
             _watchers.watch(self)
-        if torch._C._current_graph_task_id() >= 0 and self.is_collective:
-            # DDP waits for the future in C++, which knows no DistError, and where the thread would only sleep.
-            torch.autograd.Variable._execution_engine.queue_callback(self.wait)
         return future
 
-    def settle(self, wait_nanos: int = DRIVING) -> bool:
+    def settle(self, wait_nanos: int = UNLIMITED) -> bool:
         """Waits for the call's end, and returns whether that has come."""
         if not self.ended:
             code = _engine.enter(AWAIT, self.ticket, wait_nanos)
@@ -139,7 +146,7 @@ class Watchers:
     def _serve(self) -> None:
         while True:
             with contextlib.suppress(TuttiError):  # the JVM has ended
-                self._works.get().settle(LONGEST_NANOS)
+                self._works.get().settle()
             self._idle.release()
 
 

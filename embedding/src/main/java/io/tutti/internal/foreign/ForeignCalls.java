@@ -2,6 +2,7 @@ package io.tutti.internal.foreign;
 
 import static java.util.concurrent.TimeUnit.NANOSECONDS;
 
+import java.util.concurrent.atomic.AtomicLong;
 import io.tutti.MismatchException;
 import io.tutti.Receipt;
 import io.tutti.internal.client.session.CallBatch;
@@ -19,8 +20,8 @@ import org.jspecify.annotations.Nullable;
 final class ForeignCalls {
   private static final long UNFINISHED = -2;
 
-  /** As a time to wait: until the end, during which the thread runs the call itself. */
-  private static final long DRIVING = -1;
+  /** As a time to wait: until the end. */
+  private static final long UNLIMITED = -1;
 
   private record Started(
       CompletableFuture<@Nullable Receipt> future, GroupSession group, long expectedCount) {}
@@ -28,12 +29,16 @@ final class ForeignCalls {
   private final ForeignGroups groups;
   private final Map<Long, Started> started = new ConcurrentHashMap<>();
 
+  /** Starts at 1, since a program's first call may be about to come. A lost update is harmless. */
+  private final AtomicLong count = new AtomicLong(1);
+
   ForeignCalls(ForeignGroups groups) {
     this.groups = groups;
   }
 
-  /** Returns as {@link #await} does. Only a call that is unfinished keeps its ticket. */
-  long start(long address) throws Throwable {
+  /** Starts a call, and then does as {@link #await}. Only a call that is unfinished keeps its ticket. */
+  long start(long address, long nanos) throws Throwable {
+    count.setOpaque(count.getOpaque() + 1);
     ForeignCall request = new ForeignCall(address, groups);
     GroupSession group = request.group;
     Call only = request.alone();
@@ -52,17 +57,22 @@ final class ForeignCalls {
                 request.timeoutNanos,
                 exchange -> only != null ? exchange.submit(only) : submitSteps(request, exchange));
     Started call = new Started(future, group, request.expectedCount());
-    if (future.isDone()) {
-      return outcome(call, DRIVING);
+    long outcome = outcome(call, nanos);
+    if (outcome == UNFINISHED) {
+      started.put(request.ticket, call);
     }
-    started.put(request.ticket, call);
-    return UNFINISHED;
+    return outcome;
   }
 
   /** Returns a receive's sender, 0 for any other call or a released one, or {@link #UNFINISHED}. */
   long await(long ticket, long nanos) throws Throwable {
     Started call = started.get(ticket);
     return call == null ? 0 : outcome(call, nanos);
+  }
+
+  /** Returns a number that grows with the calls. */
+  long count() {
+    return count.getOpaque();
   }
 
   long release(long ticket) {
@@ -95,7 +105,7 @@ final class ForeignCalls {
     }
     Receipt receipt;
     try {
-      receipt = nanos == DRIVING ? call.future.get() : call.future.get(nanos, NANOSECONDS);
+      receipt = nanos == UNLIMITED ? call.future.get() : call.future.get(nanos, NANOSECONDS);
     } catch (TimeoutException e) {
       return UNFINISHED;
     } catch (ExecutionException e) {

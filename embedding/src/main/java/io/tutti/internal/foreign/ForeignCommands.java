@@ -1,5 +1,6 @@
 package io.tutti.internal.foreign;
 
+import io.tutti.internal.worker.WarmUp;
 import com.google.common.primitives.Ints;
 import io.tutti.Store;
 import io.tutti.internal.client.join.JoinOverrides;
@@ -33,8 +34,10 @@ final class ForeignCommands {
   }
 
   private final ForeignGroups groups;
+  private final ForeignCalls calls;
 
-  ForeignCommands(ForeignGroups groups) {
+  ForeignCommands(ForeignGroups groups, ForeignCalls calls) {
+    this.calls = calls;
     this.groups = groups;
   }
 
@@ -43,6 +46,7 @@ final class ForeignCommands {
     String name = fields.text();
     return switch (name) {
       case "fork-mark" -> List.of(ForkMark.VALUE);
+      case "warm-up" -> done(this::warmUp);
       case "join" -> opened(join(fields));
       case "close" -> done(() -> groups.close(fields.number()));
       default -> run(name, groups.get(fields.number()), Duration.ofNanos(fields.number()), fields);
@@ -110,6 +114,10 @@ final class ForeignCommands {
     return Joiner.join(options, variables, false).world();
   }
 
+  private void warmUp() {
+    Runtime.getRuntime().addShutdownHook(new Thread(WarmUp.forGuest(calls::count)::close));
+  }
+
   /** Its constructor is hidden from users, and so from this package too. */
   private static Store store(RankSession rank, Duration timeout)
       throws ReflectiveOperationException {
@@ -120,7 +128,7 @@ final class ForeignCommands {
   }
 
   private List<?> opened(GroupSession group) {
-    return List.of(groups.add(group), group.rank(), group.size());
+    return List.of(groups.add(group), group.rank(), group.size(), group.isOnOneHost() ? 1 : 0);
   }
 
   private static List<?> done(Runnable action) {

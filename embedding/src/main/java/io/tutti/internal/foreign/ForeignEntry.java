@@ -24,7 +24,7 @@ public final class ForeignEntry {
   private static final long FAILED = -1;
 
   private enum Verb {
-    /** Takes the address of a {@link ForeignCall}, and returns as {@link ForeignCalls#start}. */
+    /** Takes the address of a {@link ForeignCall} and nanoseconds, and returns as AWAIT. */
     START,
     /** Takes a ticket and nanoseconds, and returns as {@link ForeignCalls#await}. */
     AWAIT,
@@ -39,7 +39,7 @@ public final class ForeignEntry {
   private static final Verb[] VERBS = Verb.values();
   private static final ForeignGroups GROUPS = new ForeignGroups();
   private static final ForeignCalls CALLS = new ForeignCalls(GROUPS);
-  private static final ForeignCommands COMMANDS = new ForeignCommands(GROUPS);
+  private static final ForeignCommands COMMANDS = new ForeignCommands(GROUPS, CALLS);
   private static final ThreadLocal<byte[]> REPLIES = ThreadLocal.withInitial(() -> new byte[0]);
 
   private ForeignEntry() {}
@@ -62,7 +62,7 @@ public final class ForeignEntry {
   static long enter(long verb, long first, long second) {
     try {
       return switch (VERBS[(int) verb]) {
-        case START -> CALLS.start(first);
+        case START -> CALLS.start(first, second);
         case AWAIT -> CALLS.await(first, second);
         case RELEASE -> CALLS.release(first);
         case COMMAND -> reply(COMMANDS.run(Fields.at(first)));

@@ -1,5 +1,6 @@
 package io.tutti.internal.worker;
 
+import java.util.function.Supplier;
 import io.tutti.DType;
 import io.tutti.ReduceOp;
 import io.tutti.internal.spi.Buffer;
@@ -22,7 +23,8 @@ import java.util.concurrent.locks.LockSupport;
 final class Practice {
   static final long BUFFER_BYTES = 2 << 20;
 
-  private static final long TIMEOUT_NANOS = Duration.ofSeconds(2).toNanos();
+  /** The other rank may pause for long. If it fails instead, that is told at once. */
+  private static final long TIMEOUT_NANOS = Duration.ofMinutes(1).toNanos();
 
   /** Long enough for the other rank to fill a ring, or to fall asleep. */
   private static final long LATE_NANOS = Duration.ofMillis(3).toNanos();
@@ -34,16 +36,23 @@ final class Practice {
   private final GroupBackend group;
   private final GroupBackend otherGroup;
   private final Buffer buffer;
-  private final Buffer inputArray =
-      CallerMemory.ofArray(new float[(int) BUFFER_BYTES / Float.BYTES]);
-  private final Buffer outputArray =
-      CallerMemory.ofArray(new float[(int) BUFFER_BYTES / Float.BYTES]);
+  private final Runnable beforeCall;
+  private final Buffer inputArray;
+  private final Buffer outputArray;
 
-  Practice(int rank, GroupBackend group, GroupBackend otherGroup, Buffer buffer) {
+  /** Takes the memory for tensors, what makes any for the program's own, and what may pause it. */
+  Practice(int rank, GroupBackend group, GroupBackend otherGroup, Buffer buffer, Supplier<Buffer> own, Runnable beforeCall) {
+    this.beforeCall = beforeCall;
     this.rank = rank;
     this.group = group;
     this.otherGroup = otherGroup;
     this.buffer = buffer;
+    inputArray = own.get();
+    outputArray = own.get();
+  }
+
+  static Buffer newArray() {
+    return CallerMemory.ofArray(new float[(int) BUFFER_BYTES / Float.BYTES]);
   }
 
   /** Takes time in proportion to the rounds. */
@@ -71,6 +80,12 @@ final class Practice {
       calls.forEach(call -> group.submit(List.of(call), TIMEOUT_NANOS).join());
     }
     group.submit(calls, TIMEOUT_NANOS).join();
+    // As of gradients.
+    PreparedCall large = group.prepare(allReduce(floats(outputArray, 0, 263_000)));
+    for (int round = 0; round < rounds; round++) {
+      beforeCall.run();
+      large.submit(TIMEOUT_NANOS).join();
+    }
   }
 
   private void run(List<Call> calls, int rounds, int repeats) {
@@ -102,8 +117,9 @@ final class Practice {
     }
   }
 
-  private static void repeat(PreparedCall call, int times) {
+  private void repeat(PreparedCall call, int times) {
     for (int time = 0; time < times; time++) {
+      beforeCall.run();
       call.run(TIMEOUT_NANOS);
     }
   }

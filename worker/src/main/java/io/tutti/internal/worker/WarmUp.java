@@ -1,5 +1,11 @@
 package io.tutti.internal.worker;
 
+import java.util.function.LongSupplier;
+import java.util.concurrent.CancellationException;
+import org.jspecify.annotations.Nullable;
+import io.tutti.internal.spi.Failures;
+import java.util.function.Supplier;
+import java.lang.ref.Reference;
 import com.google.common.util.concurrent.Uninterruptibles;
 import com.google.errorprone.annotations.CanIgnoreReturnValue;
 import io.tutti.Device;
@@ -36,7 +42,7 @@ import org.slf4j.LoggerFactory;
  * Has two throw-away engines talk to each other until the data path is compiled. Interpreted, it is
  * a hundred times slower, and the compiler would have to share the cores with waiting ranks.
  */
-final class WarmUp implements AutoCloseable {
+public final class WarmUp implements AutoCloseable {
   private static final Logger log = LoggerFactory.getLogger(WarmUp.class);
   private static final AtomicBoolean DONE = new AtomicBoolean();
   private static final long MEMORY_BYTES = 4 * Practice.BUFFER_BYTES;
@@ -45,14 +51,28 @@ final class WarmUp implements AutoCloseable {
   /** An application's own threads may never let the process fall quiet. */
   private static final long LONGEST_WAIT_NANOS = Duration.ofMillis(400).toNanos();
 
+  /** A program that has been calling all this while has warmed the code itself. */
+  private static final Duration GUESTS_LIMIT = Duration.ofSeconds(10);
+
   /** One pair of engines' practice. They are made afresh, so that first calls are seen too. */
-  record Session(boolean overTcp, int rounds) {}
+  record Session(boolean overTcp, int rounds, boolean forGuest) {
+    Session(boolean overTcp, int rounds) {
+      this(overTcp, rounds, false);
+    }
+  }
 
   private final Thread thread;
+  private final LongSupplier programsCalls;
+  private volatile long seenCalls;
   private volatile boolean closed;
 
   /** Starts practising for up to about the limit, once in a JVM. */
   WarmUp(List<Session> sessions, Duration limit) {
+    this(sessions, limit, () -> 0);
+  }
+
+  private WarmUp(List<Session> sessions, Duration limit, LongSupplier programsCalls) {
+    this.programsCalls = programsCalls;
     boolean wanted = !limit.isZero() && !DONE.getAndSet(true);
     long deadline = System.nanoTime() + limit.toNanos();
     thread =
@@ -73,6 +93,14 @@ final class WarmUp implements AutoCloseable {
         new Session(tcpOnly, 32));
   }
 
+  /**
+   * Starts a short practice for a program in another language, all of whose memory is native. It
+   * stands still while the program's count of calls grows, since it would take their cores.
+   */
+  public static WarmUp forGuest(LongSupplier programsCalls) {
+    return new WarmUp(List.of(new Session(false, 16, true)), GUESTS_LIMIT, programsCalls);
+  }
+
   /** Waits until the practice is over, or this thread is interrupted. */
   void await() {
     try {
@@ -82,7 +110,7 @@ final class WarmUp implements AutoCloseable {
     }
   }
 
-  /** Waits for the present session, which must remove its shared memory, and starts no other. */
+  /** Stops it, and waits until its shared memory is removed. */
   @Override
   public void close() {
     closed = true;
@@ -92,14 +120,30 @@ final class WarmUp implements AutoCloseable {
   /** A worker that it fails for only starts slower. */
   private void run(List<Session> sessions, long deadline) {
     try {
+      giveWay(deadline);
       loadSegmentClasses();
       for (int i = 0; i < sessions.size() && !isPast(deadline); i++) {
-        practise(sessions.get(i).overTcp(), sessions.get(i).rounds());
+        practise(sessions.get(i), () -> giveWay(deadline));
         awaitCompiler(deadline);
       }
+    } catch (CancellationException e) {
+      log.debug("the warm-up has given way for good");
     } catch (IOException | RuntimeException e) {
       log.info("the warm-up failed, so the first calls will be slower: {}", e.toString());
       log.debug("where the warm-up failed", e);
+    }
+  }
+
+  private void giveWay(long deadline) {
+    for (long calls = programsCalls.getAsLong(); calls != seenCalls; calls = programsCalls.getAsLong()) {
+      seenCalls = calls;
+      LockSupport.parkNanos(QUIET.toNanos());
+      if (isPast(deadline)) {
+        throw new CancellationException();
+      }
+    }
+    if (closed) {
+      throw new CancellationException();
     }
   }
 
@@ -138,16 +182,17 @@ final class WarmUp implements AutoCloseable {
 
   /** Returns the metrics of one of the two engines. */
   @CanIgnoreReturnValue
-  static WorkerMetrics practise(boolean tcpOnly, int rounds) throws IOException {
+  static WorkerMetrics practise(Session session, Runnable beforeCall) throws IOException {
     Security secret = Security.random();
-    try (Side first = new Side(0, tcpOnly, secret);
-        Side second = new Side(1, tcpOnly, secret)) {
+    try (Side first = new Side(0, session, secret);
+        Side second = new Side(1, session, secret)) {
       Membership membership = membership(List.of(first, second));
       CompletableFuture<Void> other =
           CompletableFuture.runAsync(
-              () -> second.practise(membership, first, rounds),
+              () -> second.practise(membership, first, () -> {}),
               task -> Thread.ofPlatform().daemon().name("tutti-warm-up").start(task));
-      first.practise(membership, second, rounds);
+      var _ = other.whenComplete((_, failure) -> first.abortIf(failure));
+      first.practise(membership, second, beforeCall);
       other.join();
       return second.engine.metrics();
     }
@@ -169,10 +214,14 @@ final class WarmUp implements AutoCloseable {
 
     private final SharedFolder folder;
     private final Engine engine;
-    private final Buffer buffer;
+    private final Session session;
+    private final Arena arena = Arena.ofAuto();
+    private final RankBackend backend;
 
-    Side(int rank, boolean tcpOnly, Security secret) throws IOException {
+    Side(int rank, Session session, Security secret) throws IOException {
       this.rank = rank;
+      this.session = session;
+      boolean tcpOnly = session.overTcp();
       long id = Protocol.randomId();
       ServerSocketChannel server =
           ServerSocketChannel.open()
@@ -187,20 +236,33 @@ final class WarmUp implements AutoCloseable {
                   id, LinkSettings.UNNAMED, folder, tcpOnly, secret, () -> Duration.ofMinutes(1)),
               server,
               departure -> {});
-      RankBackend backend = engine.attach("warm-up", rank, id);
+      backend = engine.attach("warm-up", rank, id);
       group = backend.openGroup();
-      buffer = backend.allocate(Device.cpu(), Practice.BUFFER_BYTES);
     }
 
-    void practise(Membership membership, Side other, int rounds) {
+    void practise(Membership membership, Side other, Runnable beforeCall) {
       group.bind(membership, rank);
-      new Practice(rank, group, other.group, buffer).run(rounds);
+      Buffer tensors = session.forGuest() ? newNative() : backend.allocate(Device.cpu(), Practice.BUFFER_BYTES);
+      Supplier<Buffer> own = session.forGuest() ? this::newNative : Practice::newArray;
+      new Practice(rank, group, other.group, tensors, own, beforeCall).run(session.rounds());
+    }
+
+    void abortIf(@Nullable Throwable failure) {
+      if (failure != null) {
+        group.abort(Failures.from(failure));
+      }
+    }
+
+    private Buffer newNative() {
+      MemorySegment memory = arena.allocate(Practice.BUFFER_BYTES, 64);
+      return backend.wrap(memory.address(), memory.byteSize());
     }
 
     @Override
     public void close() {
       engine.close();
       folder.close();
+      Reference.reachabilityFence(arena);
     }
   }
 }

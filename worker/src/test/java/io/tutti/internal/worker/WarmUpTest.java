@@ -15,7 +15,7 @@ class WarmUpTest {
   @ParameterizedTest
   @ValueSource(strings = {"shm", "tcp"})
   void practisesOnTheWorkersTransport(String transport) throws IOException {
-    var metrics = WarmUp.practise(transport.equals("tcp"), 2);
+    var metrics = WarmUp.practise(new Session(transport.equals("tcp"), 2), () -> {});
     assertThat(metrics.getTransportBytesOrThrow(transport)).isPositive();
     assertThat(metrics.getErrorsMap().values()).containsOnly(0L);
   }

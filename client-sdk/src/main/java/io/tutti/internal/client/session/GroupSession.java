@@ -51,6 +51,8 @@ public final class GroupSession {
   /** The lowest rank on this one's host. */
   private final int firstOnHost;
 
+  private final boolean onOneHost;
+
   private final AtomicBoolean closed = new AtomicBoolean();
 
   /** Whether a shrink or a restore has made up for its failure, past or to come. */
@@ -72,6 +74,7 @@ public final class GroupSession {
         Lists.transform(
             membership.getMembersList(), it -> membership.getWorkers(it.getWorker()).getHostId());
     this.firstOnHost = hosts.indexOf(hosts.get(rank));
+    this.onOneHost = hosts.stream().allMatch(hosts.get(0)::equals);
     this.scratch = new GroupScratch(owner);
     this.objectMessages = new ObjectMessages(rank, scratch, owner.maxObjectBytes());
     backend.bind(membership, rank);
@@ -94,6 +97,10 @@ public final class GroupSession {
 
   public int[] worldRanks() {
     return worldRanks.clone();
+  }
+
+  public boolean isOnOneHost() {
+    return onOneHost;
   }
 
   public RankSession owner() {

@@ -1,5 +1,7 @@
 package io.tutti.internal.worker.engine;
 
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.TimeoutException;
 import io.tutti.Receipt;
 import io.tutti.internal.spi.Withdrawable;
 import io.tutti.internal.worker.executor.Executor;
@@ -33,14 +35,23 @@ final class CallFuture extends CompletableFuture<@Nullable Receipt> implements W
 
   @Override
   public @Nullable Receipt join() {
-    help();
+    help(Long.MAX_VALUE);
     return super.join();
   }
 
   @Override
   public @Nullable Receipt get() throws InterruptedException, ExecutionException {
-    help();
+    help(Long.MAX_VALUE);
     return super.get();
+  }
+
+  @Override
+  public @Nullable Receipt get(long timeout, TimeUnit unit)
+      throws InterruptedException, ExecutionException, TimeoutException {
+    long limitNanos = Math.max(0, unit.toNanos(timeout));
+    long start = System.nanoTime();
+    help(limitNanos);
+    return super.get(limitNanos - (System.nanoTime() - start), TimeUnit.NANOSECONDS);
   }
 
   @Override
@@ -51,10 +62,10 @@ final class CallFuture extends CompletableFuture<@Nullable Receipt> implements W
     }
   }
 
-  private void help() {
+  private void help(long limitNanos) {
     Task running = task;
     if (running != null) {
-      executor.help(running);
+      executor.help(running, limitNanos);
     }
   }
 }

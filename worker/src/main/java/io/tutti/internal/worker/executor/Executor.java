@@ -170,8 +170,8 @@ public final class Executor {
     }
   }
 
-  /** Drives a submitted task for as long as a blocking caller would. Takes the lock. */
-  public void help(Task task) {
+  /** Drives a submitted task for as long as a blocking caller would, up to a limit. Takes the lock. */
+  public void help(Task task, long limitNanos) {
     lock();
     try {
       if (task.isDone() || task.attended) {
@@ -181,7 +181,7 @@ public final class Executor {
       noteBlockingCall();
       task.attended = true;
       unattended--;
-      if (!drive(task)) {
+      if (!drive(task, limitNanos)) {
         leave(task);
       }
     } finally {
@@ -232,7 +232,7 @@ public final class Executor {
     task.attended = true;
     noteBlockingCall();
     start(task);
-    if (!task.isDone() && !drive(task)) {
+    if (!task.isDone() && !drive(task, Long.MAX_VALUE)) {
       park(task);
     }
   }
@@ -360,10 +360,10 @@ public final class Executor {
   }
 
   /** Returns whether the task is done. */
-  private boolean drive(Task task) {
+  private boolean drive(Task task, long limitNanos) {
     drivers.setOpaque(drivers.getPlain() + 1);
     try {
-      poll(task);
+      poll(task, limitNanos);
     } finally {
       drivers.setOpaque(drivers.getPlain() - 1);
     }
@@ -379,7 +379,7 @@ public final class Executor {
   }
 
   /** Returns when the task is done, or its caller should stop polling. */
-  private void poll(Task task) {
+  private void poll(Task task, long limitNanos) {
     long startNanos = 0;
     long movedNanos = 0;
     long seen = -1;
@@ -391,7 +391,7 @@ public final class Executor {
       seen = movement();
       // One poller is enough, so others do not stay for movement that may not be theirs.
       long waitedNanos = now - (drivers.getPlain() > 1 ? startNanos : movedNanos);
-      if (waitedNanos > PATIENCE_NANOS || Thread.currentThread().isInterrupted()) {
+      if (waitedNanos > PATIENCE_NANOS || now - startNanos >= limitNanos || Thread.currentThread().isInterrupted()) {
         return;
       }
       unlock();
