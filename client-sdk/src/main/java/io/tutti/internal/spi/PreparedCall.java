@@ -11,4 +11,9 @@ public interface PreparedCall {
 
   /** Starts it, as {@link GroupBackend#submit} does. */
   CompletableFuture<@Nullable Receipt> submit(long timeoutNanos);
+
+  /** The same, but this thread may first run it for up to that long, which wakes no other. */
+  default CompletableFuture<@Nullable Receipt> submitWithHeadStart(long timeoutNanos, long headStartNanos) {
+    return submit(timeoutNanos);
+  }
 }

@@ -36,8 +36,8 @@ final class ForeignCalls {
     this.groups = groups;
   }
 
-  /** Starts a call, and then does as {@link #await}. Only a call that is unfinished keeps its ticket. */
-  long start(long address, long nanos) throws Throwable {
+  /** Returns as {@link #await} does. Only a call that is unfinished keeps its ticket. */
+  long start(long address, long headStartNanos) throws Throwable {
     count.setOpaque(count.getOpaque() + 1);
     ForeignCall request = new ForeignCall(address, groups);
     GroupSession group = request.group;
@@ -55,9 +55,9 @@ final class ForeignCalls {
             .guard()
             .call(
                 request.timeoutNanos,
-                exchange -> only != null ? exchange.submit(only) : submitSteps(request, exchange));
+                exchange -> only != null ? exchange.submit(only, headStartNanos) : submitSteps(request, exchange));
     Started call = new Started(future, group, request.expectedCount());
-    long outcome = outcome(call, nanos);
+    long outcome = outcome(call, 0);
     if (outcome == UNFINISHED) {
       started.put(request.ticket, call);
     }

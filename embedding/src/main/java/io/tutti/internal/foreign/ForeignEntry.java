@@ -24,7 +24,7 @@ public final class ForeignEntry {
   private static final long FAILED = -1;
 
   private enum Verb {
-    /** Takes the address of a {@link ForeignCall} and nanoseconds, and returns as AWAIT. */
+    /** Takes the address of a {@link ForeignCall} and its head start, and returns as AWAIT. */
     START,
     /** Takes a ticket and nanoseconds, and returns as {@link ForeignCalls#await}. */
     AWAIT,

@@ -80,11 +80,14 @@ final class Practice {
       calls.forEach(call -> group.submit(List.of(call), TIMEOUT_NANOS).join());
     }
     group.submit(calls, TIMEOUT_NANOS).join();
-    // As of gradients.
-    PreparedCall large = group.prepare(allReduce(floats(outputArray, 0, 263_000)));
-    for (int round = 0; round < rounds; round++) {
+  }
+
+  /** Submits allreduces of about a MiB, as training does with its gradients. */
+  void train(int steps) {
+    PreparedCall large = group.prepare(allReduce(floats(outputArray, 0, 263_001)));
+    for (int step = 0; step < steps; step++) {
       beforeCall.run();
-      large.submit(TIMEOUT_NANOS).join();
+      large.submitWithHeadStart(TIMEOUT_NANOS, step % 2 * LATE_NANOS).join();
     }
   }
 

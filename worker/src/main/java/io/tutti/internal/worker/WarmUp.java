@@ -54,6 +54,8 @@ public final class WarmUp implements AutoCloseable {
   /** A program that has been calling all this while has warmed the code itself. */
   private static final Duration GUESTS_LIMIT = Duration.ofSeconds(10);
 
+  private static final int GUESTS_STEPS = 400;
+
   /** One pair of engines' practice. They are made afresh, so that first calls are seen too. */
   record Session(boolean overTcp, int rounds, boolean forGuest) {
     Session(boolean overTcp, int rounds) {
@@ -98,7 +100,7 @@ public final class WarmUp implements AutoCloseable {
    * stands still while the program's count of calls grows, since it would take their cores.
    */
   public static WarmUp forGuest(LongSupplier programsCalls) {
-    return new WarmUp(List.of(new Session(false, 16, true)), GUESTS_LIMIT, programsCalls);
+    return new WarmUp(List.of(new Session(false, 4, true)), GUESTS_LIMIT, programsCalls);
   }
 
   /** Waits until the practice is over, or this thread is interrupted. */
@@ -244,7 +246,11 @@ public final class WarmUp implements AutoCloseable {
       group.bind(membership, rank);
       Buffer tensors = session.forGuest() ? newNative() : backend.allocate(Device.cpu(), Practice.BUFFER_BYTES);
       Supplier<Buffer> own = session.forGuest() ? this::newNative : Practice::newArray;
-      new Practice(rank, group, other.group, tensors, own, beforeCall).run(session.rounds());
+      Practice practice = new Practice(rank, group, other.group, tensors, own, beforeCall);
+      if (session.forGuest()) {
+        practice.train(GUESTS_STEPS);
+      }
+      practice.run(session.rounds());
     }
 
     void abortIf(@Nullable Throwable failure) {

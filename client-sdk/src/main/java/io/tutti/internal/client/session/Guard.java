@@ -352,9 +352,14 @@ public final class Guard {
 
     /** Checks and starts one step, whose result is a receipt or null. */
     public <R> CompletableFuture<R> submit(Call call) {
+      return submit(call, 0);
+    }
+
+    /** The same, but this thread may first run it for up to that long. */
+    public <R> CompletableFuture<R> submit(Call call, long headStartNanos) {
       PreparedCall prepared = prepare(call);
       begin(call.isOrdered());
-      CompletableFuture<?> started = prepared.submit(timeoutNanos);
+      CompletableFuture<?> started = prepared.submitWithHeadStart(timeoutNanos, headStartNanos);
       sent = true;
       return UserFuture.ofCall(started, call.kind(), Guard.this);
     }

@@ -73,7 +73,12 @@ final class BlockingCall implements PreparedCall {
 
   @Override
   public CompletableFuture<@Nullable Receipt> submit(long timeoutNanos) {
-    return starter.submit(script(), 1, timeoutNanos);
+    return submitWithHeadStart(timeoutNanos, 0);
+  }
+
+  @Override
+  public CompletableFuture<@Nullable Receipt> submitWithHeadStart(long timeoutNanos, long headStartNanos) {
+    return starter.submit(script(), 1, timeoutNanos, headStartNanos);
   }
 
   private Script script() {

@@ -178,14 +178,19 @@ public final class Executor {
         return;
       }
       submittersWait = now() - task.submittedNanos < PROMPT_NANOS;
-      noteBlockingCall();
-      task.attended = true;
-      unattended--;
-      if (!drive(task, limitNanos)) {
-        leave(task);
-      }
+      attend(task, limitNanos);
     } finally {
       unlock();
+    }
+  }
+
+  /** As {@link #help}, with the lock, for an unfinished task that nobody else drives. */
+  public void attend(Task task, long limitNanos) {
+    noteBlockingCall();
+    task.attended = true;
+    unattended--;
+    if (!drive(task, limitNanos)) {
+      leave(task);
     }
   }
 
