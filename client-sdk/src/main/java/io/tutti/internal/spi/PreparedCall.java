@@ -13,7 +13,8 @@ public interface PreparedCall {
   CompletableFuture<@Nullable Receipt> submit(long timeoutNanos);
 
   /** The same, but this thread may first run it for up to that long, which wakes no other. */
-  default CompletableFuture<@Nullable Receipt> submitWithHeadStart(long timeoutNanos, long headStartNanos) {
+  default CompletableFuture<@Nullable Receipt> submitWithHeadStart(
+      long timeoutNanos, long headStartNanos) {
     return submit(timeoutNanos);
   }
 }

@@ -2,7 +2,6 @@ package io.tutti.internal.foreign;
 
 import static java.util.concurrent.TimeUnit.NANOSECONDS;
 
-import java.util.concurrent.atomic.AtomicLong;
 import io.tutti.MismatchException;
 import io.tutti.Receipt;
 import io.tutti.internal.client.session.CallBatch;
@@ -14,6 +13,7 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.TimeoutException;
+import java.util.concurrent.atomic.AtomicLong;
 import org.jspecify.annotations.Nullable;
 
 /** Runs the program's calls, and keeps those that go on until it has heard of their end. */
@@ -55,7 +55,10 @@ final class ForeignCalls {
             .guard()
             .call(
                 request.timeoutNanos,
-                exchange -> only != null ? exchange.submit(only, headStartNanos) : submitSteps(request, exchange));
+                exchange ->
+                    only != null
+                        ? exchange.submit(only, headStartNanos)
+                        : submitSteps(request, exchange));
     Started call = new Started(future, group, request.expectedCount());
     long outcome = outcome(call, 0);
     if (outcome == UNFINISHED) {

@@ -1,6 +1,5 @@
 package io.tutti.internal.foreign;
 
-import io.tutti.internal.worker.WarmUp;
 import com.google.common.primitives.Ints;
 import io.tutti.Store;
 import io.tutti.internal.client.join.JoinOverrides;
@@ -8,6 +7,7 @@ import io.tutti.internal.client.join.Joiner;
 import io.tutti.internal.client.join.RendezvousPoint;
 import io.tutti.internal.client.session.GroupSession;
 import io.tutti.internal.client.session.RankSession;
+import io.tutti.internal.worker.WarmUp;
 import io.tutti.internal.worker.link.connect.ForkMark;
 import java.lang.reflect.Constructor;
 import java.time.Duration;

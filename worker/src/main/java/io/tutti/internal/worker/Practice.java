@@ -1,6 +1,5 @@
 package io.tutti.internal.worker;
 
-import java.util.function.Supplier;
 import io.tutti.DType;
 import io.tutti.ReduceOp;
 import io.tutti.internal.spi.Buffer;
@@ -15,6 +14,7 @@ import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.locks.LockSupport;
+import java.util.function.Supplier;
 
 /**
  * One of two ranks' part in a {@link WarmUp}. The compiler leaves out every branch that it has not
@@ -41,7 +41,13 @@ final class Practice {
   private final Buffer outputArray;
 
   /** Takes the memory for tensors, what makes any for the program's own, and what may pause it. */
-  Practice(int rank, GroupBackend group, GroupBackend otherGroup, Buffer buffer, Supplier<Buffer> own, Runnable beforeCall) {
+  Practice(
+      int rank,
+      GroupBackend group,
+      GroupBackend otherGroup,
+      Buffer buffer,
+      Supplier<Buffer> own,
+      Runnable beforeCall) {
     this.beforeCall = beforeCall;
     this.rank = rank;
     this.group = group;

@@ -1,11 +1,5 @@
 package io.tutti.internal.worker;
 
-import java.util.function.LongSupplier;
-import java.util.concurrent.CancellationException;
-import org.jspecify.annotations.Nullable;
-import io.tutti.internal.spi.Failures;
-import java.util.function.Supplier;
-import java.lang.ref.Reference;
 import com.google.common.util.concurrent.Uninterruptibles;
 import com.google.errorprone.annotations.CanIgnoreReturnValue;
 import io.tutti.Device;
@@ -16,6 +10,7 @@ import io.tutti.internal.rpc.HostPort;
 import io.tutti.internal.rpc.Protocol;
 import io.tutti.internal.rpc.Security;
 import io.tutti.internal.spi.Buffer;
+import io.tutti.internal.spi.Failures;
 import io.tutti.internal.spi.GroupBackend;
 import io.tutti.internal.spi.RankBackend;
 import io.tutti.internal.worker.engine.Engine;
@@ -25,6 +20,7 @@ import io.tutti.internal.worker.memory.SharedFolder;
 import java.io.IOException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
+import java.lang.ref.Reference;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.nio.channels.FileChannel;
@@ -32,9 +28,13 @@ import java.nio.channels.ServerSocketChannel;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
+import java.util.concurrent.CancellationException;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.locks.LockSupport;
+import java.util.function.LongSupplier;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -137,7 +137,9 @@ public final class WarmUp implements AutoCloseable {
   }
 
   private void giveWay(long deadline) {
-    for (long calls = programsCalls.getAsLong(); calls != seenCalls; calls = programsCalls.getAsLong()) {
+    for (long calls = programsCalls.getAsLong();
+        calls != seenCalls;
+        calls = programsCalls.getAsLong()) {
       seenCalls = calls;
       LockSupport.parkNanos(QUIET.toNanos());
       if (isPast(deadline)) {
@@ -244,7 +246,8 @@ public final class WarmUp implements AutoCloseable {
 
     void practise(Membership membership, Side other, Runnable beforeCall) {
       group.bind(membership, rank);
-      Buffer tensors = session.forGuest() ? newNative() : backend.allocate(Device.cpu(), Practice.BUFFER_BYTES);
+      Buffer tensors =
+          session.forGuest() ? newNative() : backend.allocate(Device.cpu(), Practice.BUFFER_BYTES);
       Supplier<Buffer> own = session.forGuest() ? this::newNative : Practice::newArray;
       Practice practice = new Practice(rank, group, other.group, tensors, own, beforeCall);
       if (session.forGuest()) {

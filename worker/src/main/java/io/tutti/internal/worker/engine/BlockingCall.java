@@ -77,7 +77,8 @@ final class BlockingCall implements PreparedCall {
   }
 
   @Override
-  public CompletableFuture<@Nullable Receipt> submitWithHeadStart(long timeoutNanos, long headStartNanos) {
+  public CompletableFuture<@Nullable Receipt> submitWithHeadStart(
+      long timeoutNanos, long headStartNanos) {
     return starter.submit(script(), 1, timeoutNanos, headStartNanos);
   }
 

@@ -1,13 +1,13 @@
 package io.tutti.internal.worker.engine;
 
-import java.util.concurrent.TimeUnit;
-import java.util.concurrent.TimeoutException;
 import io.tutti.Receipt;
 import io.tutti.internal.spi.Withdrawable;
 import io.tutti.internal.worker.executor.Executor;
 import io.tutti.internal.worker.executor.Task;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ExecutionException;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.TimeoutException;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 

@@ -46,14 +46,17 @@ final class CallStarter {
   }
 
   /** The same, but this thread first runs it for up to that long. */
-  CompletableFuture<@Nullable Receipt> submit(Script script, long times, long timeoutNanos, long headStartNanos) {
+  CompletableFuture<@Nullable Receipt> submit(
+      Script script, long times, long timeoutNanos, long headStartNanos) {
     if (script.calls.length == 0 || times <= 0) {
       executor.locked(mailbox::checkUsable);
       return CompletableFuture.completedFuture(null);
     }
     CallSequence sequence = newSequence.get();
-    return executor.lockedGet(() -> {
-          CompletableFuture<@Nullable Receipt> future = sequence.submit(script, times, timeoutNanos);
+    return executor.lockedGet(
+        () -> {
+          CompletableFuture<@Nullable Receipt> future =
+              sequence.submit(script, times, timeoutNanos);
           if (headStartNanos > 0 && !sequence.isDone()) {
             executor.attend(sequence, headStartNanos);
           }

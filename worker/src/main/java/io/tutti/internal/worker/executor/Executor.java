@@ -170,7 +170,9 @@ public final class Executor {
     }
   }
 
-  /** Drives a submitted task for as long as a blocking caller would, up to a limit. Takes the lock. */
+  /**
+   * Drives a submitted task for as long as a blocking caller would, up to a limit. Takes the lock.
+   */
   public void help(Task task, long limitNanos) {
     lock();
     try {
@@ -396,7 +398,9 @@ public final class Executor {
       seen = movement();
       // One poller is enough, so others do not stay for movement that may not be theirs.
       long waitedNanos = now - (drivers.getPlain() > 1 ? startNanos : movedNanos);
-      if (waitedNanos > PATIENCE_NANOS || now - startNanos >= limitNanos || Thread.currentThread().isInterrupted()) {
+      if (waitedNanos > PATIENCE_NANOS
+          || now - startNanos >= limitNanos
+          || Thread.currentThread().isInterrupted()) {
         return;
       }
       unlock();
