@@ -84,10 +84,22 @@ wrap_unpacked() {
 # Prints the path of program $2 of conda-forge's package $1, which it installs if micromamba can.
 # Otherwise that of program $3 on PATH, or it fails.
 conda_tool() {
+  conda_install "$1" "$2" "$1" || return
+  command -v "$tutti_cache/$1/bin/$2" || command -v "${3:-$2}"
+}
+
+# Prints the path of a Python that has PyTorch, pytest and mypy, or fails.
+python_with_torch() {
+  conda_install pytorch python pytorch-cpu=2.14 pytest mypy || return
+  command -v "$tutti_cache/pytorch/bin/python" ||
+    python3 -c 'import mypy, pytest, sys, torch; print(sys.executable)' 2>/dev/null
+}
+
+# Makes the environment $1 of the packages from $3 on, unless it has program $2 or there is no micromamba.
+conda_install() {
   local prefix=$tutti_cache/$1
   if [[ ! -x $prefix/bin/$2 ]] && has micromamba; then
-    step "Installing $1 in $prefix"
-    micromamba create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "$1" >&2 || return
+    step "Installing ${*:3} in $prefix"
+    micromamba create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "${@:3}" >&2
   fi
-  command -v "$prefix/bin/$2" || command -v "${3:-$2}"
 }

@@ -46,7 +46,7 @@ def _row_counts(tensor: Tensor, splits: Sequence[int], size: int) -> list[int]:
 
 
 class TuttiBackend(Backend):
-    """A blocking call gives no work. Lists that are alike make the same call as one tensor, so Java ranks can meet it."""
+    """A blocking call gives no work. A list of like tensors makes the same call as one, which Java ranks can meet."""
 
     # PyTorch looks each of these up until the stack overflows, unless a subclass has it.
     supports_coalescing = supports_reconfigure = supports_shrinking = supports_splitting = False
@@ -145,7 +145,10 @@ class TuttiBackend(Backend):
     ) -> Any:
         if not (in_splits or out_splits):
             return self._run(ALL_TO_ALL, (whole,), (output,), opts)
-        sent, received = _row_counts(whole, in_splits, self.group.size), _row_counts(output, out_splits, self.group.size)
+        sent, received = (
+            _row_counts(whole, in_splits, self.group.size),
+            _row_counts(output, out_splits, self.group.size),
+        )
         return self._run(ALL_TO_ALL, (whole,), (output,), opts, in_counts=sent, out_counts=received)
 
     def send(self, tensors: Tensors, destination: int, tag: int) -> Any:

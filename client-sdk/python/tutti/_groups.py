@@ -6,7 +6,8 @@ from datetime import timedelta
 from typing import Any
 
 import torch.distributed as dist
-from torch._C._distributed_c10d import _DistributedBackendOptions
+from torch._C._distributed_c10d import Store, _DistributedBackendOptions
+from torch.distributed.rendezvous import register_rendezvous_handler
 
 from ._backend import NAME, TuttiBackend
 from ._group import Group
@@ -27,7 +28,7 @@ def register() -> None:
     """Adds the back end "tutti", and the `init_method` "tutti://". Importing the package does so."""
     if not hasattr(dist.Backend, NAME.upper()):
         dist.Backend.register_backend(NAME, _create, extended_api=True, devices=["cpu"])
-        dist.register_rendezvous_handler(NAME, _rendezvous)  # type: ignore[no-untyped-call]
+        register_rendezvous_handler(NAME, _rendezvous)  # type: ignore[no-untyped-call]
 
 
 def default_backend() -> TuttiBackend:
@@ -43,7 +44,7 @@ def store_for(group: Group) -> JobStore:
     return _job_store
 
 
-def _rendezvous(url: str, timeout: timedelta, **_: Any) -> Iterator[tuple[dist.Store, int, int]]:
+def _rendezvous(url: str, timeout: timedelta, **_: Any) -> Iterator[tuple[Store, int, int]]:
     given = dict(urllib.parse.parse_qsl(urllib.parse.urlsplit(url).query))
     group = join(None, int(given.get("rank", UNKNOWN)), int(given.get("world_size", UNKNOWN)), timeout)
     yield store_for(group), group.rank, group.size
@@ -61,5 +62,5 @@ def _create(options: _DistributedBackendOptions, _: object) -> TuttiBackend | Tu
     else:
         backend = TuttiBackend(join(options.store, rank, size, options.timeout, whole_launch=False), ends_rank=True)
     # PyTorch would drop the other devices' back ends for a process group of Tutti's own.
-    alone = options.process_group.name() == "custom"
+    alone = options.process_group is not None and options.process_group.name() == "custom"
     return TuttiProcessGroup(options.store, backend) if alone else backend

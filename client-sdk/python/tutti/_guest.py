@@ -74,20 +74,20 @@ def _pin_faulthandler() -> None:
 
 
 def drop_sockets(mark: int) -> None:
-    """In a forked child, lets go of the sockets with this TCP_KEEPIDLE, which would hide the rank's death."""
+    """In a forked child, lets go of the sockets with this TCP_KEEPCNT, which would hide the rank's death."""
     nowhere = os.open(os.devnull, os.O_RDWR)
     for entry in list(Path("/proc/self/fd").iterdir()):
         number = int(entry.name)
         with contextlib.suppress(OSError):
-            if _keep_idle(number) == mark:
+            if _keep_count(number) == mark:
                 os.dup2(nowhere, number, inheritable=False)
     os.close(nowhere)
 
 
-def _keep_idle(descriptor: int) -> int:
+def _keep_count(descriptor: int) -> int:
     # Without SOCK_NONBLOCK, a default timeout would change the mode of the socket, for the parent too.
     borrowed = socket.socket(socket.AF_INET, socket.SOCK_STREAM | socket.SOCK_NONBLOCK, 0, descriptor)
     try:
-        return borrowed.getsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPIDLE)
+        return borrowed.getsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPCNT)
     finally:
         borrowed.detach()

@@ -44,4 +44,6 @@ def _mend(how: str, timeout: timedelta | None) -> None:
     old.world.abort_all_but(mended)
     names = dist.get_backend()
     dist.destroy_process_group()
-    dist.init_process_group(names, timeout=old.timeout, world_size=mended.size, rank=mended.rank, store=store_for(mended))
+    dist.init_process_group(
+        names, timeout=old.timeout, world_size=mended.size, rank=mended.rank, store=store_for(mended)
+    )

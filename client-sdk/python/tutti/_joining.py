@@ -7,7 +7,7 @@ import secrets
 from ctypes import CFUNCTYPE, c_int, c_void_p
 from datetime import timedelta
 
-import torch.distributed as dist
+from torch._C._distributed_c10d import Store
 
 from . import _engine
 from ._group import Group, arrange_exit
@@ -19,7 +19,7 @@ UNKNOWN = -1
 NOTE_KEY, NAME_KEY = "tutti/rank-0", "tutti/job"
 
 
-def join(store: dist.Store | None, rank: int, size: int, timeout: timedelta, *, whole_launch: bool = True) -> Group:
+def join(store: Store | None, rank: int, size: int, timeout: timedelta, *, whole_launch: bool = True) -> Group:
     """Ranks meet in the store, unless a variable names another place.
 
     Only a job of the launcher's own ranks takes its name from them.
@@ -39,7 +39,9 @@ def join(store: dist.Store | None, rank: int, size: int, timeout: timedelta, *, 
     variables["TUTTI_WARM_UP"] = variables.get("TUTTI_WARM_UP", "").strip() or "0"
 
     notes = None
-    if store is not None and not any(variables.get(name, "").strip() for name in ("TUTTI_COORDINATOR", "TUTTI_RENDEZVOUS")):
+    if store is not None and not any(
+        variables.get(name, "").strip() for name in ("TUTTI_COORDINATOR", "TUTTI_RENDEZVOUS")
+    ):
         notes = Notes(store)
         variables.pop("MASTER_ADDR", None)  # it is the store's address
     arrange_exit()
@@ -59,7 +61,7 @@ def join(store: dist.Store | None, rank: int, size: int, timeout: timedelta, *, 
 class Notes:
     """The function of Java's `CallbackRendezvous`, over a store."""
 
-    def __init__(self, store: dist.Store) -> None:
+    def __init__(self, store: Store) -> None:
         self._store = store
         self._function = CFUNCTYPE(c_int, c_void_p, c_int)(self._exchange)
         self.address = ctypes.cast(self._function, c_void_p).value or 0

@@ -36,7 +36,10 @@ class Jvm:
         installation = _installation.find()
         texts = [*installation.options(), *_guest.options()]
         options = (Option * len(texts))(*(Option(os.fsencode(text)) for text in texts))
-        library = ctypes.CDLL(str(installation.runtime / "lib/server/libjvm.so"))
+        try:
+            library = ctypes.CDLL(str(installation.runtime / "lib/server/libjvm.so"))
+        except OSError as error:
+            raise TuttiError(f"Tutti's Java runtime does not suit this Python or this system: {error}") from None
         self._machine, env = c_void_p(), c_void_p()
         with _guest.starting():
             code = library.JNI_CreateJavaVM(

@@ -10,13 +10,13 @@ from typing import Any
 
 import torch
 import torch.distributed as dist
-from torch._C._distributed_c10d import BarrierOptions
+from torch._C._distributed_c10d import BarrierOptions, Store
 
 from ._backend import NAME, TuttiBackend
 
 
 class TuttiProcessGroup(dist.ProcessGroup):
-    def __init__(self, store: dist.Store, backend: TuttiBackend) -> None:
+    def __init__(self, store: Store, backend: TuttiBackend) -> None:
         super().__init__(store, backend.rank(), backend.size())
         self.backend = backend
         self._register_backend(torch.device("cpu"), self.BackendType.CUSTOM, backend)
@@ -27,7 +27,7 @@ class TuttiProcessGroup(dist.ProcessGroup):
     def getBackendName(self) -> str:
         return NAME
 
-    def barrier(self, opts: BarrierOptions | timedelta | None = None, timeout: timedelta | None = None) -> Any:
+    def barrier(self, opts: Any = None, timeout: timedelta | None = None) -> Any:  # type: ignore[override]
         return self.backend.barrier(opts if isinstance(opts, BarrierOptions) else _options(opts or timeout))
 
     def monitored_barrier(self, timeout: timedelta | None = None, wait_all_ranks: bool = False) -> None:

@@ -3,6 +3,7 @@
 from datetime import timedelta
 
 import torch.distributed as dist
+from torch._C._distributed_c10d import Store
 
 from ._engine import Field
 from ._group import Group
@@ -11,8 +12,10 @@ from .errors import OperationTimeoutError
 TRUE = [b"true"]
 
 
-class JobStore(dist.Store):
+class JobStore(Store):
     """The coordinator holds it, so it outlives any rank, and Java ranks share it."""
+
+    timeout: timedelta
 
     def __init__(self, group: Group) -> None:
         super().__init__()

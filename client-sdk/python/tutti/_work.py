@@ -90,7 +90,7 @@ class Work(dist.Work):
             self._complete(future)
         elif _is_autograd(sys._getframe().f_back):
             # DDP's reducer asks. It would sleep on the future after this, in C++, which knows no DistError.
-            torch.autograd.Variable._execution_engine.queue_callback(self.wait)
+            torch.autograd.Variable._execution_engine.queue_callback(self.wait)  # type: ignore[arg-type]
         else:
             _watchers.watch(self)
         return future

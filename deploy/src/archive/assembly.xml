@@ -39,6 +39,7 @@
         <include>*/src/main/proto/**</include>
         <!-- What else the manual links to. -->
         <include>*/examples/**</include>
+        <include>client-sdk/python/examples/*.py</include>
         <include>deploy/src/main/jvm/*</include>
         <include>spark-example/src/main/**</include>
       </includes>

@@ -45,8 +45,10 @@ final class Rehearsal {
     var _ = ForeignEntry.open();
     Main.commandLine().parseArgs("run", "-n", "2", "Program.java");
     Path folder = Files.createDirectories(Path.of(arguments[0]));
-    Path source = Files.writeString(folder.resolve("Program.java"), PROGRAM);
-    UserProgram.prepare(source.toString(), "", folder).command(List.of(), LogLevel.INFO);
+    if (ModuleLayer.boot().findModule("jdk.compiler").isPresent()) { // the wheel's runtime has none
+      Path source = Files.writeString(folder.resolve("Program.java"), PROGRAM);
+      UserProgram.prepare(source.toString(), "", folder).command(List.of(), LogLevel.INFO);
+    }
 
     Values anyPort = new Values(System.getenv(), Map.of("--listen", "127.0.0.1:0"));
     try (var coordinator = CoordinatorServer.start(CoordinatorOptions.temporary(anyPort))) {

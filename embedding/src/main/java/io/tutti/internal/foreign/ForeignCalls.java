@@ -95,7 +95,7 @@ final class ForeignCalls {
     CallBatch batch = new CallBatch(request.group);
     try {
       request.addTo(batch);
-      return batch.submit(exchange);
+      return batch.<@Nullable Receipt>submit(exchange);
     } catch (Throwable thrown) {
       batch.close();
       throw thrown;

@@ -7,8 +7,8 @@ import io.tutti.internal.client.join.Joiner;
 import io.tutti.internal.client.join.RendezvousPoint;
 import io.tutti.internal.client.session.GroupSession;
 import io.tutti.internal.client.session.RankSession;
+import io.tutti.internal.rpc.ForkMark;
 import io.tutti.internal.worker.WarmUp;
-import io.tutti.internal.worker.link.connect.ForkMark;
 import java.lang.reflect.Constructor;
 import java.time.Duration;
 import java.util.HashMap;
@@ -45,7 +45,7 @@ final class ForeignCommands {
   List<?> run(Fields fields) throws ReflectiveOperationException {
     String name = fields.text();
     return switch (name) {
-      case "fork-mark" -> List.of(ForkMark.VALUE);
+      case "fork-mark" -> List.of(ForkMark.KEEP_COUNT);
       case "warm-up" -> done(this::warmUp);
       case "join" -> opened(join(fields));
       case "close" -> done(() -> groups.close(fields.number()));

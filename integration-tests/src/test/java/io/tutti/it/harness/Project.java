@@ -85,6 +85,14 @@ public final class Project {
         .orElseGet(() -> tool("mpirun.openmpi", "openmpi-bin"));
   }
 
+  /** Returns a Python that has PyTorch and pytest. */
+  public static Path python() {
+    return Optional.ofNullable(System.getenv("TUTTI_TEST_PYTHON"))
+        .map(Path::of)
+        .or(() -> fromCondaForge("pytorch", "python"))
+        .orElseThrow(() -> missing("PyTorch", "or set TUTTI_TEST_PYTHON"));
+  }
+
   /** Finds a program that Debian does not have, but conda-forge does. */
   public static Path condaTool(String program) {
     return fromCondaForge(program, program)

@@ -61,9 +61,14 @@ public final class Channels {
   private static NettyChannelBuilder builder(HostPort target, Security security) {
     security.checkDial();
     Dialer dialer = new Dialer(target, security);
-    return ((NettyChannelBuilder)
+    NettyChannelBuilder builder =
+        (NettyChannelBuilder)
             Grpc.newChannelBuilder(
-                HostResolver.TARGET, dialer.credentials(), HostResolver.registry(target)))
+                HostResolver.TARGET, dialer.credentials(), HostResolver.registry(target));
+    if (Epoll.isAvailable()) {
+      builder.withOption(EpollChannelOption.TCP_KEEPCNT, ForkMark.KEEP_COUNT);
+    }
+    return builder
         .intercept(dialer)
         .disableServiceConfigLookUp()
         .disableRetry()

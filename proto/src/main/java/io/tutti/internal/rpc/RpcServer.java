@@ -5,6 +5,8 @@ import io.grpc.Server;
 import io.grpc.ServerInterceptors;
 import io.grpc.health.v1.HealthCheckResponse.ServingStatus;
 import io.grpc.netty.shaded.io.grpc.netty.NettyServerBuilder;
+import io.grpc.netty.shaded.io.netty.channel.epoll.Epoll;
+import io.grpc.netty.shaded.io.netty.channel.epoll.EpollChannelOption;
 import io.grpc.protobuf.services.HealthStatusManager;
 import io.grpc.protobuf.services.ProtoReflectionServiceV1;
 import java.io.IOException;
@@ -50,6 +52,9 @@ public final class RpcServer implements AutoCloseable {
             .permitKeepAliveWithoutCalls(true)
             .maxInboundMessageSize(Protocol.MAX_MESSAGE_BYTES)
             .addService(health.getHealthService());
+    if (Epoll.isAvailable()) {
+      builder.withChildOption(EpollChannelOption.TCP_KEEPCNT, ForkMark.KEEP_COUNT);
+    }
     List<BindableService> guarded = new ArrayList<>(List.of(services));
     guarded.add(ProtoReflectionServiceV1.newInstance());
     TokenCheck check = new TokenCheck(security);

@@ -269,9 +269,12 @@ public final class WarmUp implements AutoCloseable {
 
     @Override
     public void close() {
-      engine.close();
-      folder.close();
-      Reference.reachabilityFence(arena);
+      try {
+        engine.close();
+        folder.close();
+      } finally {
+        Reference.reachabilityFence(arena);
+      }
     }
   }
 }

@@ -100,7 +100,7 @@ public final class CallBatch implements AutoCloseable {
    * Starts the calls, and closes this when they end. If it throws, the caller must close it. The
    * result is null.
    */
-  public <R> CompletableFuture<R> submit(Exchange exchange) {
+  public <R extends @Nullable Object> CompletableFuture<R> submit(Exchange exchange) {
     return UserFuture.of(exchange.submit(calls), group.guard(), thenCompare(this::close));
   }
 

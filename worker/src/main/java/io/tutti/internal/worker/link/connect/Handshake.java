@@ -5,6 +5,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import com.google.common.primitives.Bytes;
 import com.google.common.primitives.Chars;
 import com.google.common.primitives.Longs;
+import io.tutti.internal.rpc.ForkMark;
 import io.tutti.internal.rpc.HostPort;
 import io.tutti.internal.rpc.Introduction;
 import io.tutti.internal.rpc.Introduction.Port;
@@ -29,6 +30,7 @@ import java.util.List;
 import java.util.Optional;
 import java.util.function.LongPredicate;
 import javax.net.ssl.SSLEngine;
+import jdk.net.ExtendedSocketOptions;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -58,7 +60,7 @@ final class Handshake implements AutoCloseable {
     this.settings = settings;
     this.socket = socket;
     socket.setOption(StandardSocketOptions.TCP_NODELAY, true);
-    ForkMark.put(socket);
+    socket.setOption(ExtendedSocketOptions.TCP_KEEPCOUNT, ForkMark.KEEP_COUNT);
     conversation = new Conversation(new PlainStream(socket));
   }
 

@@ -1,8 +1,9 @@
-"""Times torch.distributed's Gloo back end by the method in docs/performance.md.
+"""Times a back end of torch.distributed by the method in docs/performance.md.
 
-Usage: gloo_sweep.py OPS SIZES (comma lists), once for each rank, with torchrun's variables.
+Usage: torch_sweep.py BACKEND OPS SIZES (comma lists), once for each rank, with torchrun's variables.
 """
 
+import importlib
 import statistics
 import sys
 import time
@@ -10,13 +11,39 @@ from collections.abc import Callable
 
 import torch
 import torch.distributed as dist
+from torch.distributed.device_mesh import init_device_mesh
+from torch.distributed.fsdp import fully_shard
+from torch.nn.parallel import DistributedDataParallel
 
 BATCHES = 5
 BATCH_SECONDS = 0.05
 WARM_UP_SECONDS = 0.3
+LAYERS, ROWS = 4, 32
+
+
+def training_step(name: str, ranks: int, weights: int) -> Callable[[], object]:
+    side = max(1, round((weights / LAYERS) ** 0.5))
+    layers = [torch.nn.Linear(side, side) for _ in range(LAYERS)]
+    model: torch.nn.Module = torch.nn.Sequential(*layers)
+    if name == "fsdp":
+        mesh = init_device_mesh("cpu", (ranks,))
+        for module in (*layers, model):
+            fully_shard(module, mesh=mesh)
+    else:
+        model = DistributedDataParallel(model)
+    optimizer, rows = torch.optim.SGD(model.parameters(), 1e-3), torch.randn(ROWS, side)
+
+    def train() -> None:
+        model(rows).pow(2).mean().backward()
+        optimizer.step()
+        optimizer.zero_grad()
+
+    return train
 
 
 def operation(name: str, rank: int, ranks: int, count: int) -> Callable[[], object]:
+    if name in ("ddp", "fsdp"):
+        return training_step(name, ranks, count)
     source = torch.rand(count * ranks) + 1
     target = source.clone()
     one_in, one_out = source[:count], target[:count]
@@ -54,9 +81,11 @@ def batch(run: Callable[[], object], calls: int) -> float:
     return float(seconds) / calls
 
 
-def sweep(names: list[str], sizes: list[int]) -> None:
+def sweep(backend: str, names: list[str], sizes: list[int]) -> None:
+    if backend == "tutti":
+        importlib.import_module(backend)
     torch.set_num_threads(1)
-    dist.init_process_group("gloo")
+    dist.init_process_group(backend)
     rank, ranks = dist.get_rank(), dist.get_world_size()
     for name in names:
         for size in [0] if name == "barrier" else sizes:
@@ -73,4 +102,4 @@ def sweep(names: list[str], sizes: list[int]) -> None:
 
 
 if __name__ == "__main__":
-    sweep(sys.argv[1].split(","), [int(size) for size in sys.argv[2].split(",")])
+    sweep(sys.argv[1], sys.argv[2].split(","), [int(size) for size in sys.argv[3].split(",")])
