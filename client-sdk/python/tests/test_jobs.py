@@ -10,7 +10,7 @@ void main() {
   try (Group world = Tutti.init()) {
     float[] values = {10, 20};
     world.allReduce(values, ReduceOp.SUM);
-    world.send(world.wrap(values), 0, 5);
+    world.send(world.wrap(ArrayRange.of(values)), 0, 5);
     world.barrier();
   }
 }
