@@ -2,11 +2,12 @@
 
 import functools
 import gc
+import weakref
 
 import pytest
 import torch
 import torch.distributed as dist
-from torch.distributed import ReduceOp
+from torch.distributed import ReduceOp, _functional_collectives
 
 import tutti
 from harness import SIZE, on_ranks
@@ -117,6 +118,37 @@ def test_parts_may_be_uneven_or_views_of_the_result(rank, group):
 
 
 @on_ranks
+def test_a_result_may_overwrite_its_input(rank, group):
+    whole = torch.arange(3.0) + 10 * rank
+    dist.all_to_all_single(whole, whole, group=group)
+    assert whole.tolist() == [rank, 10 + rank, 20 + rank]
+    dist.reduce_scatter_single(whole[:1], whole, group=group)
+    assert whole.tolist() == [3 + 30 * rank, 10 + rank, 20 + rank]
+
+
+@on_ranks
+def test_a_functional_collectives_result_and_an_expanded_root_are_taken(rank, group):
+    total = _functional_collectives.all_reduce(torch.ones(2), "sum", group)
+    dist.all_reduce(total, group=group)
+    assert total.tolist() == [9, 9]
+    dist.broadcast(tensor := torch.zeros(4) if rank else torch.ones(1).expand(4), 0, group, async_op=True).wait()
+    assert tensor.tolist() == [1] * 4
+
+
+@pytest.mark.parametrize("async_op", [False, True])
+@on_ranks
+def test_a_later_collective_ends_the_earlier_ones(rank, group, async_op):
+    tensor, dropped = torch.ones(300, 200), torch.ones(9)
+    dist.all_reduce(tensor.T, group=group, async_op=True)
+    dist.all_reduce(dropped, group=group, async_op=True)
+    dropped = weakref.ref(dropped)
+    if work := dist.barrier(group, async_op):
+        work.wait()
+    assert tensor.unique().tolist() == [SIZE]
+    assert dropped() is None
+
+
+@on_ranks
 def test_messages_and_objects_arrive(rank, group):
     after, before = (rank + 1) % SIZE, (rank - 1) % SIZE
     received = LAYOUTS["strided"](values(99))
@@ -187,6 +219,8 @@ def test_what_is_not_served_is_refused_by_name_and_harms_nothing(rank, group):
         dist.broadcast(torch.ones(1, device="meta"), 0, group)
     with pytest.raises(tutti.TuttiError, match="dense tensors"):
         dist.broadcast(torch.ones(1).to_sparse(), 0, group)
+    with pytest.raises(tutti.TuttiError, match="an expanded tensor"):
+        dist.all_reduce(torch.ones(1).expand(4), group=group)
     freed = torch.ones(1000)[10:]
     freed.untyped_storage().resize_(0)
     with pytest.raises(tutti.TuttiError, match="is null"):

@@ -45,6 +45,24 @@ def test_a_late_rank_is_named(rank, group):
 
 
 @on_ranks
+def test_a_receives_time_runs_only_while_it_is_waited_for(rank, group):
+    if rank == 0:
+        dist.distributed_c10d._set_pg_timeout(timedelta(milliseconds=300), group)
+        early = dist.irecv(tensor := torch.zeros(1), 1, group)
+        with pytest.raises(tutti.OperationTimeoutError, match="goes on"):
+            early.wait(timedelta(milliseconds=600))
+    dist.barrier()
+    if rank == 1:
+        dist.send(torch.ones(1), 0, group)
+    elif rank == 0:
+        early.wait(timedelta(seconds=60))
+        assert tensor == 1
+        with pytest.raises(tutti.OperationTimeoutError, match="tag 4 from rank 2") as raised:
+            dist.recv(tensor, 2, group, tag=4)
+        assert raised.value.missing_ranks == [2]
+
+
+@on_ranks
 def test_a_monitored_barrier_names_all_who_are_late(rank, group):
     if rank == 0:
         with pytest.raises(tutti.OperationTimeoutError, match="Ranks 1, 2 failed to pass"):

@@ -70,13 +70,15 @@ def test_a_rank_may_exit_while_others_go_on(rig):
         3,
         """
         dist.init_process_group("tutti")
-        pair = dist.new_group([1, 2])
         dist.broadcast(tensor := torch.full([1 << 20], float(rank + 1)), 0, async_op=rank == 0)
         if rank == 0:
-            import atexit
-            atexit.register(say, "leaving")
+            class Last:
+                def __del__(self, write=os.write):
+                    write(1, b"leaving\\n")
+            last = Last()  # outlives every handler of atexit
         else:
             sys.stdin.read()
+            pair = dist.new_group([1, 2], use_local_synchronization=True)  # needs rank 0's coordinator
             dist.all_reduce(tensor, group=pair)
             say(tensor.unique().tolist())
         """,
@@ -85,6 +87,24 @@ def test_a_rank_may_exit_while_others_go_on(rig):
     for child in ranks:
         child.go_on()
     assert [child.finish() for child in ranks] == ["leaving\n", "[2.0]\n", "[2.0]\n"]
+
+
+def test_rank_0_does_not_stay_for_the_others_when_it_has_failed(rig):
+    failed, other = rig.ranks(
+        2,
+        """
+        dist.init_process_group("tutti")
+        dist.barrier()
+        if rank == 0:
+            dist.irecv(torch.ones(1), 1)
+            raise SystemExit(3)
+        sys.stdin.read()
+        dist.destroy_process_group()
+        """,
+    )
+    failed.finish(3)
+    other.go_on()
+    other.finish()
 
 
 def test_a_pytorch_without_a_private_api_is_refused(rig):

@@ -30,14 +30,19 @@ def trained(model, rows=slice(None)):
     return list(model.parameters())
 
 
-@pytest.mark.parametrize("form", ["plain", "hook", "sparse", "unused"])
+@pytest.mark.parametrize("form", ["plain", "hook", "sparse", "unused", "compiled"])
 @on_ranks
 def test_ddp(rank, group, form):
     model = DistributedDataParallel(
-        new_model(form == "sparse"), process_group=group, bucket_cap_mb=1e-4, find_unused_parameters=form == "unused"
+        new_model(form == "sparse"),
+        process_group=group,
+        bucket_cap_mb=None if form == "compiled" else 1e-4,
+        find_unused_parameters=form == "unused",
     )
     if form == "hook":
         model.register_comm_hook(group, allreduce_hook)
+    if form == "compiled":
+        model = torch.compile(model, backend="eager")
     torch.testing.assert_close(trained(model, slice(rank, None, SIZE)), trained(new_model()))
 
 

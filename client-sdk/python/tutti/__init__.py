@@ -4,8 +4,8 @@ from . import _requirements
 
 _requirements.check()
 
-from ._groups import register  # noqa: E402
 from ._healing import is_draining, is_replacement, restore, shrink, waiting_replacements  # noqa: E402
+from ._registration import register  # noqa: E402
 from .errors import MismatchError, OperationTimeoutError, RankFailedError, TuttiError  # noqa: E402
 
 __all__ = [

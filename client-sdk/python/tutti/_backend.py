@@ -1,5 +1,6 @@
 """PyTorch's calls, in terms of Tutti's."""
 
+import functools
 from collections.abc import Sequence
 from datetime import timedelta
 from typing import Any
@@ -9,13 +10,14 @@ from torch import Tensor
 from torch._C._distributed_c10d import Backend
 
 from . import _group, _sparse
+from ._dynamo import never_compiled
 from ._group import ALL_GATHER, ALL_REDUCE, ALL_TO_ALL, BROADCAST, GATHER, REDUCE, REDUCE_SCATTER, SCATTER, Group
-from ._work import Several, Work, nanos
+from ._work import LONGEST_NANOS, Several, Work, nanos
 from .errors import OperationTimeoutError, RankFailedError, TuttiError
 
 NAME = "tutti"
 ZERO = timedelta(0)
-REDUCTIONS = {getattr(dist.ReduceOp, name): ordinal for ordinal, name in enumerate(_group.REDUCTIONS)}
+ORDINALS = {getattr(dist.ReduceOp, name): ordinal for ordinal, name in enumerate(_group.REDUCTIONS)}
 
 Tensors = Sequence[Tensor]
 Options = Any  # each call has a type of its own, and they share no base
@@ -23,7 +25,7 @@ Options = Any  # each call has a type of its own, and they share no base
 
 def _reduction(opts: Options) -> int:
     try:
-        return REDUCTIONS[opts.reduceOp.op]
+        return ORDINALS[opts.reduceOp.op]
     except KeyError:
         raise TuttiError(f"the tutti back end has no {opts.reduceOp.op.name}") from None
 
@@ -45,6 +47,7 @@ def _row_counts(tensor: Tensor, splits: Sequence[int], size: int) -> list[int]:
     return [part * (_count(tensor) // max(rows, 1)) for part in splits or [rows // size] * size]
 
 
+@never_compiled
 class TuttiBackend(Backend):
     """A blocking call gives no work. A list of like tensors makes the same call as one, which Java ranks can meet."""
 
@@ -156,8 +159,18 @@ class TuttiBackend(Backend):
         return group.call(_group.SEND, (_only(tensors),), (), False, group.timeout_nanos, peer=destination, tag=tag)
 
     def recv(self, tensors: Tensors, source: int, tag: int) -> Any:
-        group = self.group
-        return group.call(_group.RECV, (), (_only(tensors),), False, group.timeout_nanos, peer=source, tag=tag)
+        """As with Gloo, its time runs only while the program waits, so it may be posted early."""
+        work = self.group.call(_group.RECV, (), (_only(tensors),), False, LONGEST_NANOS, peer=source, tag=tag)
+        assert work is not None
+        work.patience = self.group.timeout_nanos, functools.partial(self._give_up, source, tag)
+        return work
+
+    def _give_up(self, source: int, tag: int) -> TuttiError:
+        late = [] if source == _group.ANY_SOURCE else [source]
+        sender = f"rank {source}" if late else "any rank"
+        why = f"rank {self.group.rank} timed out after {self.group.timeout}, waiting for tag {tag} from {sender}"
+        self.group.abort(why)
+        return OperationTimeoutError(why, late)
 
     def recv_anysource(self, tensors: Tensors, tag: int) -> Any:
         return self.recv(tensors, _group.ANY_SOURCE, tag)

@@ -15,6 +15,7 @@ START, AWAIT, RELEASE, COMMAND, REPLY = range(5)
 FAILED, UNFINISHED = -1, -2
 WORD = struct.Struct("<q")
 END = -1
+TRUE = [b"true"]
 
 Field = bytes | str | int
 Entry = Callable[[int, object, int], int]
@@ -49,10 +50,14 @@ def is_running() -> bool:
 
 
 def end() -> None:
+    """Ends the JVM, unless it has a coordinator that others use: then Java's `ForeignExit` decides."""
     global enter, _jvm
+    handler = command("exit")
     ending, _jvm = _jvm, None
     enter = _refusing("Tutti has ended, since the program is exiting")
-    if ending is not None:
+    if handler:
+        ctypes.CDLL(None).on_exit(c_void_p(int(handler[0])), None)
+    elif ending is not None:
         ending.end()
 
 

@@ -3,7 +3,6 @@
 import atexit
 import contextlib
 import os
-import signal
 import struct
 import sys
 import traceback
@@ -15,14 +14,18 @@ from torch import Tensor
 
 from . import _engine
 from ._engine import FAILED, START, UNFINISHED, Field
-from ._tensors import Staging, describe, is_plain, share_memory
-from ._work import Work, nanos
+from ._tensors import Staging, describe, is_plain, overlap, share_memory, unwrapped
+from ._work import Work, nanos, settle_before
 from .errors import TuttiError
 
 # In the order of Java's Kind and ReduceOp.
 BARRIER, BROADCAST, REDUCE, ALL_REDUCE, GATHER, SCATTER, ALL_GATHER, REDUCE_SCATTER, ALL_TO_ALL, SEND, RECV = range(11)
 REDUCTIONS = ("SUM", "PRODUCT", "MIN", "MAX", "AVG", "BAND", "BOR", "BXOR")
 NO_REDUCTION = ANY_SOURCE = -1
+NO_TICKET = 0
+
+# Gloo lets these write over their input.
+APART = (REDUCE_SCATTER, ALL_TO_ALL)
 
 FEW_PENDING = 16
 
@@ -41,7 +44,8 @@ class Group:
         self._crowded = on_one_host and self.size * torch.get_num_threads() >= len(os.sched_getaffinity(0))
         self.world = world or self
         self.timeout = timeout
-        self._pending: dict[int, Work] = {}
+        self._collectives: dict[int, Work] = {}
+        self._messages: dict[int, Work] = {}
         self._sweep_at = FEW_PENDING
         self._has_staged = False
         _open[self.handle] = self
@@ -74,43 +78,55 @@ class Group:
         out_counts: Sequence[int] = (),
     ) -> Work | None:
         """Makes one call of Java's `ForeignCall`. Returns its work, unless it blocks."""
-        given = (*inputs, *outputs)
         results, staging = outputs, None
-        if not all(map(is_plain, given)):
+        given = (*inputs, *outputs)
+        if not all(map(is_plain, given)) or kind in APART and overlap(inputs, outputs):
+            inputs, outputs = [*map(unwrapped, inputs)], [*map(unwrapped, outputs)]
+            given = (*inputs, *outputs)
             self._await_sharers(kind, given)
             staging = Staging(None if reduction == NO_REDUCTION else REDUCTIONS[reduction])
-            inputs = [staging.stand_in(tensor, written=False) for tensor in inputs]
-            outputs = [staging.stand_in(tensor, written=True) for tensor in outputs]
+            inputs = [staging.stand_in(tensor) for tensor in inputs]
+            if kind == BROADCAST and peer == self.rank:
+                outputs = [staging.stand_in(tensor) for tensor in outputs]
+            else:
+                apart = kind in APART and share_memory(inputs, outputs)
+                outputs = [staging.written_stand_in(tensor, apart=apart) for tensor in outputs]
             given += (*inputs, *outputs)
             self._has_staged |= not blocks
         elif self._has_staged:
             self._await_sharers(kind, given)
-        words = [self.handle, 0, timeout_nanos, kind, reduction, peer, tag]
+
+        words = [timeout_nanos, kind, reduction, peer, tag]
         describe(words, inputs, in_counts)
         describe(words, outputs, out_counts)
         if blocks:
-            if _engine.enter(START, struct.pack(f"{len(words)}q", *words), 0) == FAILED:
+            if self._start(NO_TICKET, words, 0) == FAILED:
                 raise _engine.failure()
+            if self._collectives:
+                settle_before(self._collectives, sys.maxsize)
             if staging is not None:
                 staging.copy_back()
             return None
-        if len(self._pending) >= self._sweep_at:
+
+        if len(self._collectives) + len(self._messages) >= self._sweep_at:
             self._sweep()
         # It holds the tensors before Java has them, since Ctrl-C may come at any time.
-        work = Work(self._pending, results, given)
+        work = Work(self._collectives if kind < SEND else self._messages, results, given)
         work.staging, work.is_collective = staging, kind < SEND
-        words[1] = work.ticket
         hurries = self._crowded and kind < SEND and torch._C._current_graph_task_id() >= 0
-        code = _engine.enter(START, struct.pack(f"{len(words)}q", *words), HEAD_START_NANOS if hurries else 0)
+        code = self._start(work.ticket, words, HEAD_START_NANOS if hurries else 0)
         if code != UNFINISHED:
             work.end(code)
             if code == FAILED:
                 work.wait()
         return work
 
+    def _start(self, ticket: int, words: list[int], head_start_nanos: int) -> int:
+        return _engine.enter(START, struct.pack(f"{2 + len(words)}q", self.handle, ticket, *words), head_start_nanos)
+
     def _await_sharers(self, kind: int, tensors: Sequence[Tensor]) -> None:
         """Keeps the order of collectives on the same memory, which Java cannot see through a stand-in."""
-        earlier = [work for work in list(self._pending.values()) if work.is_collective]
+        earlier = list(self._collectives.values())
         self._has_staged = any(work.staging is not None for work in earlier)
         for work in earlier:
             if kind < SEND and share_memory(work.used, tensors):
@@ -118,9 +134,9 @@ class Group:
 
     def _sweep(self) -> None:
         """Lets go of calls that have ended with nobody waiting for them."""
-        for work in list(self._pending.values()):
+        for work in (*self._collectives.values(), *self._messages.values()):
             work.settle(0)
-        self._sweep_at = max(FEW_PENDING, 2 * len(self._pending))
+        self._sweep_at = max(FEW_PENDING, 2 * (len(self._collectives) + len(self._messages)))
 
     def abort(self, why: str) -> None:
         with contextlib.suppress(TuttiError):  # it is closed
@@ -131,27 +147,32 @@ class Group:
         for group in list(_open.values()):
             if group.world is self and group is not kept:
                 group.abort("the ranks have moved on to a new group")
-                group._settle(messages=True)
+                group._settle()
 
     def is_closed(self) -> bool:
         return self.handle not in _open
 
     def close(self) -> None:
-        """Lets its collectives end, and leaves it. May be repeated."""
+        """Lets its collectives end, and leaves it. A failure is only printed, or PyTorch would stop halfway."""
         if not _engine.is_running() or _open.pop(self.handle, None) is None:
             return
         with contextlib.ExitStack() as steps:
-            steps.callback(self._settle, messages=True)
-            steps.callback(_engine.command, "close", self.handle)
+            steps.callback(self._settle)
+            steps.callback(self._leave)
             for derived in list(_open.values()):
                 if derived.world is self:
                     steps.callback(derived.close)
-            self._settle(messages=False)
+            settle_before(self._collectives, sys.maxsize)
 
-    def _settle(self, *, messages: bool) -> None:
-        for work in list(self._pending.values()):
-            if messages or work.is_collective:
-                work.settle()
+    def _leave(self) -> None:
+        try:
+            _engine.command("close", self.handle)
+        except TuttiError as error:
+            print(f"tutti: {error}", file=sys.stderr)
+
+    def _settle(self) -> None:
+        for work in (*self._collectives.values(), *self._messages.values()):
+            work.settle()
 
 
 def _leave_at_exit() -> None:
@@ -168,13 +189,8 @@ def _leave_at_exit() -> None:
         for group in groups:
             group.abort(why)
     for group in groups:
-        try:
-            group.close()
-        except TuttiError as error:
-            print(f"tutti: {error}", file=sys.stderr)
-    if crash is None:
-        signal.signal(signal.SIGINT, signal.SIG_DFL)  # Python would not hear of it during this wait
-        _engine.end()
+        group.close()
+    _engine.end()
 
 
 def arrange_exit() -> None:

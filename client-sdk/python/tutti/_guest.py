@@ -29,8 +29,10 @@ def options() -> list[str]:
     stack_bytes = resource.getrlimit(resource.RLIMIT_STACK)[0]
     if not 0 < stack_bytes < MOST_STACK_BYTES:
         stack_bytes = MOST_STACK_BYTES
-    # -Xrs leaves SIGINT, SIGTERM, SIGHUP and SIGQUIT alone. Tutti's garbage is small and dies young.
-    return ["-Xrs", f"-Xss{stack_bytes}", "-XX:+UseSerialGC", "-Xmn8m", *SPARING_COMPILER]
+    # -Xrs leaves SIGINT, SIGTERM, SIGHUP and SIGQUIT alone, so they would leave jcmd's socket behind.
+    signals = "-Xrs", "-XX:+DisableAttachMechanism"
+    # Tutti's garbage is small and dies young.
+    return [*signals, f"-Xss{stack_bytes}", "-XX:+UseSerialGC", "-Xmn8m", *SPARING_COMPILER]
 
 
 @contextlib.contextmanager

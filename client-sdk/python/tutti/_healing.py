@@ -4,9 +4,8 @@ from datetime import timedelta
 
 import torch.distributed as dist
 
-from ._groups import default_backend, store_for
-
-TRUE = [b"true"]
+from ._engine import TRUE
+from ._registration import default_backend, store_for
 
 
 def restore(timeout: timedelta | None = None) -> None:

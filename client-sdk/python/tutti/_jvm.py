@@ -55,7 +55,6 @@ class Jvm:
             _call(self._machine, DETACH_CURRENT_THREAD, c_int)
 
     def end(self) -> None:
-        """Waits for what must outlast the program, such as a coordinator that others still use."""
         _call(self._machine, DESTROY_JAVA_VM, c_int)
 
 

@@ -13,6 +13,7 @@ import torch.distributed as dist
 from torch._C._distributed_c10d import BarrierOptions, Store
 
 from ._backend import NAME, TuttiBackend
+from ._dynamo import never_compiled
 
 
 class TuttiProcessGroup(dist.ProcessGroup):
@@ -72,3 +73,4 @@ for _name in (
     "scatter",
 ):
     setattr(TuttiProcessGroup, _name, _direct(_name))
+never_compiled(TuttiProcessGroup)

@@ -12,6 +12,9 @@ PRIVATE = (
     "_C._distributed_c10d.ProcessGroup._register_backend",
     "_C._distributed_c10d.ProcessGroup._set_default_backend",
     "_C._distributed_c10d._DistributedBackendOptions.process_group",
+    "_C._dynamo.eval_frame._FrameAction",
+    "_C._dynamo.eval_frame._FrameExecStrategy",
+    "_C._dynamo.eval_frame.set_code_exec_strategy",
     "autograd.Variable._execution_engine.queue_callback",
     "autograd.graph._engine_run_backward",
 )

@@ -5,11 +5,9 @@ from datetime import timedelta
 import torch.distributed as dist
 from torch._C._distributed_c10d import Store
 
-from ._engine import Field
+from ._engine import TRUE, Field
 from ._group import Group
 from .errors import OperationTimeoutError
-
-TRUE = [b"true"]
 
 
 class JobStore(Store):

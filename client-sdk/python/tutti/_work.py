@@ -5,7 +5,7 @@ import itertools
 import queue
 import sys
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import timedelta
 from types import FrameType
 
@@ -15,12 +15,14 @@ from torch import Tensor
 from torch.futures import Future
 
 from . import _engine
+from ._dynamo import never_compiled
 from ._engine import AWAIT, FAILED, RELEASE, UNFINISHED
 from ._tensors import Staging
 from .errors import OperationTimeoutError, TuttiError
 
 UNLIMITED, LONGEST_NANOS = -1, 1 << 61
 MICROSECOND = timedelta(microseconds=1)
+IDLE_SECONDS = 5
 
 _BACKWARD = torch.autograd.graph._engine_run_backward.__code__
 _tickets = itertools.count(1)
@@ -35,12 +37,15 @@ def _is_autograd(caller: FrameType | None) -> bool:
     return caller is not None and caller.f_code is _BACKWARD
 
 
+@never_compiled
 class Work(dist.Work):
     """Stays in its group's `pending` until it has ended, since Java uses its tensors even if the program lets go."""
 
     ended = False
     staging: Staging | None = None
     is_collective = True
+    # How long `wait` takes at most, if Java sets no limit, and what ends the call then.
+    patience: tuple[int, Callable[[], TuttiError]] | None = None
     _error: TuttiError | None = None
     _sender = 0
     _future: Future[list[Tensor]] | None = None
@@ -54,7 +59,11 @@ class Work(dist.Work):
         pending[self.ticket] = self
 
     def wait(self, timeout: timedelta | None = None) -> bool:
-        if not self.settle(nanos(timeout) if timeout else UNLIMITED):
+        if not timeout and self.patience is not None and not self.settle(self.patience[0]):
+            error = self.patience[1]()
+            self.settle()
+            self._error = error
+        elif not self.settle(nanos(timeout) if timeout else UNLIMITED):
             raise OperationTimeoutError(f"Operation timed out: it has not ended after {timeout}, and goes on")
         if self._error is not None:
             raise self._error
@@ -107,6 +116,8 @@ class Work(dist.Work):
 
     def end(self, code: int) -> None:
         """Takes what Java has just returned to this thread."""
+        if self.is_collective and code != FAILED:
+            settle_before(self._pending, self.ticket)
         with _ending:
             if self.ended:
                 return
@@ -128,6 +139,14 @@ class Work(dist.Work):
             future.set_exception(self._error)  # type: ignore[arg-type]
 
 
+def settle_before(collectives: dict[int, Work], ticket: int) -> None:
+    """Collectives end in order, so once one has, the program may take the earlier ones' results as written."""
+    for work in list(collectives.values()):
+        if work.ticket >= ticket:
+            return
+        work.settle()
+
+
 class Watchers:
     """Threads that complete futures. A callback may wait for a later future, so no call waits for a thread.
 
@@ -145,14 +164,19 @@ class Watchers:
 
     def _serve(self) -> None:
         while True:
-            with contextlib.suppress(TuttiError):  # the JVM has ended
-                self._works.get().settle()
-            self._idle.release()
+            try:
+                with contextlib.suppress(TuttiError):  # the future has it
+                    self._works.get(timeout=IDLE_SECONDS).wait()
+                self._idle.release()
+            except queue.Empty:
+                if self._idle.acquire(blocking=False):
+                    return
 
 
 _watchers = Watchers()
 
 
+@never_compiled
 class Several(dist.Work):
     """The calls of one group that stand for one of PyTorch's. They end in order."""
 

@@ -35,6 +35,7 @@ final class ForeignCommands {
 
   private final ForeignGroups groups;
   private final ForeignCalls calls;
+  private volatile Optional<WarmUp> warmUp = Optional.empty();
 
   ForeignCommands(ForeignGroups groups, ForeignCalls calls) {
     this.calls = calls;
@@ -46,14 +47,19 @@ final class ForeignCommands {
     String name = fields.text();
     return switch (name) {
       case "fork-mark" -> List.of(ForkMark.KEEP_COUNT);
-      case "warm-up" -> done(this::warmUp);
+      case "warm-up" -> done(this::startWarmUp);
+      case "exit" -> {
+        warmUp.ifPresent(WarmUp::close);
+        yield ForeignExit.handler().stream().boxed().toList();
+      }
       case "join" -> opened(join(fields));
       case "close" -> done(() -> groups.close(fields.number()));
-      default -> run(name, groups.get(fields.number()), Duration.ofNanos(fields.number()), fields);
+      default ->
+          onGroup(name, groups.get(fields.number()), Duration.ofNanos(fields.number()), fields);
     };
   }
 
-  private List<?> run(String name, GroupSession group, Duration timeout, Fields fields)
+  private List<?> onGroup(String name, GroupSession group, Duration timeout, Fields fields)
       throws ReflectiveOperationException {
     RankSession rank = group.owner();
     return switch (name) {
@@ -68,11 +74,11 @@ final class ForeignCommands {
       case "waiting-replacements" -> List.of(rank.waitingReplacements());
       case "is-replacement" -> List.of(rank.isReplacement());
       case "is-draining" -> List.of(rank.isDraining());
-      default -> run(name, store(rank, timeout), fields.text(), fields);
+      default -> onStore(name, store(rank, timeout), fields.text(), fields);
     };
   }
 
-  private static List<?> run(String name, Store store, String key, Fields fields) {
+  private static List<?> onStore(String name, Store store, String key, Fields fields) {
     return switch (name) {
       case "set" -> done(() -> store.set(key, fields.bytes()));
       case "get" -> List.of((Object) store.get(key));
@@ -114,8 +120,8 @@ final class ForeignCommands {
     return Joiner.join(options, variables, false).world();
   }
 
-  private void warmUp() {
-    Runtime.getRuntime().addShutdownHook(new Thread(WarmUp.forGuest(calls::count)::close));
+  private void startWarmUp() {
+    warmUp = Optional.of(WarmUp.forGuest(calls::count));
   }
 
   /** Its constructor is hidden from users, and so from this package too. */

@@ -1,14 +1,19 @@
 package io.tutti.internal.client.join;
 
+import com.google.common.util.concurrent.Uninterruptibles;
 import io.tutti.internal.spi.Embedding;
 import java.time.Duration;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /** Stops rank 0's coordinator once the other ranks, whose store it holds, have no use for it. */
-final class Retirement {
+public final class Retirement {
+  public static final Duration UNLIMITED = Duration.ofDays(100 * 365);
+
   private static final Logger logger = LoggerFactory.getLogger(Retirement.class);
-  private static final Duration UNLIMITED = Duration.ofDays(100 * 365);
+  private static final Set<Thread> WAITERS = ConcurrentHashMap.newKeySet();
 
   private Retirement() {}
 
@@ -26,10 +31,19 @@ final class Retirement {
             () -> {
               try (server) {
                 var unused = server.awaitIdle(UNLIMITED);
+              } finally {
+                WAITERS.remove(Thread.currentThread());
               }
             },
             "tutti-retirement");
     waiter.setDaemon(false);
+    WAITERS.add(waiter);
     waiter.start();
+  }
+
+  /** Waits up to the limit for each coordinator that has stayed, and tells whether all stopped. */
+  public static boolean awaitAll(Duration limit) {
+    WAITERS.forEach(waiter -> Uninterruptibles.joinUninterruptibly(waiter, limit));
+    return WAITERS.isEmpty();
   }
 }

@@ -19,7 +19,7 @@ from .errors import TuttiError
 # The default process group's back end, which PyTorch keeps only in C++ if another serves other devices.
 _default: TuttiBackend | None = None
 
-# The store of the default process group that is made next or was last, if that stands on the job's.
+# Set by "tutti://" and by healing, which have their group before PyTorch asks for one. C++ does not keep it alive.
 _job_store: JobStore | None = None
 _awaits_default = False
 
