@@ -75,6 +75,7 @@ def test_a_mismatch_comes_out_of_backward(rank, group, hooked):
     model = DistributedDataParallel(torch.nn.Linear(4, 4), process_group=group)
     if hooked:
         model.register_comm_hook(group, allreduce_hook)
+    dist.barrier()  # or the mismatch could fail a slower rank's previous call
     with pytest.raises(tutti.MismatchError):
         dist.all_reduce(torch.ones(1), group=group) if rank == 0 else model(torch.ones(4)).sum().backward()
 

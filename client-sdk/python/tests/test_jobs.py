@@ -70,10 +70,10 @@ def test_a_job_shrinks_and_is_restored_without_rank_0(rig):
     source = """
         dist.init_process_group("tutti", "tutti://")
         if not tutti.is_replacement():
-            dist.barrier()
-            if rank == 0:
-                os.kill(os.getpid(), signal.SIGKILL)
             try:
+                dist.barrier()
+                if rank == 0:
+                    os.kill(os.getpid(), signal.SIGKILL)
                 dist.all_reduce(torch.ones(1))
             except tutti.RankFailedError:
                 tutti.shrink()

@@ -76,7 +76,8 @@ final class CommandsPageTest {
 
   private static String sources() throws IOException {
     List<Path> files = new ArrayList<>();
-    for (String script : List.of("tutti", "check", "scripts/jdk.sh", "scripts/launch.sh")) {
+    for (String script :
+        List.of("tutti", "check", "scripts/build.sh", "scripts/jdk.sh", "scripts/launch.sh")) {
       files.add(ROOT.resolve(script));
     }
     for (String module : List.of("proto", "client-sdk", "coordinator", "worker", "deploy")) {

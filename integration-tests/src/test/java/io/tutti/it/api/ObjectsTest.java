@@ -143,10 +143,12 @@ final class ObjectsTest extends OnBothClusters {
               .hasMessageContaining(world.rank() == 0 ? "refused" : "rank 0 could not fold");
           assertThat(picky.allReduce("x", String::concat)).isEqualTo("xxx");
 
+          // In the same group, the mismatch could fail a slower rank's previous call.
+          ObjectChannel<String> apart = world.duplicate().objects(PICKY);
           ThrowingCallable call =
               world.rank() == 1
-                  ? () -> picky.gather("x", 0)
-                  : () -> picky.allReduce("x", String::concat);
+                  ? () -> apart.gather("x", 0)
+                  : () -> apart.allReduce("x", String::concat);
           assertThatExceptionOfType(MismatchException.class)
               .isThrownBy(call)
               .withMessageContainingAll(
