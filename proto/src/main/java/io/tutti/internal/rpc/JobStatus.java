@@ -4,6 +4,8 @@ import static java.util.Comparator.comparingLong;
 import static java.util.stream.Collectors.joining;
 
 import io.tutti.internal.proto.ClusterStatus;
+import io.tutti.internal.proto.Envelope;
+import io.tutti.internal.proto.Failure;
 import io.tutti.internal.proto.Stall;
 import io.tutti.internal.proto.Unreceived;
 import java.util.ArrayList;
@@ -67,7 +69,6 @@ public final class JobStatus {
     return findings;
   }
 
-  /** Says what a rank is doing to its job, or returns "". */
   private static String straggling(ClusterStatus.Rank rank) {
     String share = Math.round(100 * rank.getStraggling()) + "% of recent time";
     return rank.getStraggles().equals("now")
@@ -86,6 +87,18 @@ public final class JobStatus {
     return stall.getCall()
         + (stall.getCollective() == 0 ? "" : ", collective " + stall.getCollective())
         + (queued.isEmpty() ? "" : "; queued: " + queued);
+  }
+
+  public static String neverReceived(Envelope message) {
+    return "rank %s never received the message from rank %s with tag %s, in group %s"
+        .formatted(
+            message.getReceiver(), message.getSender(), message.getTag(), message.getGroup());
+  }
+
+  /** Tells whether a rank's failure only follows from another rank's. */
+  public static boolean isEcho(Failure failure, int worldRank) {
+    return failure.getKind() == Failure.Kind.KIND_RANK_FAILED
+        && !failure.getRanksList().contains(worldRank);
   }
 
   /** Returns what has gone wrong in these jobs, newest first. */
@@ -133,16 +146,7 @@ public final class JobStatus {
   private static String unreceived(ClusterStatus.Job job) {
     Unreceived all = job.getUnreceived();
     long more = all.getCount() - all.getExamplesCount();
-    return all.getExamplesList().stream()
-            .map(
-                message ->
-                    "rank %s never received the message from rank %s with tag %s, in group %s"
-                        .formatted(
-                            message.getReceiver(),
-                            message.getSender(),
-                            message.getTag(),
-                            message.getGroup()))
-            .collect(joining("; "))
+    return all.getExamplesList().stream().map(JobStatus::neverReceived).collect(joining("; "))
         + (more > 0 ? "; and " + more + " more" : "");
   }
 }

@@ -7,6 +7,7 @@ import io.tutti.RankFailedException;
 import io.tutti.internal.client.control.CoordinatorClient;
 import io.tutti.internal.proto.Failure;
 import io.tutti.internal.proto.ReportFailureRequest;
+import io.tutti.internal.rpc.JobStatus;
 import io.tutti.internal.spi.Failures;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
@@ -29,7 +30,8 @@ final class Troubles {
 
   /** Keeps the first, unless that only echoes another rank's failure. Its ranks are world ranks. */
   synchronized void add(Failure failure) {
-    if (unmended == null || (isEcho(unmended) && !isEcho(failure))) {
+    if (unmended == null
+        || (JobStatus.isEcho(unmended, worldRank) && !JobStatus.isEcho(failure, worldRank))) {
       unmended = failure;
     }
   }
@@ -63,11 +65,6 @@ final class Troubles {
                 ReportFailureRequest.newBuilder().setRankId(rankId).setTrouble(trouble).build())
         .ifPresent(
             report -> coordinator.tell(attempt -> attempt.coordinator().reportFailure(report)));
-  }
-
-  private boolean isEcho(Failure failure) {
-    return failure.getKind() == Failure.Kind.KIND_RANK_FAILED
-        && !failure.getRanksList().contains(worldRank);
   }
 
   private static boolean isOfAGroup(Throwable thrown) {

@@ -56,7 +56,13 @@ final class TracedGroup implements GroupBackend {
 
     @Override
     public CompletableFuture<@Nullable Receipt> submit(long timeoutNanos) {
-      return trace.follow(1, () -> real.submit(timeoutNanos));
+      return submitWithHeadStart(timeoutNanos, 0);
+    }
+
+    @Override
+    public CompletableFuture<@Nullable Receipt> submitWithHeadStart(
+        long timeoutNanos, long headStartNanos) {
+      return trace.follow(1, () -> real.submitWithHeadStart(timeoutNanos, headStartNanos));
     }
   }
 

@@ -21,6 +21,7 @@ import io.tutti.internal.proto.state.StoredAnswer;
 import io.tutti.internal.proto.state.StoredExits;
 import io.tutti.internal.proto.state.StoredJob;
 import io.tutti.internal.proto.state.StoredRank;
+import io.tutti.internal.rpc.JobStatus;
 import io.tutti.internal.rpc.LogContext;
 import java.util.ArrayList;
 import java.util.Collection;
@@ -208,14 +209,7 @@ final class Jobs {
       LogContext.about(
           job.name,
           List.of(message.getReceiver()),
-          () ->
-              LOG.warn(
-                  "{}: rank {} never received the message from rank {} with tag {}, in group {}",
-                  job,
-                  message.getReceiver(),
-                  message.getSender(),
-                  message.getTag(),
-                  message.getGroup()));
+          () -> LOG.warn("{}: {}", job, JobStatus.neverReceived(message)));
     }
   }
 

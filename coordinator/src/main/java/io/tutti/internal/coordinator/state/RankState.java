@@ -10,6 +10,7 @@ import io.tutti.internal.proto.WorkerInfo;
 import io.tutti.internal.proto.state.StoredAnswer;
 import io.tutti.internal.proto.state.StoredRank;
 import io.tutti.internal.rpc.FailureException;
+import io.tutti.internal.rpc.JobStatus;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -97,10 +98,8 @@ final class RankState {
     return failure.equals(job.cancellation);
   }
 
-  /** Tells whether a failure of its only follows from another rank's. */
   boolean isEcho(Failure own) {
-    return own.getKind() == Failure.Kind.KIND_RANK_FAILED
-        && !own.getRanksList().contains(worldRank);
+    return JobStatus.isEcho(own, worldRank);
   }
 
   boolean hasFailed() {
