@@ -78,12 +78,13 @@ class Group:
         out_counts: Sequence[int] = (),
     ) -> Work | None:
         """Makes one call of Java's `ForeignCall`. Returns its work, unless it blocks."""
+        is_collective = kind < SEND
         results, staging = outputs, None
         given = (*inputs, *outputs)
         if not all(map(is_plain, given)) or kind in APART and overlap(inputs, outputs):
             inputs, outputs = [*map(unwrapped, inputs)], [*map(unwrapped, outputs)]
             given = (*inputs, *outputs)
-            self._await_sharers(kind, given)
+            self._await_sharers(given if is_collective else ())
             staging = Staging(None if reduction == NO_REDUCTION else REDUCTIONS[reduction])
             inputs = [staging.stand_in(tensor) for tensor in inputs]
             if kind == BROADCAST and peer == self.rank:
@@ -94,7 +95,7 @@ class Group:
             given += (*inputs, *outputs)
             self._has_staged |= not blocks
         elif self._has_staged:
-            self._await_sharers(kind, given)
+            self._await_sharers(given if is_collective else ())
 
         words = [timeout_nanos, kind, reduction, peer, tag]
         describe(words, inputs, in_counts)
@@ -111,9 +112,9 @@ class Group:
         if len(self._collectives) + len(self._messages) >= self._sweep_at:
             self._sweep()
         # It holds the tensors before Java has them, since Ctrl-C may come at any time.
-        work = Work(self._collectives if kind < SEND else self._messages, results, given)
-        work.staging, work.is_collective = staging, kind < SEND
-        hurries = self._crowded and kind < SEND and torch._C._current_graph_task_id() >= 0
+        work = Work(self._collectives if is_collective else self._messages, results, given)
+        work.staging, work.is_collective = staging, is_collective
+        hurries = self._crowded and is_collective and torch._C._current_graph_task_id() >= 0
         code = self._start(work.ticket, words, HEAD_START_NANOS if hurries else 0)
         if code != UNFINISHED:
             work.end(code)
@@ -124,19 +125,22 @@ class Group:
     def _start(self, ticket: int, words: list[int], head_start_nanos: int) -> int:
         return _engine.enter(START, struct.pack(f"{2 + len(words)}q", self.handle, ticket, *words), head_start_nanos)
 
-    def _await_sharers(self, kind: int, tensors: Sequence[Tensor]) -> None:
+    def _await_sharers(self, tensors: Sequence[Tensor]) -> None:
         """Keeps the order of collectives on the same memory, which Java cannot see through a stand-in."""
         earlier = list(self._collectives.values())
         self._has_staged = any(work.staging is not None for work in earlier)
         for work in earlier:
-            if kind < SEND and share_memory(work.used, tensors):
+            if tensors and share_memory(work.used, tensors):
                 work.settle()
+
+    def _pending(self) -> list[Work]:
+        return [*self._collectives.values(), *self._messages.values()]
 
     def _sweep(self) -> None:
         """Lets go of calls that have ended with nobody waiting for them."""
-        for work in (*self._collectives.values(), *self._messages.values()):
+        for work in self._pending():
             work.settle(0)
-        self._sweep_at = max(FEW_PENDING, 2 * (len(self._collectives) + len(self._messages)))
+        self._sweep_at = max(FEW_PENDING, 2 * len(self._pending()))
 
     def abort(self, why: str) -> None:
         with contextlib.suppress(TuttiError):  # it is closed
@@ -171,7 +175,7 @@ class Group:
             print(f"tutti: {error}", file=sys.stderr)
 
     def _settle(self) -> None:
-        for work in (*self._collectives.values(), *self._messages.values()):
+        for work in self._pending():
             work.settle()
 
 
