@@ -80,6 +80,21 @@ def test_a_mismatch_comes_out_of_backward(rank, group, hooked):
         dist.all_reduce(torch.ones(1), group=group) if rank == 0 else model(torch.ones(4)).sum().backward()
 
 
+@on_ranks
+def test_a_mismatch_comes_out_of_backward_after_the_hook_has_returned(rank, group):
+    def hook(state, bucket):
+        future = allreduce_hook(state, bucket)
+        dist.barrier()  # holds rank 0 back until the call has started
+        return future
+
+    model = DistributedDataParallel(torch.nn.Linear(4, 4), process_group=group)
+    model.register_comm_hook(group, hook)
+    if rank == 0:
+        dist.barrier()
+    with pytest.raises(tutti.MismatchError):
+        dist.all_reduce(torch.ones(1), group=group) if rank == 0 else model(torch.ones(4)).sum().backward()
+
+
 def test_a_death_is_named_although_forked_children_live_on(rig):
     survivor, victim = rig.ranks(
         2,

@@ -12,6 +12,7 @@ from types import FrameType
 import torch
 import torch.distributed as dist
 from torch import Tensor
+from torch._C._distributed_c10d import GradBucket
 from torch.futures import Future
 
 from . import _engine
@@ -35,6 +36,13 @@ def nanos(timeout: timedelta) -> int:
 
 def _is_autograd(caller: FrameType | None) -> bool:
     return caller is not None and caller.f_code is _BACKWARD
+
+
+def _is_in_ddp_hook(frame: FrameType | None) -> bool:
+    """Autograd calls the hook itself, and DDP demands that name of its parameter."""
+    while frame is not None and not _is_autograd(frame.f_back):
+        frame = frame.f_back
+    return frame is not None and isinstance(frame.f_locals.get("bucket"), GradBucket)
 
 
 @never_compiled
@@ -97,10 +105,14 @@ class Work(dist.Work):
             ended = self.ended
         if ended:
             self._complete(future)
-        elif _is_autograd(sys._getframe().f_back):
-            # DDP's reducer asks. It would sleep on the future after this, in C++, which knows no DistError.
+            if self._error is None:
+                return future
+        caller = sys._getframe().f_back
+        is_reducer = _is_autograd(caller)
+        if is_reducer or _is_in_ddp_hook(caller):
+            # DDP's reducer would sleep on the future after this, in C++, which knows no DistError.
             torch.autograd.Variable._execution_engine.queue_callback(self.wait)  # type: ignore[arg-type]
-        else:
+        if not ended and not is_reducer:
             _watchers.watch(self)
         return future
 
