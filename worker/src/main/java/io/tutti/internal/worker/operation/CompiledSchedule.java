@@ -2,6 +2,9 @@ package io.tutti.internal.worker.operation;
 
 import static java.util.stream.Collectors.toSet;
 
+import com.google.common.cache.CacheBuilder;
+import com.google.common.cache.CacheLoader;
+import com.google.common.cache.LoadingCache;
 import io.tutti.internal.worker.group.Fingerprint;
 import io.tutti.internal.worker.link.transport.Medium;
 import io.tutti.internal.worker.schedule.Schedule;
@@ -25,6 +28,14 @@ public final class CompiledSchedule {
 
   /** A short call holds the lock throughout, so it has few messages. */
   private static final int MOST_SHORT_MESSAGES = 128;
+
+  /**
+   * Rounds that involve no peer. A crowd's ranks have the same ones, of a thousand takes in all.
+   */
+  private static final LoadingCache<Schedule.Round, Round> LOCAL_ROUNDS =
+      CacheBuilder.newBuilder()
+          .weakValues()
+          .build(CacheLoader.from(round -> new Round(round, List.of(), List.of(), Set.of())));
 
   final Fingerprint fingerprint;
 
@@ -64,7 +75,10 @@ public final class CompiledSchedule {
     for (int index = 0; index < rounds.length; index++) {
       List<Offer> before = index == 0 ? List.of() : all.get(index - 1).offers();
       List<Offer> after = index + 1 == rounds.length ? List.of() : all.get(index + 1).offers();
-      rounds[index] = new Round(all.get(index), before, after, forTrays);
+      rounds[index] =
+          before.isEmpty() && isLocal(all.get(index))
+              ? LOCAL_ROUNDS.getUnchecked(all.get(index))
+              : new Round(all.get(index), before, after, forTrays);
     }
     lingers =
         all.stream().flatMap(round -> round.offers().stream()).anyMatch(it -> it.lingers() > 0);
@@ -81,6 +95,12 @@ public final class CompiledSchedule {
             && (copies || longest <= Medium.SHARED_MEMORY.inlineBytes())
             && all.stream().mapToLong(CompiledSchedule::messages).sum() <= MOST_SHORT_MESSAGES;
     planned = small ? all : List.of();
+  }
+
+  private static boolean isLocal(Schedule.Round round) {
+    return round.offers().isEmpty()
+        && round.takes().stream()
+            .allMatch(take -> take.sources().stream().noneMatch(From.class::isInstance));
   }
 
   private static boolean isPlain(Schedule.Take take) {

@@ -36,7 +36,9 @@ public enum Algorithm {
   ALL_GATHER_BY_HOST(Kind.ALL_GATHER, "by-host", AllGatherByHost::write),
   REDUCE_SCATTER_DIRECT(Kind.REDUCE_SCATTER, "direct", ReduceScatterDirect::write),
   REDUCE_SCATTER_CHAIN(Kind.REDUCE_SCATTER, "chain", ReduceChain::writeReduceScatter),
+  REDUCE_SCATTER_BANDS(Kind.REDUCE_SCATTER, "bands", ReduceScatterBands::write),
   ALL_TO_ALL_DIRECT(Kind.ALL_TO_ALL, "direct", AllToAllDirect::write),
+  ALL_TO_ALL_BANDS(Kind.ALL_TO_ALL, "bands", AllToAllBands::write),
   SCAN_DIRECT(Kind.SCAN, "direct", ScanDirect::write),
   SCAN_CHAIN(Kind.SCAN, "chain", ScanChain::write),
   EXCLUSIVE_SCAN_DIRECT(Kind.EXCLUSIVE_SCAN, "direct", ScanDirect::write),
@@ -72,7 +74,10 @@ public enum Algorithm {
     return problem.kind() == kind
         && switch (this) {
           case REDUCE_TREE, ALL_REDUCE_TREE, GATHER_TREE, SCATTER_TREE, ALL_GATHER_BRUCK ->
-              problem.isEven() && problem.bytes() <= MAX_SCRATCH_BYTES / problem.size();
+              hasScratchFor(problem, problem.size());
+          case REDUCE_SCATTER_BANDS -> hasScratchFor(problem, Bands.of(problem.size()).widest());
+          case ALL_TO_ALL_BANDS ->
+              hasScratchFor(problem, AllToAllBands.scratchBlocks(problem.size()));
           case ALL_REDUCE_EXCHANGE -> problem.bytes() <= MAX_SCRATCH_BYTES || problem.size() == 1;
           case REDUCE_SHARED -> problem.size() > 1;
           case REDUCE_CHAIN, ALL_REDUCE_CHAIN, REDUCE_SCATTER_CHAIN ->
@@ -80,6 +85,10 @@ public enum Algorithm {
           case SCAN_CHAIN, EXCLUSIVE_SCAN_CHAIN -> !problem.partial().needsFinish();
           default -> true;
         };
+  }
+
+  private static boolean hasScratchFor(Problem problem, long blocks) {
+    return problem.isEven() && problem.bytes() <= MAX_SCRATCH_BYTES / blocks;
   }
 
   /** Returns one rank's part in a problem that this algorithm {@linkplain #supports supports}. */

@@ -28,6 +28,9 @@ final class CostModel {
   /** Borrowing scratch, and the general path that goes with it. */
   private static final double SCRATCH_MICROS = 3;
 
+  /** One more take within a rank, apart from its bytes. */
+  private static final double TAKE_MICROS = 0.1;
+
   /** A worker's one engine keeps up with about this many ranks. More wait for each other. */
   private static final double RANKS_AN_ENGINE = 8;
 
@@ -79,6 +82,8 @@ final class CostModel {
       case ALL_REDUCE_CHAIN -> allReduceChain();
       case ALL_GATHER_DIRECT, REDUCE_SCATTER_DIRECT, ALL_TO_ALL_DIRECT -> exchange(bytes);
       case ALL_GATHER_BRUCK -> bruck();
+      case REDUCE_SCATTER_BANDS -> reduceScatterBands();
+      case ALL_TO_ALL_BANDS -> allToAllBands();
       case ALL_GATHER_BY_HOST -> allGatherByHost();
       case SCAN_DIRECT, EXCLUSIVE_SCAN_DIRECT -> exchange(bytes) + (size > 2 ? resultAside() : 0);
       case SCAN_CHAIN, EXCLUSIVE_SCAN_CHAIN -> size > 2 ? scanChain() : NEVER;
@@ -91,12 +96,45 @@ final class CostModel {
 
   /** Every rank sends so much to every other. */
   private double exchange(double each) {
-    int crowded = Math.min(near + 1, size / 2);
-    double pairs = where.oneHost() ? 0 : Math.max(far, (double) crowded * (size - crowded));
     double sending = crowding * (near * WITHIN.overhead + far * BETWEEN.overhead);
     double receiving = Math.max(sending, slowest().latency + slowest().overhead);
     double copying = crowding * near * each / WITHIN.bytesPerMicro;
-    return sending + receiving + copying + pairs * each / BETWEEN.bytesPerMicro;
+    return sending + receiving + copying + pairs() * each / BETWEEN.bytesPerMicro;
+  }
+
+  /** Returns how many pairs of ranks have the busiest card between them. */
+  private double pairs() {
+    int crowded = Math.min(near + 1, size / 2);
+    return where.oneHost() ? 0 : Math.max(far, (double) crowded * (size - crowded));
+  }
+
+  private double reduceScatterBands() {
+    Bands bands = Bands.of(size);
+    double band = bands.widest() * bytes;
+    double sending = crowding * bands.count() * meanOverhead();
+    double folding = size * (meanOverhead() + band / WITHIN.bytesPerMicro);
+    double card = Math.max(far * band, pairs() * bytes) / BETWEEN.bytesPerMicro;
+    double micros = sending + slowest().latency + folding + card + withinBands(bands, bytes);
+    return collecting(band, micros + SCRATCH_MICROS);
+  }
+
+  private double allToAllBands() {
+    Bands bands = Bands.of(size);
+    double sorting = crowding * size * (TAKE_MICROS + 3 * bytes / WITHIN.bytesPerMicro);
+    double passing = slowest().latency + crowding * 2 * bands.widest() * meanOverhead();
+    double card = pairs() * bytes / BETWEEN.bytesPerMicro;
+    double micros = 2 * withinBands(bands, bands.widest() * bytes) + sorting + passing + card;
+    return collecting(AllToAllBands.scratchBlocks(size) * bytes, micros + SCRATCH_MICROS);
+  }
+
+  /** One rank sends so much to each of its band, which may reach beyond its host. */
+  private double withinBands(Bands bands, double each) {
+    Way way = where.shortestRun() >= bands.widest() ? WITHIN : slowest();
+    return way.latency + bands.widest() * (way.overhead + each / way.bytesPerMicro);
+  }
+
+  private double meanOverhead() {
+    return (near * WITHIN.overhead + far * BETWEEN.overhead) / Math.max(1, near + far);
   }
 
   /** The root sends so much to every other, or gets it from each. */

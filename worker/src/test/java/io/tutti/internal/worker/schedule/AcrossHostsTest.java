@@ -126,6 +126,13 @@ class AcrossHostsTest {
           bytes * (where.hostOf(call.root()) == host ? away : here);
       case BROADCAST_SCATTER_ALL_GATHER, REDUCE_SHARED -> bytes * Math.min(size - 1, here) + slack;
       case ALL_REDUCE_SCATTER_GATHER -> 2 * bytes * here * away / size + slack;
+      case REDUCE_SCATTER_BANDS, ALL_TO_ALL_BANDS -> {
+        // Each rank's own blocks, and all that the agents of this host collect or pass on.
+        Bands bands = Bands.of(call.size());
+        long each = algorithm.kind() == Kind.ALL_TO_ALL ? bands.widest() : size;
+        long agents = algorithm.kind() == Kind.ALL_TO_ALL ? here : Math.min(here, bands.count());
+        yield bytes * (here * size + agents * bands.widest() * each);
+      }
       case ALL_GATHER_BRUCK -> bytes * here * (size - 1);
       case ALL_REDUCE_EXCHANGE,
           ALL_GATHER_DIRECT,

@@ -79,7 +79,7 @@ class AlgorithmTest {
   @ParameterizedTest
   @EnumSource(
       mode = EnumSource.Mode.MATCH_NONE,
-      names = {".*REDUCE_TREE", "GATHER_TREE", "SCATTER_TREE", ".*BRUCK", ".*EXCHANGE"})
+      names = {".*REDUCE_TREE", "GATHER_TREE", "SCATTER_TREE", ".*BRUCK", ".*BANDS", ".*EXCHANGE"})
   void isRightPastTwoGibibytes(Algorithm algorithm) {
     Collective call = Collective.even(algorithm.kind(), 3, 0, 1, (1L << 31) + 5);
     assertThat(check(algorithm, call, ONE_HOST) + check(algorithm, call, MANY_HOSTS)).isEqualTo(2);
@@ -88,7 +88,7 @@ class AlgorithmTest {
   @ParameterizedTest
   @EnumSource
   void isRightForLargeGroups(Algorithm algorithm) {
-    for (int size : new int[] {64, 100, 1023, 1024}) {
+    for (int size : new int[] {64, 100, 333, 1024}) {
       int root = Collective.isRooted(algorithm.kind()) ? size * 2 / 3 : 0;
       Collective call =
           new Collective(algorithm.kind(), size, root, 4, 1500, false, size % 64 == 0);
@@ -142,6 +142,7 @@ class AlgorithmTest {
     int log = IntMath.log2(call.size(), RoundingMode.CEILING);
     // Pieces differ by up to a cache line, in each of their segments.
     long slack = 128 * peers + bytes / 1000;
+    long band = Bands.of(call.size()).widest();
     long mostSent =
         switch (algorithm) {
           case BARRIER_DIRECT, BARRIER_DISSEMINATION -> 0;
@@ -152,6 +153,8 @@ class AlgorithmTest {
           case REDUCE_TREE, GATHER_TREE -> bytes * ((call.size() + 1) / 2);
           case ALL_REDUCE_TREE -> bytes * (call.size() / 2 + log);
           case ALL_REDUCE_SCATTER_GATHER -> 2 * bytes * peers / call.size() + slack;
+          case REDUCE_SCATTER_BANDS -> bytes * call.size();
+          case ALL_TO_ALL_BANDS -> bytes * (call.size() + band * band);
           default -> bytes * peers;
         };
     long mostReceived =
@@ -161,7 +164,8 @@ class AlgorithmTest {
               switch (algorithm) {
                 case SCATTER_DIRECT, SCAN_CHAIN, EXCLUSIVE_SCAN_CHAIN -> bytes;
                 case REDUCE_SHARED -> bytes + slack;
-                case ALL_REDUCE_SCATTER_GATHER -> mostSent;
+                case ALL_REDUCE_SCATTER_GATHER, ALL_TO_ALL_BANDS -> mostSent;
+                case REDUCE_SCATTER_BANDS -> bytes * peers * band;
                 default -> bytes * peers;
               };
         };
@@ -175,7 +179,7 @@ class AlgorithmTest {
               ALL_GATHER_BRUCK ->
               log;
           case ALL_REDUCE_TREE -> 2 * log;
-          case BROADCAST_SCATTER_ALL_GATHER -> 2;
+          case BROADCAST_SCATTER_ALL_GATHER, REDUCE_SCATTER_BANDS, ALL_TO_ALL_BANDS -> 2;
           case REDUCE_SHARED, ALL_REDUCE_SCATTER_GATHER ->
               2 * (int) (1 + bytes / Pieces.CACHED_BYTES / Math.max(1, peers));
           case SCAN_CHAIN, EXCLUSIVE_SCAN_CHAIN -> (int) peers;

@@ -51,6 +51,7 @@ class CostModelTest {
         "SCATTER",
         "ALL_GATHER",
         "REDUCE_SCATTER",
+        "ALL_TO_ALL",
         "SCAN"
       })
   void picksNearlyTheQuickestAlgorithm(Kind kind) {

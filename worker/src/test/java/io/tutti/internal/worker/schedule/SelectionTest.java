@@ -48,7 +48,9 @@ class SelectionTest {
   @EnumSource(names = {"GATHER", "SCATTER", "ALL_GATHER", "REDUCE_SCATTER", "ALL_TO_ALL"})
   void unevenBlocksGoDirectlyEvenIfATreeIsForced(Kind kind) {
     Problem problem = new Collective(kind, 40, 0, 4, 1, true, false).problem(3);
-    Selection forced = Selection.parse("gather=tree,scatter=tree,allgather=bruck");
+    Selection forced =
+        Selection.parse(
+            "gather=tree,scatter=tree,allgather=bruck,reducescatter=bands,alltoall=bands");
     assertThat(MODEL.choose(problem, Placements.oneHost(problem.size())).label())
         .isEqualTo("direct");
     assertThat(forced.choose(problem, Placements.oneHost(problem.size())).label())
