@@ -51,6 +51,9 @@ public final class Executor {
   /** A submitter that waits within this time gains nothing from the progress thread. */
   private static final long PROMPT_NANOS = 50_000;
 
+  /** Beyond this, callers park at once: a thread that yields would wait for them all. */
+  private static final int MOST_DRIVERS = 4 * Runtime.getRuntime().availableProcessors();
+
   private static final int SPINNING_PASSES = 31;
   private static final int POLITE_TRIES = 64;
 
@@ -399,6 +402,7 @@ public final class Executor {
       // One poller is enough, so others do not stay for movement that may not be theirs.
       long waitedNanos = now - (drivers.getPlain() > 1 ? startNanos : movedNanos);
       if (waitedNanos > PATIENCE_NANOS
+          || drivers.getPlain() > MOST_DRIVERS
           || now - startNanos >= limitNanos
           || Thread.currentThread().isInterrupted()) {
         return;

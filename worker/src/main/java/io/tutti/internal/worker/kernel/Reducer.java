@@ -20,11 +20,20 @@ public final class Reducer {
   private static final int TYPES = DType.values().length;
   private static final int OPS = ReduceOp.values().length;
 
+  /** Once a fold has read this much, the compiler has had the time to see to its loops. */
+  private static final long WARM_BYTES = 4 << 20;
+
   private final Scratch scratch = new Scratch();
   private final LongMean longMean = new LongMean();
   private final @Nullable Kernel[] steps = new Kernel[TYPES * OPS * 4];
   private final @Nullable Kernel[] conversions = new Kernel[TYPES * TYPES * 2];
+  private final long[] foldedBytes = new long[TYPES * OPS];
   private @Nullable MemorySegment[] noBases = new MemorySegment[2];
+
+  /** Returns whether this fold has run so little that it may be interpreted, and far slower. */
+  public boolean isCold(DType type, ReduceOp op) {
+    return foldedBytes[type.ordinal() * OPS + op.ordinal()] < WARM_BYTES;
+  }
 
   /** Folds native memory. */
   public void fold(
@@ -48,6 +57,7 @@ public final class Reducer {
       long[] sources,
       int sourceCount,
       long count) {
+    foldedBytes[type.ordinal() * OPS + op.ordinal()] += count * sourceCount * type.bytes();
     MemorySegment out = segment(targetBase);
     if (isLongMean(type, op) && sourceCount > 1) {
       longMean.fold(out, target, sourceBases, sources, sourceCount, count);

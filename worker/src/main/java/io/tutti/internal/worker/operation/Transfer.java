@@ -42,7 +42,10 @@ final class Transfer {
   /** A fold of more sources than this takes shorter chunks, down to the next. */
   private static final int FEW_SOURCES = 4;
 
-  private static final long SHORTEST_CHUNK_BYTES = 1 << 10;
+  private static final long SHORTEST_CHUNK_BYTES = 256;
+
+  /** A fold that may not be compiled yet costs this many times more, and takes shorter chunks. */
+  private static final int COLD_COST = 32;
 
   private final Reducer reducer;
   private final Executor executor;
@@ -308,9 +311,12 @@ final class Transfer {
             && target.memory() == null
             && bases[0] == null
             && mover == null;
-    long moved = landed ? ready : mover == null ? moveOnHost(to, ready) : queue(mover, to, ready);
+    int cost =
+        mover == null && reduction != null && reducer.isCold(type, reduction) ? COLD_COST : 1;
+    long moved =
+        landed ? ready : mover == null ? moveOnHost(to, ready, cost) : queue(mover, to, ready);
     position += moved;
-    executor.step(landed ? 0 : moved * type.bytes() * added);
+    executor.step(landed ? 0 : moved * type.bytes() * added * cost);
     if (writer != null) {
       writer.commit(moved * type.bytes());
     }
@@ -344,14 +350,12 @@ final class Transfer {
   }
 
   /** Returns how many of the ready elements it has moved. */
-  private long moveOnHost(long to, long ready) {
+  private long moveOnHost(long to, long ready, int cost) {
     MemorySegment base = target.base();
     boolean streams = isCopy() && count * type.bytes() >= 2 * STREAMED_CHUNK_BYTES;
-    long share = Long.highestOneBit(FEW_SOURCES * Executor.BUDGET_BYTES / added);
-    long most =
-        streams
-            ? STREAMED_CHUNK_BYTES
-            : Math.clamp(share, SHORTEST_CHUNK_BYTES, Executor.BUDGET_BYTES);
+    long share =
+        Long.highestOneBit(FEW_SOURCES * Executor.BUDGET_BYTES / Math.max(FEW_SOURCES, added));
+    long most = streams ? STREAMED_CHUNK_BYTES : Math.max(share / cost, SHORTEST_CHUNK_BYTES);
     long length = Math.min(ready, elements(most, type));
     if (reduction != null && answers && mover == null) {
       foldAndAnswer(reduction, base, to, length);

@@ -1,6 +1,5 @@
 package io.tutti.internal.worker.service;
 
-import com.google.common.util.concurrent.MoreExecutors;
 import io.grpc.stub.ServerCallStreamObserver;
 import io.grpc.stub.StreamObserver;
 import io.tutti.TuttiException;
@@ -18,6 +17,7 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executor;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Consumer;
+import java.util.function.Function;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
@@ -34,8 +34,10 @@ final class ClientSession implements StreamObserver<Command> {
   private final Outbox outbox;
   private final Executor chores;
 
-  /** Takes the commands in order, off gRPC's event loop, which other ranks share. */
-  private final Executor commands;
+  private final Function<String, Executor> queueOfJob;
+
+  /** Takes the commands in order, off gRPC's event loop. The first one chooses it. */
+  private @Nullable Executor commands;
 
   /** The commands that are done, and in whose place none has been asked for yet. */
   private final AtomicInteger done = new AtomicInteger();
@@ -59,13 +61,14 @@ final class ClientSession implements StreamObserver<Command> {
       WorkerBackend worker,
       ServerCallStreamObserver<Event> events,
       Executor chores,
+      Function<String, Executor> queueOfJob,
       Supplier<Duration> liveness,
       int maxOperations) {
     this.worker = worker;
     this.events = events;
     this.outbox = new Outbox(events);
     this.chores = chores;
-    this.commands = MoreExecutors.newSequentialExecutor(chores);
+    this.queueOfJob = queueOfJob;
     this.liveness = liveness;
     this.maxOperations = maxOperations;
     events.setOnCancelHandler(this::onCompleted);
@@ -89,8 +92,13 @@ final class ClientSession implements StreamObserver<Command> {
     } else if (hosted != null && (command.hasWakeLane() || command.hasServed())) {
       take(command, hosted::accept);
     } else {
-      commands.execute(() -> take(command, this::dispatch));
+      enqueue(command.getAttach().getJob(), () -> take(command, this::dispatch));
     }
+  }
+
+  private void enqueue(String job, Runnable command) {
+    commands = commands != null ? commands : queueOfJob.apply(job);
+    commands.execute(command);
   }
 
   private void take(Command command, Consumer<Command> handler) {
@@ -223,7 +231,8 @@ final class ClientSession implements StreamObserver<Command> {
 
   @Override
   public void onCompleted() {
-    commands.execute(
+    enqueue(
+        "",
         () -> {
           // A client that sends its last command at once must still hear why it was not attached.
           var _ = attaching.thenRun(() -> end("its client died or was cut off"));

@@ -97,8 +97,8 @@ final class HostedRank {
       case READ -> buffers.read(id, command.getRead());
       case FILL -> buffers.fill(id, command.getFill());
       case FREE_BUFFER -> buffers.free(command.getFreeBuffer());
-      case OPEN_GROUP -> chores.run(id, () -> openGroup(id));
-      case BIND -> chores.run(id, () -> bind(command.getBind()));
+      case OPEN_GROUP -> outbox.reply(id, openGroup(id));
+      case BIND -> outbox.reply(id, bind(command.getBind()));
       case ABORT -> abort(id, command.getAbort());
       case CLOSE_GROUP -> chores.run(id, () -> closeGroup(command.getCloseGroup()));
       case PREPARE -> chores.run(id, () -> prepare(id, command.getPrepare()));

@@ -2,6 +2,9 @@ package io.tutti.internal.worker.service;
 
 import static java.util.concurrent.TimeUnit.MILLISECONDS;
 
+import com.google.common.cache.CacheBuilder;
+import com.google.common.cache.CacheLoader;
+import com.google.common.cache.LoadingCache;
 import io.grpc.BindableService;
 import io.grpc.ServerServiceDefinition;
 import io.grpc.stub.ServerCallStreamObserver;
@@ -45,6 +48,11 @@ public final class WorkerService implements BindableService, AutoCloseable {
           new SynchronousQueue<>(),
           Thread.ofPlatform().daemon().name("tutti-service-", 0).factory(),
           new ThreadPoolExecutor.DiscardPolicy());
+
+  private final LoadingCache<String, CommandQueues> queues =
+      CacheBuilder.newBuilder()
+          .weakValues()
+          .build(CacheLoader.from(() -> new CommandQueues(chores)));
 
   private final ScheduledExecutorService timer =
       Executors.newSingleThreadScheduledExecutor(
@@ -94,7 +102,13 @@ public final class WorkerService implements BindableService, AutoCloseable {
 
   private ClientSession open(ServerCallStreamObserver<Event> events) {
     ClientSession session =
-        new ClientSession(worker, events, chores, liveness, maxOperationsInFlight);
+        new ClientSession(
+            worker,
+            events,
+            chores,
+            job -> queues.getUnchecked(job).deal(),
+            liveness,
+            maxOperationsInFlight);
     sessions.add(session);
     var _ = session.ended().thenRun(() -> sessions.remove(session));
     if (closed) {
