@@ -82,10 +82,23 @@ final class Practice {
       // Its pieces are too long for the short path.
       repeat(group.prepare(allReduce(floats(memory, 0, 17_000))), 4 * rounds);
     }
+    // Rows that go in a ring, on a tray, and in many pieces.
+    swapRows(64, 40 * rounds);
+    swapRows(10_000, 4 * rounds);
+    swapRows(80_000, 6 * rounds);
     for (int round = 0; round < rounds; round += 8) {
       calls.forEach(call -> group.submit(List.of(call), TIMEOUT_NANOS).join());
     }
     group.submit(calls, TIMEOUT_NANOS).join();
+  }
+
+  /** Swaps rows of doubles, as a stencil does. Copies then know more than one kind of array. */
+  private void swapRows(int count, int times) {
+    Buffer rows = CallerMemory.ofArray(new double[2 * count]);
+    Span edge = new Span(rows, DType.FLOAT64, 0, count);
+    Span halo = new Span(rows, DType.FLOAT64, edge.bytes(), count);
+    Call swap = Call.sendRecv(edge, 1 - rank, halo, 1 - rank, 0);
+    repeat(group.prepare(Call.all(List.of(List.of(swap)))), times);
   }
 
   /** Submits allreduces of about a MiB, as training does with its gradients. */

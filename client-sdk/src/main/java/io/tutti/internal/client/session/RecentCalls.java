@@ -103,10 +103,10 @@ final class RecentCalls {
   private static int hash(Call call) {
     // The weights differ, so that a buffer that is on both sides does not cancel out.
     int hash = 31 * (call.peer() + 31 * call.tag()) + 2 * hash(call.in()) - hash(call.out());
-    return call.kind() == Kind.ALL ? hash(call.parts()) : hash;
+    return call.kind() == Kind.ALL ? hashParts(call.parts()) : hash;
   }
 
-  private static int hash(List<List<Call>> parts) {
+  private static int hashParts(List<List<Call>> parts) {
     int hash = 0;
     for (int index = 0; index < parts.size(); index++) {
       List<Call> part = parts.get(index);
@@ -129,10 +129,10 @@ final class RecentCalls {
         && first.inBlocks() == second.inBlocks()
         && first.outBlocks() == second.outBlocks()
         && first.source() == second.source()
-        && (first.parts() == second.parts() || same(first.parts(), second.parts()));
+        && (first.parts() == second.parts() || sameParts(first.parts(), second.parts()));
   }
 
-  private static boolean same(List<List<Call>> first, List<List<Call>> second) {
+  private static boolean sameParts(List<List<Call>> first, List<List<Call>> second) {
     boolean same = first.size() == second.size();
     for (int part = 0; same && part < first.size(); part++) {
       List<Call> ones = first.get(part);

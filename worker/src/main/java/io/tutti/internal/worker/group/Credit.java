@@ -20,8 +20,12 @@ final class Credit {
     spentBytes += bytes + OVERHEAD_BYTES;
   }
 
+  boolean hasSpent(long bytes) {
+    return bytes >= 0 && bytes <= spentBytes;
+  }
+
   void refund(long bytes) {
-    if (bytes < 0 || bytes > spentBytes) {
+    if (!hasSpent(bytes)) {
       throw new ProtocolException("it returned credit that it never had");
     }
     spentBytes -= bytes;

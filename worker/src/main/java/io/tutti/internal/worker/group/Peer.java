@@ -131,6 +131,13 @@ public final class Peer {
     }
   }
 
+  /** Returns whether one of its frames gives back credit of this kind, and no more than it may. */
+  public boolean returnsCredit(Frame frame, boolean isSend) {
+    return frame.type == FrameType.CREDIT
+        && (frame.sequence == FOR_SENDS) == isSend
+        && credit(isSend).hasSpent(frame.count);
+  }
+
   /** Takes a frame of credit that it has returned. */
   public void takeCredit(Frame returned) {
     credit(returned.sequence == FOR_SENDS).refund(returned.count);

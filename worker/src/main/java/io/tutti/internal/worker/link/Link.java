@@ -35,6 +35,9 @@ public final class Link {
   /** Far more than correct peers leave unread, whose operations in flight bound their frames. */
   private static final int MOST_BACKLOG_FRAMES = 1 << 22;
 
+  /** With more, trays of full length on every link would take too much memory and cache. */
+  private static final int MOST_TRADING_LINKS = 8;
+
   private final Links links;
   private final long peerId;
   private final ArrayDeque<Frame> backlog = new ArrayDeque<>();
@@ -143,6 +146,15 @@ public final class Link {
    */
   public boolean reserveTray(long bytes) {
     return shared != null && shared.reserveTray(bytes);
+  }
+
+  /** Returns whether pulled data is to come in too, so that it can bring the trays back. */
+  boolean tradesTrays() {
+    return shared != null && !inflows.isEmpty() && links.count() <= MOST_TRADING_LINKS;
+  }
+
+  boolean areTraysAway() {
+    return shared != null && shared.areTraysAway();
   }
 
   /** Returns the tray of the frame being delivered, if it has one, for the caller to release. */
@@ -274,7 +286,10 @@ public final class Link {
       wrote = true;
     }
     Outflow outflow = backlog.isEmpty() && open.flushed() ? pulled.peek() : null;
-    if (outflow != null && outflow.sendChunk(open, control)) {
+    if (outflow != null && outflow.waitForTray()) {
+      // Each poll uses up some of its patience, so nobody should sleep on it.
+      wrote = true;
+    } else if (outflow != null && outflow.sendChunk(open, control)) {
       pulled.remove(outflow);
       if (outflow.hasGrant()) {
         pulled.add(outflow);

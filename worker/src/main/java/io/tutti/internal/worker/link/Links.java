@@ -140,6 +140,10 @@ public final class Links {
     return moved;
   }
 
+  int count() {
+    return all.length;
+  }
+
   /** Returns whether polling costs a system call. */
   public boolean usesSockets() {
     return tcpLinks > 0;

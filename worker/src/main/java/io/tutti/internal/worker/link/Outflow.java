@@ -7,6 +7,7 @@ import io.tutti.internal.worker.link.frame.FrameType;
 import io.tutti.internal.worker.link.frame.ProtocolException;
 import io.tutti.internal.worker.link.transport.Medium;
 import io.tutti.internal.worker.link.transport.Transport;
+import io.tutti.internal.worker.link.transport.Tray;
 import io.tutti.internal.worker.memory.Block;
 import io.tutti.internal.worker.memory.Export;
 import io.tutti.internal.worker.memory.Memory;
@@ -24,6 +25,9 @@ import org.jspecify.annotations.Nullable;
  */
 public final class Outflow {
   static final int DESCRIPTION_BYTES = 32;
+
+  /** Some ten times as long as a peer takes over a tray. */
+  private static final int MOST_TRAY_POLLS = 2048;
 
   private final Runnable onRelease;
   private @Nullable Link link;
@@ -46,6 +50,9 @@ public final class Outflow {
   private boolean lendable;
   private boolean lent;
 
+  /** How often it has polled for the next tray. Once a wait has been in vain, it waits no more. */
+  private int trayPolls;
+
   public Outflow(Runnable onRelease) {
     this.onRelease = onRelease;
   }
@@ -61,6 +68,7 @@ public final class Outflow {
     sentBytes = 0;
     region = block.isShared() ? block.region() : null;
     lent = false;
+    trayPolls = 0;
     Export export = link.medium() == Medium.SHARED_MEMORY ? block.export() : null;
     long place = region == null ? Region.PRIVATE : region.id();
     long offsetThere = region == null ? 0 : block.offset() + offset;
@@ -153,6 +161,20 @@ public final class Outflow {
     return link != null && sentBytes < grantedBytes;
   }
 
+  /** Returns whether its next chunk should wait for a tray, which is quicker than the ring. */
+  boolean waitForTray() {
+    if (trayPolls == MOST_TRAY_POLLS) {
+      return false;
+    }
+    boolean waits = suitsTrays() && requireNonNull(link).areTraysAway();
+    trayPolls = waits ? trayPolls + 1 : 0;
+    return waits;
+  }
+
+  private boolean suitsTrays() {
+    return block.isDirect() && requireNonNull(link).tradesTrays();
+  }
+
   /** Sends one chunk, if it is at hand and the transport takes it. It is the link's next. */
   boolean sendChunk(Transport transport, Frame frame) {
     if (isDisowned()) {
@@ -175,7 +197,10 @@ public final class Outflow {
   }
 
   private boolean copyChunk(Transport transport, Frame frame) {
-    int chunk = (int) Math.min(grantedBytes - sentBytes, transport.medium().maxPayloadBytes());
+    int chunk = (int) Math.min(grantedBytes - sentBytes, Tray.BYTES);
+    if (!suitsTrays() || !requireNonNull(link).reserveTray(chunk)) {
+      chunk = (int) Math.min(grantedBytes - sentBytes, transport.medium().maxPayloadBytes());
+    }
     long source = address + sentBytes;
     if (!block.isDirect()) {
       if (reader == null) {

@@ -248,18 +248,29 @@ public final class InlineRunner {
     return true;
   }
 
-  /** Returns the next frame on a peer's link, if it comes soon and is the peer's, of this type. */
+  /** Returns a peer's next message, if it comes soon, is of this type and is first on its link. */
   private @Nullable Frame await(Peer peer, FrameType type) {
+    while (true) {
+      Frame frame = nextFrom(peer);
+      if (frame == null || frame.type == type) {
+        return frame;
+      } else if (!peer.returnsCredit(frame, type == FrameType.SEND)) {
+        return null;
+      }
+      // Nobody needs waking: a send that lacks credit polls, and no other collective has the turn.
+      peer.takeCredit(frame);
+      peer.link().skip();
+    }
+  }
+
+  private @Nullable Frame nextFrom(Peer peer) {
     Link link = peer.link();
     Frame frame = link.peek();
     if (frame == null && mayWait && link.medium() == Medium.SHARED_MEMORY) {
       frame = awaitAny(link);
     }
     boolean expected =
-        frame != null
-            && frame.type == type
-            && frame.mailbox == members.mailbox()
-            && frame.source == peer.rank;
+        frame != null && frame.mailbox == members.mailbox() && frame.source == peer.rank;
     return expected ? frame : null;
   }
 

@@ -8,22 +8,16 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import io.tutti.DType;
 import io.tutti.ReduceOp;
-import io.tutti.internal.proto.Membership;
 import io.tutti.internal.spi.Call;
 import io.tutti.internal.spi.CallerMemory;
 import io.tutti.internal.spi.Failures;
 import io.tutti.internal.spi.Kind;
-import io.tutti.internal.spi.RankBackend;
 import io.tutti.internal.spi.Span;
-import io.tutti.internal.worker.engine.Ensemble.Member;
 import io.tutti.internal.worker.link.Link;
-import io.tutti.internal.worker.link.SimulatedNetwork;
 import io.tutti.internal.worker.link.transport.Medium;
 import java.io.IOException;
-import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
-import java.util.SplittableRandom;
 import java.util.concurrent.CompletableFuture;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
@@ -32,8 +26,6 @@ import org.junit.jupiter.params.provider.ValueSource;
 
 /** Calls on one host, whose pieces go on their links' trays. */
 class TrayTest {
-  private static final long SEED_WITH_TRAYS = 1;
-
   /** Around the ring's limit, an answer's block, one segment and two. */
   private static final int[] COUNTS = {
     1025, 16_384, 16_385, 34_815, 131_071, 131_072, 131_073, 262_145, 1_000_003
@@ -45,7 +37,7 @@ class TrayTest {
       pair.each(
           member -> {
             int peer = 1 - member.rank();
-            for (int count : new int[] {4097, 8193, 16_385, 65_536, 65_537}) {
+            for (int count : new int[] {4097, 8193, 16_385, 65_536, 65_537, 1_000_003}) {
               for (int step = 1; step <= 6; step++) {
                 int[] halo = new int[count];
                 Span edge = wrapped(ramp(count, step + member.rank()));
@@ -147,48 +139,45 @@ class TrayTest {
 
   @Test
   void anAbortFreesTheTrayOfAnAnswerThatHasNotLeft() throws IOException {
-    var network = new SimulatedNetwork(new SplittableRandom(SEED_WITH_TRAYS));
-    try (var first = new SimulatedWorker("w0", "host", false, "", network, () -> 1);
-        var second = new SimulatedWorker("w1", "host", false, "", network, () -> 1)) {
-      List<Member> members = join(List.of(first, second));
-      var told =
-          members.stream().map(member -> member.submit(broadcast(member.ints(100, 0), 0))).toList();
-      while (!told.stream().allMatch(CompletableFuture::isDone)) {
-        network.step();
-        first.step();
-        second.step();
-      }
-      Link link = first.engine.links().existing(second.info.getId());
+    try (var pair = new SteppedPair()) {
+      Link link = pair.first.engine.links().existing(pair.second.info.getId());
 
       // Rank 0 has no tray, so it offers its piece in place, and cannot answer until that is read.
       var sums =
-          members.stream()
+          pair.members.stream()
               .map(member -> member.submit(allReduce(member.ints(100_000, 1))))
               .toList();
-      first.step();
+      pair.first.step();
       assertThat(link.reserveTray(1)).isFalse();
-      members.getFirst().group().abort(Failures.of(KIND_RANK_FAILED, "aborted", List.of(0)));
+      pair.rank(0).group().abort(Failures.of(KIND_RANK_FAILED, "aborted", List.of(0)));
       assertThat(sums.getFirst()).isCompletedExceptionally();
       assertThat(link.reserveTray(1)).isTrue();
     }
   }
 
-  private static List<Member> join(List<SimulatedWorker> workers) {
-    List<Member> members = new ArrayList<>();
-    Membership.Builder membership = Membership.newBuilder();
-    for (SimulatedWorker worker : workers) {
-      int rank = members.size();
-      RankBackend backend = worker.engine.attach("test", rank, rank + 1);
-      members.add(new Member(rank, backend, backend.openGroup()));
-      membership.addWorkers(worker.info);
-      membership
-          .addMembersBuilder()
-          .setWorker(rank)
-          .setWorldRank(rank)
-          .setMailbox(members.getLast().group().mailbox());
+  @Test
+  void aPieceWaitsForATrayButNotForEver() throws IOException {
+    try (var pair = new SteppedPair()) {
+      int count = 100_000;
+      int[][] halos = new int[2][count];
+      var sent = pair.rank(0).submit(Ensemble.send(wrapped(ramp(count, 2)), 1, 0));
+      var others =
+          List.of(
+              pair.rank(1).submit(Ensemble.send(wrapped(ramp(count, 3)), 0, 0)),
+              pair.rank(1).submit(Ensemble.recv(wrapped(halos[1]), 0, 0)),
+              pair.rank(0).submit(Ensemble.recv(wrapped(halos[0]), 1, 0)));
+
+      // The second worker asks for the data, and then stands still with its own unsent.
+      pair.second.step();
+      IntStream.range(0, 100).forEach(_ -> pair.first.step());
+      assertThat(sent).isNotDone();
+      IntStream.range(0, 3000).forEach(_ -> pair.first.step());
+      assertThat(sent).isCompleted();
+
+      pair.finish(others);
+      assertThat(Arrays.mismatch(halos[0], ramp(count, 3))).isNegative();
+      assertThat(Arrays.mismatch(halos[1], ramp(count, 2))).isNegative();
     }
-    members.forEach(member -> member.group().bind(membership.build(), member.rank()));
-    return members;
   }
 
   private static int[] ramp(int count, int step) {

@@ -171,6 +171,11 @@ public final class RingTransport implements SharedTransport {
   }
 
   @Override
+  public boolean areTraysAway() {
+    return trays != null && trays.areAway();
+  }
+
+  @Override
   public boolean tryWrite(Frame frame) {
     long slot = slot(own, slotsWritten);
     full = !hasSlot() || !writePayload(frame, slot);

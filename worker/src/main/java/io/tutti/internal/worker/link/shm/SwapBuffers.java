@@ -79,6 +79,11 @@ public final class SwapBuffers {
     return tray != null && bytes <= mostBytes && (bytes <= tray.reservedBytes || grow(tray));
   }
 
+  /** Returns whether this side holds no tray, and one that came could be of full length. */
+  boolean areAway() {
+    return next == null && mostBytes == Tray.BYTES;
+  }
+
   private boolean grow(MappedTray tray) {
     boolean grown = tray.memory.reserve();
     if (grown) {

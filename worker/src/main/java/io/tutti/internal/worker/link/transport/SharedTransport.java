@@ -23,6 +23,9 @@ public interface SharedTransport extends Transport {
   /** Returns whether the next payload, if this long, will go on a tray. */
   boolean reserveTray(long bytes);
 
+  /** Returns whether the link has trays of full length, and none is at hand. */
+  boolean areTraysAway();
+
   /** Returns the tray that the arriving payload lies on, if any, for the caller to release. */
   @Nullable Tray keepTray(long payload);
 
