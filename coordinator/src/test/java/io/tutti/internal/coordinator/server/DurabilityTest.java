@@ -20,6 +20,7 @@ import java.nio.file.Path;
 import java.time.Duration;
 import java.util.Map;
 import java.util.Optional;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
@@ -65,6 +66,7 @@ final class DurabilityTest {
   }
 
   @Test
+  @Tag("namespaces")
   void aFullDiskIsNamedAndFreeingItResumesTheJob() throws IOException {
     String mountThenRun = "mount -t tmpfs -o size=2m tmpfs \"$0\" && exec \"$@\"";
     try (CoordinatorProcess process =

@@ -55,10 +55,6 @@ public final class IdTable<T> {
     }
   }
 
-  boolean isEmpty() {
-    return freeCount == values.size();
-  }
-
   /** Returns a copy. */
   public List<T> values() {
     List<T> present = new ArrayList<>();
