@@ -30,7 +30,7 @@ public final class Reducer {
   private final long[] foldedBytes = new long[TYPES * OPS];
   private @Nullable MemorySegment[] noBases = new MemorySegment[2];
 
-  /** Returns whether this fold has run so little that it may be interpreted, and far slower. */
+  /** Guesses, from how little it has run here, whether a fold is still interpreted. */
   public boolean isCold(DType type, ReduceOp op) {
     return foldedBytes[type.ordinal() * OPS + op.ordinal()] < WARM_BYTES;
   }

@@ -104,6 +104,7 @@ public final class Inflow implements Landing {
   public void pullInto(long address, long ringBytes, @Nullable Runnable onData) {
     this.onData = onData;
     consumedBytes = 0;
+    grantedBytes = 0;
     id = link().inflows.add(this);
     landing = address;
     landingBytes = ringBytes;
@@ -170,6 +171,7 @@ public final class Inflow implements Landing {
   /** Drops whatever else arrives. */
   public void close() {
     if (link != null) {
+      link.owedBytes -= isPulled() ? grantedBytes - landedBytes : 0;
       link.inflows.remove(id);
       link = null;
     }
@@ -194,6 +196,7 @@ public final class Inflow implements Landing {
   }
 
   private void grant(long upToBytes) {
+    link().owedBytes += upToBytes - grantedBytes;
     grantedBytes = upToBytes;
     link().sendPull(outflowId, id, upToBytes);
   }
@@ -226,6 +229,7 @@ public final class Inflow implements Landing {
   @Override
   public void landed(int arrivedBytes) {
     landedBytes += arrivedBytes;
+    link().owedBytes -= arrivedBytes;
     link().noteTraffic();
     if (awaitsVouch && landedBytes == bytes) {
       link().sendControl(FrameType.RELEASE, outflowId, 0, 0);

@@ -63,6 +63,9 @@ public final class Link {
   private long abortsSeen;
   private boolean saidGoodbye;
 
+  /** What inflows have asked for, and has yet to arrive. */
+  long owedBytes;
+
   boolean socketReadable;
   boolean heard;
   long silentNanos;
@@ -150,7 +153,7 @@ public final class Link {
 
   /** Returns whether pulled data is to come in too, so that it can bring the trays back. */
   boolean tradesTrays() {
-    return shared != null && !inflows.isEmpty() && links.count() <= MOST_TRADING_LINKS;
+    return shared != null && owedBytes > 0 && links.count() <= MOST_TRADING_LINKS;
   }
 
   boolean areTraysAway() {

@@ -220,6 +220,9 @@ public final class Links {
     boolean beat = sinceHeartbeatNanos >= Math.min(HEARTBEAT_LIMIT_NANOS, liveness.toNanos() / 8);
     sinceHeartbeatNanos = beat ? 0 : sinceHeartbeatNanos;
     for (Link link : all) {
+      if (!link.pulled.isEmpty()) {
+        link.pulled.element().tick();
+      }
       if (link.medium() == Medium.LOCAL) {
         continue;
       }

@@ -163,12 +163,19 @@ public final class Outflow {
 
   /** Returns whether its next chunk should wait for a tray, which is quicker than the ring. */
   boolean waitForTray() {
-    if (trayPolls == MOST_TRAY_POLLS) {
+    if (trayPolls >= MOST_TRAY_POLLS) {
       return false;
     }
     boolean waits = suitsTrays() && requireNonNull(link).areTraysAway();
     trayPolls = waits ? trayPolls + 1 : 0;
     return waits;
+  }
+
+  /** On busy cores polls are slow, so no wait for a tray outlasts two ticks either. */
+  void tick() {
+    if (trayPolls > 0) {
+      trayPolls = Math.min(MOST_TRAY_POLLS, trayPolls + MOST_TRAY_POLLS / 2);
+    }
   }
 
   private boolean suitsTrays() {

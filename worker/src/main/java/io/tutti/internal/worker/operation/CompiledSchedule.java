@@ -29,9 +29,7 @@ public final class CompiledSchedule {
   /** A short call holds the lock throughout, so it has few messages. */
   private static final int MOST_SHORT_MESSAGES = 128;
 
-  /**
-   * Rounds that involve no peer. A crowd's ranks have the same ones, of a thousand takes in all.
-   */
+  /** Rounds that involve no peer. They can be long, and a worker's ranks have the same ones. */
   private static final LoadingCache<Schedule.Round, Round> LOCAL_ROUNDS =
       CacheBuilder.newBuilder()
           .weakValues()

@@ -122,15 +122,21 @@ final class CostModel {
     Bands bands = Bands.of(size);
     double sorting = crowding * size * (TAKE_MICROS + 3 * bytes / WITHIN.bytesPerMicro);
     double passing = slowest().latency + crowding * 2 * bands.widest() * meanOverhead();
-    double card = pairs() * bytes / BETWEEN.bytesPerMicro;
+    double card = (fitHosts(bands) ? 1 : 2) * pairs() * bytes / BETWEEN.bytesPerMicro;
     double micros = 2 * withinBands(bands, bands.widest() * bytes) + sorting + passing + card;
-    return collecting(AllToAllBands.scratchBlocks(size) * bytes, micros + SCRATCH_MICROS);
+    // Nearly every rank needs the scratch, so the limit is for all of a worker's.
+    double scratch = AllToAllBands.scratchBlocks(size) * bytes * where.crowd();
+    return collecting(scratch, micros + SCRATCH_MICROS);
   }
 
   /** One rank sends so much to each of its band, which may reach beyond its host. */
   private double withinBands(Bands bands, double each) {
-    Way way = where.shortestRun() >= bands.widest() ? WITHIN : slowest();
+    Way way = fitHosts(bands) ? WITHIN : BETWEEN;
     return way.latency + bands.widest() * (way.overhead + each / way.bytesPerMicro);
+  }
+
+  private boolean fitHosts(Bands bands) {
+    return where.shortestRun() >= bands.widest();
   }
 
   private double meanOverhead() {

@@ -32,8 +32,8 @@ import org.jspecify.annotations.Nullable;
 /**
  * An attached rank: what its client has made, and the commands on those things.
  *
- * <p>Operations and aborts start on the thread that delivers them, which keeps their order. All
- * that may block runs on a thread of its own, so that one group never holds up another.
+ * <p>Operations and aborts start on the thread that delivers them, which keeps their order, and
+ * which other ranks share. All that may block runs on a thread of its own.
  */
 final class HostedRank {
   private static final int MOST_GROUPS = 1 << 16;

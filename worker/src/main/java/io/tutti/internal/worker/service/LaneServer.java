@@ -94,7 +94,9 @@ final class LaneServer {
 
   /** Starts all that is queued, so that a command from the stream does not overtake it. */
   synchronized void startAll() {
-    for (Post post = peek(); post != null; post = peek()) {
+    // What a client posts meanwhile came after that command, and must not keep other ranks waiting.
+    long end = next + Lane.SLOTS;
+    for (Post post = peek(); post != null && next < end; post = peek()) {
       start(post);
     }
   }

@@ -13,6 +13,7 @@ import io.tutti.internal.spi.CallerMemory;
 import io.tutti.internal.spi.Failures;
 import io.tutti.internal.spi.Kind;
 import io.tutti.internal.spi.Span;
+import io.tutti.internal.worker.executor.Executor;
 import io.tutti.internal.worker.link.Link;
 import io.tutti.internal.worker.link.transport.Medium;
 import java.io.IOException;
@@ -22,6 +23,7 @@ import java.util.concurrent.CompletableFuture;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** Calls on one host, whose pieces go on their links' trays. */
@@ -155,8 +157,9 @@ class TrayTest {
     }
   }
 
-  @Test
-  void aPieceWaitsForATrayButNotForEver() throws IOException {
+  @ParameterizedTest
+  @CsvSource({"3000, 0", "10, 2"})
+  void aPieceWaitsForATrayButNotForEver(int polls, int ticks) throws IOException {
     try (var pair = new SteppedPair()) {
       int count = 100_000;
       int[][] halos = new int[2][count];
@@ -171,12 +174,24 @@ class TrayTest {
       pair.second.step();
       IntStream.range(0, 100).forEach(_ -> pair.first.step());
       assertThat(sent).isNotDone();
-      IntStream.range(0, 3000).forEach(_ -> pair.first.step());
+      Executor executor = pair.first.engine.executor();
+      IntStream.range(0, ticks).forEach(_ -> executor.locked(() -> executor.tick(1)));
+      IntStream.range(0, polls).forEach(_ -> pair.first.step());
       assertThat(sent).isCompleted();
 
       pair.finish(others);
       assertThat(Arrays.mismatch(halos[0], ramp(count, 3))).isNegative();
       assertThat(Arrays.mismatch(halos[1], ramp(count, 2))).isNegative();
+
+      // With nothing more to come, no tray is waited for.
+      var last = pair.rank(0).submit(Ensemble.send(wrapped(ramp(10 * count, 1)), 1, 0));
+      var received = pair.rank(1).submit(Ensemble.recv(wrapped(new int[10 * count]), 0, 0));
+      for (int step = 0; step < 100; step++) {
+        pair.first.step();
+        pair.second.step();
+      }
+      assertThat(last).isCompleted();
+      assertThat(received).isCompleted();
     }
   }
 

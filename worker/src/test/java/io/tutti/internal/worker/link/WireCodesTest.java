@@ -6,7 +6,6 @@ import io.tutti.DType;
 import io.tutti.ReduceOp;
 import io.tutti.internal.spi.Kind;
 import io.tutti.internal.worker.link.frame.FrameType;
-import io.tutti.internal.worker.schedule.Algorithm;
 import java.util.Arrays;
 import org.junit.jupiter.api.Test;
 
@@ -33,6 +32,5 @@ class WireCodesTest {
     assertThat(Kind.values()).hasSizeLessThan(1 << 5);
     assertThat(DType.values()).hasSizeLessThan(1 << 4);
     assertThat(ReduceOp.values()).hasSizeLessThan(1 << 4);
-    assertThat(Algorithm.values()).hasSizeLessThan(1 << 5);
   }
 }

@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.tutti.internal.spi.Kind;
 import java.util.Arrays;
+import java.util.Collections;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
@@ -42,6 +43,16 @@ class SelectionTest {
       }
     }
     assertThat(chosen).containsExactlyInAnyOrder(Algorithm.values());
+  }
+
+  @Test
+  void aCrowdSortsOnlyBlocksThatNeedLittleScratchInAll() {
+    Placement crowd = Placement.of(Collections.nCopies(1024, "host"), 512, 2);
+
+    assertThat(MODEL.choose(Collective.even(Kind.ALL_TO_ALL, 1024, 0, 4, 8).problem(0), crowd))
+        .isEqualTo(Algorithm.ALL_TO_ALL_BANDS);
+    assertThat(MODEL.choose(Collective.even(Kind.ALL_TO_ALL, 1024, 0, 4, 9).problem(0), crowd))
+        .isEqualTo(Algorithm.ALL_TO_ALL_DIRECT);
   }
 
   @ParameterizedTest
