@@ -18,10 +18,12 @@ import java.util.List;
 import java.util.Map;
 import java.util.regex.MatchResult;
 import java.util.stream.Stream;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.api.extension.RegisterExtension;
 
+@Tag("namespaces") // for Chromium's sandbox
 final class StatusPageTest {
   private static final String JOB = "<img src=x onerror=alert(1)> \"train\"";
   private static final Map<String, String> TOKENS =
