@@ -35,8 +35,9 @@ public final class Link {
   /** Far more than correct peers leave unread, whose operations in flight bound their frames. */
   private static final int MOST_BACKLOG_FRAMES = 1 << 22;
 
-  /** With more, trays of full length on every link would take too much memory and cache. */
-  private static final int MOST_TRADING_LINKS = 8;
+  /** With more, a peer may lack a core to return a tray, and long trays take too much cache. */
+  private static final int MOST_TRADING_LINKS =
+      Math.clamp(Runtime.getRuntime().availableProcessors(), 2, 8);
 
   private final Links links;
   private final long peerId;

@@ -140,6 +140,7 @@ public final class Links {
     return moved;
   }
 
+  /** Counts the one to this worker itself too. */
   int count() {
     return all.length;
   }
