@@ -1,42 +1,44 @@
 #!/usr/bin/env bash
 # Signals all the processes of one `tutti run`'s ranks, and ends them if `run` dies.
-#   watchdog.sh NAME=VALUE FOLDER
-# A process counts if it is in a rank's session or has inherited that variable, since it may shed either.
+#   watchdog.sh VARIABLE NUMBER FOLDER
+# A process counts if it has inherited the number in that variable, or as its limit on file locks. Linux enforces
+# no such limit, and unlike a variable it outlasts `env -i`.
 # The folder is the run's scratch. Orders come on standard input, which ends when `run` does.
 trap '' HUP INT PIPE QUIT TERM
+ulimit -Sx hard # sheds an outer launch's mark
 export LC_ALL=C
-mark=$1 scratch=$2
-declare -A sessions=([none]="") # so that the pattern below is never empty
+variable=$1 number=$2 scratch=$3
 
-# Prints a file of each live process in the sessions given.
-in_sessions() {
-  local IFS='|'
-  grep -lsE "\) [^Z] [0-9]+ [0-9]+ ($*) [^)]*$" /proc/[0-9]*/stat
+# Sets $group to the process group of process $1, and fails if that has ended.
+group_of() {
+  [[ $(<"/proc/$1/stat") =~ \)\ [^Z]\ [0-9]+\ ([0-9]+)\ [^\)]*$ ]] && group=${BASH_REMATCH[1]}
 }
 
-# Sends signal $1, and sets $count to the number of processes that got it.
+# Sends signal $1 to the processes outside group $2, and sets $count to the number that got it.
 send() {
-  local file
+  local file pid
   local -A found=()
-  for file in $(in_sessions "${!sessions[@]}") $(grep -lszxF "$mark" /proc/[0-9]*/environ); do
+  for file in $(grep -lsE "^Max file locks +$number " /proc/[0-9]*/limits) \
+    $(grep -lszxF "$variable=$number" /proc/[0-9]*/environ); do
     found[${file//[^0-9]/}]=
   done
+  unset "found[$PPID]"
   count=0
   for pid in "${!found[@]}"; do
-    if kill "-$1" "$pid"; then count=$((count + 1)); fi
+    if group_of "$pid" && [[ $group != "${2-}" ]] && kill "-$1" "$pid"; then count=$((count + 1)); fi
   done
 }
 
 while read -r order word; do
+  count=0
   case $order in
-    watch) sessions[$word]= ;;
-    forget) [[ -n $(in_sessions "$word") ]] || unset "sessions[$word]" ;; # its number may be used again
-    signal) send "$word" && echo "$count" ;;
-    suspend) send STOP && kill -STOP $PPID ;;
+    mark) prlimit --pid $PPID "--locks=$number:" ;;
+    signal) send "$word" ;;
+    signal-outsiders) group_of $PPID && send "$word" "$group" ;;
   esac
+  echo "$count"
 done
 
-sleep 0.2 # a rank that was being started has its variables by now
 send TERM
 send CONT
 for ((tenths = 0; count > 0 && tenths < 100; tenths++)); do

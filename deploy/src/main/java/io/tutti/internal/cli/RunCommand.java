@@ -164,13 +164,11 @@ final class RunCommand extends SettingsCommand {
       if (given != null) {
         offerMaster(variables);
       }
-      Signals.handle("TSTP", ranks::suspend);
-      Signals.handle("CONT", ranks::resume);
       ranks.start(size, command.get(), variables);
       try {
         ranks.await(keepGoing, maxRestarts, stage);
       } catch (InterruptedException stop) {
-        ranks.stop(Signals.received());
+        ranks.passOn(Signals.received());
         throw stop;
       }
     } finally {

@@ -35,10 +35,13 @@ public final class Ranks implements AutoCloseable {
   /** A stop that takes less than this is not worth a message. */
   private static final Duration PROMPT_STOP = Duration.ofSeconds(1);
 
+  /** Longer than a JVM takes to hand a signal on. */
+  private static final Duration SIGNAL_DELAY = Duration.ofSeconds(1);
+
   private static final Duration KILL_LIMIT = Duration.ofSeconds(5);
   private static final Duration POLL_INTERVAL = Duration.ofMillis(50);
 
-  private record Exit(int rank, Process process, int code) {}
+  private record Exit(int rank, int code) {}
 
   /** Every copy that has been started, replaced ones too. */
   private final List<ChildProcess> children = new ArrayList<>();
@@ -96,7 +99,10 @@ public final class Ranks implements AutoCloseable {
         failures.add("stopped the other " + (running == 1 ? "rank" : running + " ranks"));
         break;
       }
-      watchdog.forget(exit.process());
+      if (watchdog.groupWasSignalled()) {
+        // The rank has ended of a signal that is about to interrupt this thread.
+        Thread.sleep(SIGNAL_DELAY);
+      }
       String failure = "rank " + exit.rank() + " failed with exit code " + exit.code();
       Stage now = exit.code() != 0 && goesOn && replaced < restarts ? stage.get() : Stage.ENDED;
       if (now != Stage.ENDED) {
@@ -124,7 +130,7 @@ public final class Ranks implements AutoCloseable {
     if (running == 0) {
       ChildProcess.finishOutput(children);
     }
-    stop("TERM");
+    stop();
     Outlet.OUT.failure().ifPresent(why -> failures.addFirst("cannot write the output: " + why));
     Outlet.ERR.failure().ifPresent(why -> failures.addFirst("cannot write the errors: " + why));
     if (!failures.isEmpty()) {
@@ -133,11 +139,28 @@ public final class Ranks implements AutoCloseable {
   }
 
   /**
-   * Sends a signal such as {@code INT} to every process of the ranks, and kills those that outlast
-   * the stop timeout. Once it has said that it waits, an interrupt ends the wait.
+   * Sees that every process of the ranks gets, once, a signal such as {@code INT} that this one has
+   * got, and kills those that outlast the stop timeout. Once it has said that it waits, an
+   * interrupt ends the wait.
    */
-  public void stop(String signal) {
-    if (watchdog.signal(signal) && !endInTime(signal)) {
+  public void passOn(String signal) {
+    if (!watchdog.groupWasSignalled()) {
+      sleepUninterruptibly(POLL_INTERVAL); // timeout signals this process first, and then its group
+    }
+    if (watchdog.groupWasSignalled()) {
+      watchdog.signalOutsiders(signal);
+    } else {
+      var _ = watchdog.signal(signal);
+    }
+    finish(signal, true);
+  }
+
+  private void stop() {
+    finish("TERM", watchdog.signal("TERM"));
+  }
+
+  private void finish(String signal, boolean anyMayRemain) {
+    if (anyMayRemain && !endInTime(signal)) {
       tell("killing the ranks' processes that still run");
       long deadlineNanos = System.nanoTime() + KILL_LIMIT.toNanos();
       while (watchdog.signal("KILL") && System.nanoTime() - deadlineNanos < 0) {
@@ -149,21 +172,11 @@ public final class Ranks implements AutoCloseable {
     Outlet.ERR.endLine();
   }
 
-  /** Stops the ranks and this process, as Ctrl-Z would if they shared its terminal. */
-  public void suspend() {
-    watchdog.suspend();
-  }
-
-  /** Lets suspended ranks go on. */
-  public void resume() {
-    watchdog.signal("CONT");
-  }
-
   @Override
   public void close() {
     try (watchdog) {
       if (!children.isEmpty()) {
-        stop("TERM");
+        stop();
       }
     }
   }
@@ -220,6 +233,6 @@ public final class Ranks implements AutoCloseable {
             Relay.to(Outlet.ERR, process.getErrorStream()));
     children.add(child);
     process.getOutputStream().close();
-    var _ = child.exit().thenAccept(code -> exits.add(new Exit(rank, process, code)));
+    var _ = child.exit().thenAccept(code -> exits.add(new Exit(rank, code)));
   }
 }

@@ -11,68 +11,78 @@ import java.util.List;
 /**
  * Drives {@code watchdog.sh}, which knows every process of the ranks and ends them all if this one
  * is killed. A rank may be any command, so nothing inside it could do that.
+ *
+ * <p>Ranks stay in the daemons' session, although one of their own would be easier to track: Linux
+ * may schedule by session, and a rank that waits could then not yield its core to a daemon.
  */
 final class Watchdog implements AutoCloseable {
   private static final String MARK = "TUTTI_LAUNCH";
 
-  private final String launch = Long.toHexString(Protocol.randomId());
+  private final String launch = Long.toString(Protocol.randomId() >>> 2 | 1L << 61);
   private final Process script;
+  private GroupWitness witness = new GroupWitness();
+  private boolean marked;
 
   /** Takes a folder to remove if this process is killed. */
   Watchdog(Path scratch) throws IOException {
     String file = Installation.file("watchdog.sh").toString();
     // In a session of its own, and with no outer launch's mark, it survives whatever kills this.
     ProcessBuilder command =
-        new ProcessBuilder("setsid", "bash", file, MARK + "=" + launch, scratch.toString());
+        new ProcessBuilder("setsid", "bash", file, MARK, launch, scratch.toString());
     command.environment().keySet().retainAll(List.of("PATH"));
     script = command.redirectError(Redirect.DISCARD).start();
   }
 
-  /** Starts a command in a session of its own, where a terminal's signals do not reach it. */
+  /** Starts a rank. Every later child of this process counts as the ranks' too. */
   Process start(ProcessBuilder command) throws IOException {
-    command.command().addAll(0, List.of("setsid", "--"));
+    if (!marked) {
+      var _ = order("mark");
+      marked = true;
+    }
     command.environment().put(MARK, launch);
     Process process = command.start();
-    order("watch " + process.pid());
+    if (!witness.answers()) {
+      // This rank has missed the signal.
+      witness = new GroupWitness();
+    }
     return process;
   }
 
-  /** Tells that a command has ended. */
-  void forget(Process process) {
-    order("forget " + process.pid());
+  /** Returns whether this process's whole group has just been signalled to stop. */
+  boolean groupWasSignalled() {
+    return witness.wasSignalled();
   }
 
   /** Sends a signal such as {@code TERM} to every process, and returns whether there was any. */
-  synchronized boolean signal(String name) {
-    order("signal " + name);
-    try {
-      String count = script.inputReader(US_ASCII).readLine();
-      return count != null && !count.equals("0");
-    } catch (IOException _) {
-      return false;
-    }
+  boolean signal(String name) {
+    return order("signal " + name);
+  }
+
+  /** Sends a signal to the processes that have left this one's group. */
+  void signalOutsiders(String name) {
+    var _ = order("signal-outsiders " + name);
   }
 
   boolean anyRemain() {
     return signal("0");
   }
 
-  /** Stops every process and then this one, as Ctrl-Z would. */
-  void suspend() {
-    order("suspend");
-  }
-
   @Override
   public void close() {
+    witness.close();
     script.destroyForcibly().onExit().join();
   }
 
-  private synchronized void order(String line) {
+  /** Returns whether the order reached any process. */
+  private boolean order(String line) {
     try {
       script.outputWriter(US_ASCII).append(line).append('\n').flush();
+      String count = script.inputReader(US_ASCII).readLine();
+      return count != null && !count.equals("0");
     } catch (IOException _) {
       // Someone has killed it. The ranks can go on, and are still killed as this process's
       // children.
+      return false;
     }
   }
 }

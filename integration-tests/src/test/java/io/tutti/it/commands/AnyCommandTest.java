@@ -14,6 +14,8 @@ import java.time.Duration;
 import java.util.List;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** {@code run -- COMMAND}, which also shows cheaply what holds for every rank. */
 final class AnyCommandTest {
@@ -64,8 +66,12 @@ final class AnyCommandTest {
 
   @Test
   void aProcessLeftPrintingDoesNotKeepTheLauncher() {
-    Child run = shell(1, "while :; do echo tick; sleep 0.05; done & echo last").succeed();
+    Child run = shell(1, "while :; do echo tick; sleep 0.05; done & read _; echo last").start();
+    run.awaitOut("tick");
 
+    run.send("");
+
+    assertThat(run.exitCode()).isZero();
     assertThat(run.out().lines()).contains("last", "tick");
   }
 
@@ -108,15 +114,11 @@ final class AnyCommandTest {
   }
 
   @Test
-  void ctrlZSuspendsTheRanksAndTheStopTimeoutEndsADeafOne() {
+  void theStopTimeoutEndsADeafRank() {
     Child run =
         shell(1, "trap '' TERM; echo $$; exec sleep 600", "--stop-timeout", "100ms").start();
     long rank = Long.parseLong(run.awaitOut("^\\d+$").group());
 
-    rig.command("bash", "-c", "kill -TSTP " + run.pid()).succeed();
-    await().until(() -> isSuspended(rank) && isSuspended(run.pid()));
-    run.resume();
-    await().until(() -> !isSuspended(rank));
     run.terminate();
 
     assertThat(run.exitCode()).isEqualTo(1);
@@ -125,12 +127,59 @@ final class AnyCommandTest {
   }
 
   @Test
+  void ranksShareTheLaunchersSessionAndGroup() {
+    String script = "cut -d' ' -f5,6 /proc/$$/stat";
+    Child run = shell(2, script).prefix("setsid").succeed();
+
+    assertThat(run.out()).isEqualTo("%1$s %1$s\n".formatted(run.pid()).repeat(2));
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"%s", "-%s", "%1$s -%1$s"})
+  void everyProcessGetsASignalOnceWhetherTheLauncherOrItsGroupWasSentIt(String targets) {
+    // The traps run as soon as the read is interrupted, and the launcher speaks after a second.
+    String listener =
+        """
+        trap 'echo heard' TERM
+        echo listening
+        exec 3<> <(:)
+        until [[ -e %s ]]; do read -t 0.05 -u 3; done
+        """
+            .formatted(rig.folder().resolve("end"));
+    Child run =
+        shell(1, "setsid bash -c \"$0\" & exec bash -c \"$0\"")
+            .args(listener)
+            .prefix("setsid")
+            .start();
+    run.awaitOut("(listening\n){2}");
+
+    rig.command("bash", "-c", "kill -TERM -- " + targets.formatted(run.pid())).succeed();
+    run.awaitErr("to end after SIGTERM");
+    rig.write("end", "");
+
+    assertThat(run.exitCode()).isEqualTo(1);
+    assertThat(run.out()).isEqualTo("listening\nlistening\nheard\nheard\n");
+  }
+
+  @Test
+  void ranksThatDieOfTheGroupsSignalAreNotReplaced() {
+    Child run =
+        shell(2, "echo running; exec sleep 600", "--max-restarts", "2").prefix("setsid").start();
+    run.awaitOut("(running\n){2}");
+
+    rig.command("bash", "-c", "kill -TERM -- -" + run.pid()).succeed();
+
+    assertThat(run.exitCode()).isEqualTo(1);
+    assertThat(run.err()).doesNotContain("replacement").endsWith("interrupted\n");
+  }
+
+  @Test
   void killingTheLaunchersWholeGroupLeavesNoProcessHoweverItHides() throws IOException {
     String script =
         """
         trap '' TERM HUP
         (setsid sleep 600 & echo $!)
-        (env -i sleep 600 & echo $!)
+        (setsid env -i sleep 600 & echo $!)
         echo $$
         exec env -i sleep 600
         """;
@@ -160,9 +209,5 @@ final class AnyCommandTest {
     return rig.tutti("run", "-n", "" + ranks, "--embedded")
         .args(flags)
         .args("--", "sh", "-c", script);
-  }
-
-  private static boolean isSuspended(long pid) throws IOException {
-    return Files.readString(Path.of("/proc/" + pid + "/stat")).contains(") T ");
   }
 }

@@ -23,7 +23,7 @@ import org.junit.jupiter.params.provider.ValueSource;
 
 /** How services are set up, and how commands stop. */
 final class LifeCycleTest {
-  private static final int WATCHDOG = 1;
+  private static final int HELPERS = 2; // the watchdog, and the witness of signals
 
   @RegisterExtension final Rig rig = new Rig();
 
@@ -119,7 +119,7 @@ final class LifeCycleTest {
     Leftovers leftovers = new Leftovers(rig);
     Child run = leftovers.start(rig.tutti("run", "-n", "2", "" + program).prefix("setsid"));
     run.awaitOut("busy");
-    leftovers.note(run, 4 + WATCHDOG);
+    leftovers.note(run, 4 + HELPERS);
 
     // A terminal signals the whole process group, which setsid has made for this command alone.
     rig.command("bash", "-c", "kill -INT -- -" + run.pid()).succeed();
@@ -154,7 +154,7 @@ final class LifeCycleTest {
         leftovers.start(
             rig.tutti("run", "-n", "2", "--embedded=" + embedded, Programs.endless(rig)));
     run.awaitOut("busy");
-    leftovers.note(run, (embedded ? 2 : 4) + WATCHDOG);
+    leftovers.note(run, (embedded ? 2 : 4) + HELPERS);
 
     run.kill();
 
