@@ -14,7 +14,6 @@ import io.tutti.internal.logging.LogLevel;
 import io.tutti.internal.rpc.HostPort;
 import io.tutti.internal.rpc.Units;
 import io.tutti.internal.settings.Values;
-import io.tutti.internal.worker.WorkerSettings;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -134,9 +133,7 @@ final class BenchCommand extends SettingsCommand {
     }
     try (LocalCluster local = new LocalCluster()) {
       HostPort address =
-          coordinator != null
-              ? coordinator
-              : local.start(ranks, values, LogLevel.WARN, WorkerSettings.DEFAULT_WARM_UP).address();
+          coordinator != null ? coordinator : local.start(ranks, values, LogLevel.WARN).address();
       try (Cluster cluster = Tutti.connect(address.toString());
           Job job = cluster.createJob(LocalCluster.jobName("bench"), ranks)) {
         Sweep sweep = new Sweep(format, System.out);

@@ -10,8 +10,8 @@ import io.tutti.internal.settings.CoordinatorOptions;
 import io.tutti.internal.settings.Setting;
 import io.tutti.internal.settings.Values;
 import io.tutti.internal.settings.WorkerOptions;
+import io.tutti.internal.worker.WorkerSettings;
 import java.io.IOException;
-import java.time.Duration;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -27,15 +27,13 @@ final class LocalCluster implements AutoCloseable {
   private final Daemons daemons = Daemons.forOneJob();
   private @Nullable CoordinatorServer coordinator;
 
-  /**
-   * Returns the coordinator, once every daemon is ready.
-   *
-   * @param warmUp how long the daemons may practise first, unless the user has said
-   */
-  CoordinatorServer start(int workers, Values values, LogLevel workerLogLevel, Duration warmUp)
+  /** Returns the coordinator, once every daemon is ready. */
+  CoordinatorServer start(int workers, Values values, LogLevel workerLogLevel)
       throws IOException, InterruptedException {
     Map<String, String> variables = workerVariables(values, workerLogLevel);
-    variables.putIfAbsent(WorkerOptions.WARM_UP.variable(), warmUp.toSeconds() + "s");
+    // With a time given they practise first. Beside the job, that would slow its first seconds.
+    variables.putIfAbsent(
+        WorkerOptions.WARM_UP.variable(), WorkerSettings.DEFAULT_WARM_UP.toSeconds() + "s");
     coordinator =
         CoordinatorServer.start(
             CoordinatorOptions.embedded(ANY_LOOPBACK_PORT, values).withMetrics(ANY_LOOPBACK_PORT));

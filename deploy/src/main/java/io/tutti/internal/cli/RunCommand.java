@@ -198,9 +198,7 @@ final class RunCommand extends SettingsCommand {
 
   private HostPort start(LocalCluster cluster, String job, Values values)
       throws IOException, InterruptedException {
-    // Practice would take the cores from ranks that are starting, for a job that may be short.
-    CoordinatorServer started =
-        cluster.start(embedded ? 0 : size, values, LogLevel.INFO, Duration.ZERO);
+    CoordinatorServer started = cluster.start(embedded ? 0 : size, values, LogLevel.INFO);
     announce(
         values,
         "job %s, coordinator %s, status page %s"

@@ -32,13 +32,24 @@ final class Practice {
   /** Counts of floats: a few, a block with a tail, and a size that a send offers. */
   private static final int[] COUNTS = {2, 257, 4200};
 
+  /** Whom a worker serves, and so which kinds of memory it will meet. */
+  enum Caller {
+    /** A program in the same JVM, with arrays. */
+    JAVA,
+    /** A program in the same process but another language, with native memory. */
+    GUEST,
+    /** Other processes, which reach only the worker's own tensors. */
+    REMOTE
+  }
+
   private final int rank;
   private final GroupBackend group;
   private final GroupBackend otherGroup;
   private final Buffer buffer;
   private final Runnable beforeCall;
-  private final Buffer inputArray;
-  private final Buffer outputArray;
+  private final Caller caller;
+  private final Buffer ownInput;
+  private final Buffer ownOutput;
 
   /** Takes the memory for tensors, what makes any for the program's own, and what may pause it. */
   Practice(
@@ -46,6 +57,7 @@ final class Practice {
       GroupBackend group,
       GroupBackend otherGroup,
       Buffer buffer,
+      Caller caller,
       Supplier<Buffer> own,
       Runnable beforeCall) {
     this.beforeCall = beforeCall;
@@ -53,8 +65,9 @@ final class Practice {
     this.group = group;
     this.otherGroup = otherGroup;
     this.buffer = buffer;
-    inputArray = own.get();
-    outputArray = own.get();
+    this.caller = caller;
+    ownInput = own.get();
+    ownOutput = own.get();
   }
 
   static Buffer newArray() {
@@ -69,27 +82,33 @@ final class Practice {
     for (int count : COUNTS) {
       calls.addAll(everyKind(count));
       // A call that has seen three kernels is no longer compiled for just those.
-      calls.add(allReduce(new Span(CallerMemory.ofArray(new double[1]), DType.FLOAT64, 0, 1)));
-      calls.add(allReduce(new Span(CallerMemory.ofArray(new long[1]), DType.INT64, 0, 1)));
+      calls.add(allReduce(oneNumber(CallerMemory.ofArray(new double[1]), DType.FLOAT64)));
+      calls.add(allReduce(oneNumber(CallerMemory.ofArray(new long[1]), DType.INT64)));
     }
     run(calls, rounds, 3);
     // A method is compiled fully only after thousands of calls, which the smallest can afford.
     run(everyKind(2), 1, 40 * rounds);
-    for (Buffer memory : List.of(buffer, outputArray)) {
+    for (Buffer memory : caller == Caller.REMOTE ? List.of(buffer) : List.of(buffer, ownOutput)) {
       // Streams that use up a ring's slots, its room for payloads, and credit.
       stream(oneWay(floats(memory, 0, 2)), 20 * rounds);
       stream(oneWay(floats(memory, 0, 1001)), 5 * rounds);
       // Its pieces are too long for the short path.
       repeat(group.prepare(allReduce(floats(memory, 0, 17_000))), 4 * rounds);
     }
-    // Rows that go in a ring, on a tray, and in many pieces.
-    swapRows(64, 40 * rounds);
-    swapRows(10_000, 4 * rounds);
-    swapRows(80_000, 6 * rounds);
+    if (caller != Caller.REMOTE) {
+      // Rows that go in a ring, on a tray, and in many pieces.
+      swapRows(64, 40 * rounds);
+      swapRows(10_000, 4 * rounds);
+      swapRows(80_000, 6 * rounds);
+    }
     for (int round = 0; round < rounds; round += 8) {
       calls.forEach(call -> group.submit(List.of(call), TIMEOUT_NANOS).join());
     }
     group.submit(calls, TIMEOUT_NANOS).join();
+  }
+
+  private Span oneNumber(Buffer array, DType type) {
+    return new Span(caller == Caller.REMOTE ? buffer : array, type, 0, 1);
   }
 
   /** Swaps rows of doubles, as a stencil does. Copies then know more than one kind of array. */
@@ -103,7 +122,7 @@ final class Practice {
 
   /** Submits allreduces of about a MiB, as training does with its gradients. */
   void train(int steps) {
-    PreparedCall large = group.prepare(allReduce(floats(outputArray, 0, 263_001)));
+    PreparedCall large = group.prepare(allReduce(floats(ownOutput, 0, 263_001)));
     for (int step = 0; step < steps; step++) {
       beforeCall.run();
       large.submitWithHeadStart(TIMEOUT_NANOS, step % 2 * LATE_NANOS).join();
@@ -146,12 +165,14 @@ final class Practice {
     }
   }
 
-  /** Returns each operation on the worker's memory, and then on the program's own arrays. */
+  /** Returns each operation on the worker's memory, and then on the program's own. */
   private List<Call> everyKind(int count) {
     List<Call> calls = new ArrayList<>();
     calls.add(new Call(Kind.BARRIER, null, null, null, 0, 0));
     calls.addAll(everyKind(buffer, buffer, count));
-    calls.addAll(everyKind(inputArray, outputArray, count));
+    if (caller != Caller.REMOTE) {
+      calls.addAll(everyKind(ownInput, ownOutput, count));
+    }
     return calls;
   }
 

@@ -13,6 +13,7 @@ import io.tutti.internal.spi.Buffer;
 import io.tutti.internal.spi.Failures;
 import io.tutti.internal.spi.GroupBackend;
 import io.tutti.internal.spi.RankBackend;
+import io.tutti.internal.worker.Practice.Caller;
 import io.tutti.internal.worker.engine.Engine;
 import io.tutti.internal.worker.engine.EngineSettings;
 import io.tutti.internal.worker.link.LinkSettings;
@@ -57,11 +58,7 @@ public final class WarmUp implements AutoCloseable {
   private static final int GUESTS_STEPS = 400;
 
   /** One pair of engines' practice. They are made afresh, so that first calls are seen too. */
-  record Session(boolean overTcp, int rounds, boolean forGuest) {
-    Session(boolean overTcp, int rounds) {
-      this(overTcp, rounds, false);
-    }
-  }
+  record Session(boolean overTcp, int rounds, Caller caller) {}
 
   private final Thread thread;
   private final LongSupplier programsCalls;
@@ -88,11 +85,11 @@ public final class WarmUp implements AutoCloseable {
    * Returns the sessions for the transports that a worker may come to use. The first runs
    * interpreted, and so is short, and the last is on the one where nanoseconds count.
    */
-  static List<Session> sessions(boolean tcpOnly, boolean meetsOtherHosts) {
+  static List<Session> sessions(boolean tcpOnly, boolean meetsOtherHosts, Caller caller) {
     return List.of(
-        new Session(tcpOnly, 2),
-        new Session(tcpOnly || meetsOtherHosts, 32),
-        new Session(tcpOnly, 32));
+        new Session(tcpOnly, 2, caller),
+        new Session(tcpOnly || meetsOtherHosts, 32, caller),
+        new Session(tcpOnly, 32, caller));
   }
 
   /**
@@ -100,7 +97,7 @@ public final class WarmUp implements AutoCloseable {
    * stands still while the program's count of calls grows, since it would take their cores.
    */
   public static WarmUp forGuest(LongSupplier programsCalls) {
-    return new WarmUp(List.of(new Session(false, 4, true)), GUESTS_LIMIT, programsCalls);
+    return new WarmUp(List.of(new Session(false, 4, Caller.GUEST)), GUESTS_LIMIT, programsCalls);
   }
 
   /** Waits until the practice is over, or this thread is interrupted. */
@@ -246,11 +243,19 @@ public final class WarmUp implements AutoCloseable {
 
     void practise(Membership membership, Side other, Runnable beforeCall) {
       group.bind(membership, rank);
+      Caller caller = session.caller();
       Buffer tensors =
-          session.forGuest() ? newNative() : backend.allocate(Device.cpu(), Practice.BUFFER_BYTES);
-      Supplier<Buffer> own = session.forGuest() ? this::newNative : Practice::newArray;
-      Practice practice = new Practice(rank, group, other.group, tensors, own, beforeCall);
-      if (session.forGuest()) {
+          caller == Caller.GUEST
+              ? newNative()
+              : backend.allocate(Device.cpu(), Practice.BUFFER_BYTES);
+      Supplier<Buffer> own =
+          switch (caller) {
+            case JAVA -> Practice::newArray;
+            case GUEST -> this::newNative;
+            case REMOTE -> () -> tensors;
+          };
+      Practice practice = new Practice(rank, group, other.group, tensors, caller, own, beforeCall);
+      if (caller == Caller.GUEST) {
         practice.train(GUESTS_STEPS);
       }
       practice.run(session.rounds());

@@ -146,8 +146,12 @@ public final class Worker implements WorkerBackend {
     }
     info = served.build();
     boolean meetsOtherHosts = !HostPort.parse(info.getDataAddress()).isLoopback();
+    Practice.Caller caller =
+        settings.servesClients() ? Practice.Caller.REMOTE : Practice.Caller.JAVA;
     WarmUp warmUp =
-        keep(new WarmUp(WarmUp.sessions(settings.tcpOnly(), meetsOtherHosts), settings.warmUp()));
+        keep(
+            new WarmUp(
+                WarmUp.sessions(settings.tcpOnly(), meetsOtherHosts, caller), settings.warmUp()));
     if (settings.waitsForWarmUp()) {
       warmUp.await();
     }

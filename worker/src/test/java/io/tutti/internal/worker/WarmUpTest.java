@@ -4,27 +4,30 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import io.tutti.internal.rpc.HostPort;
 import io.tutti.internal.rpc.Security;
+import io.tutti.internal.worker.Practice.Caller;
 import io.tutti.internal.worker.WarmUp.Session;
 import java.io.IOException;
 import java.time.Duration;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
-import org.junit.jupiter.params.provider.ValueSource;
+import org.junit.jupiter.params.provider.CsvSource;
 
 class WarmUpTest {
   @ParameterizedTest
-  @ValueSource(strings = {"shm", "tcp"})
-  void practisesOnTheWorkersTransport(String transport) throws IOException {
-    var metrics = WarmUp.practise(new Session(transport.equals("tcp"), 2), () -> {});
+  @CsvSource({"shm, JAVA", "tcp, JAVA", "shm, REMOTE", "tcp, REMOTE"})
+  void practisesOnTheWorkersTransport(String transport, Caller caller) throws IOException {
+    var metrics = WarmUp.practise(new Session(transport.equals("tcp"), 2, caller), () -> {});
     assertThat(metrics.getTransportBytesOrThrow(transport)).isPositive();
     assertThat(metrics.getErrorsMap().values()).containsOnly(0L);
   }
 
   @Test
   void practisesEachTransportThatTheWorkerMayUse() {
-    assertThat(WarmUp.sessions(false, false)).noneMatch(Session::overTcp);
-    assertThat(WarmUp.sessions(false, true)).extracting(Session::overTcp).contains(true, false);
-    assertThat(WarmUp.sessions(true, false)).allMatch(Session::overTcp);
+    assertThat(WarmUp.sessions(false, false, Caller.JAVA)).noneMatch(Session::overTcp);
+    assertThat(WarmUp.sessions(false, true, Caller.JAVA))
+        .extracting(Session::overTcp)
+        .contains(true, false);
+    assertThat(WarmUp.sessions(true, false, Caller.JAVA)).allMatch(Session::overTcp);
   }
 
   @Test
