@@ -69,7 +69,10 @@ final class RemoteGroup implements GroupBackend {
       router.avoidLanes();
     }
     Command.Bind.Builder bind =
-        Command.Bind.newBuilder().setGroup(opening.id()).setMembership(membership).setRank(rank);
+        Command.Bind.newBuilder()
+            .setGroup(opening.id())
+            .setMembership(membership.toByteString())
+            .setRank(rank);
     RankStream.await(stream.request(Command.newBuilder().setBind(bind)));
   }
 

@@ -40,4 +40,9 @@ public interface GroupBackend extends CallBackend, AutoCloseable {
    */
   @Override
   void close();
+
+  /** As {@link #close}, for a caller with too many groups to give each a thread. */
+  default CompletableFuture<?> closeAsync() {
+    return CompletableFuture.runAsync(this::close);
+  }
 }

@@ -25,6 +25,12 @@ import org.jspecify.annotations.Nullable;
 
 /** A group as its rank's threads call it: it takes the lock for whatever runs. */
 final class GroupHandle implements GroupBackend {
+  /** The rank, which keeps its groups by their mailboxes' addresses. */
+  interface Owner {
+    void leave(long address);
+
+    CompletableFuture<?> leaveAsync(long address);
+  }
 
   private final long address;
   private final Inbound inbound;
@@ -34,7 +40,7 @@ final class GroupHandle implements GroupBackend {
   private final RankMemory memory;
   private final Executor executor;
   private final Meters meters;
-  private final Runnable leave;
+  private final Owner owner;
   private volatile @Nullable ScheduleCache schedules;
 
   @Keep // For the group's other ranks to find.
@@ -48,7 +54,7 @@ final class GroupHandle implements GroupBackend {
       RankMemory memory,
       Executor executor,
       Meters meters,
-      Runnable leave) {
+      Owner owner) {
     this.address = address;
     this.inbound = inbound;
     this.starter = starter;
@@ -56,7 +62,7 @@ final class GroupHandle implements GroupBackend {
     this.memory = memory;
     this.executor = executor;
     this.meters = meters;
-    this.leave = leave;
+    this.owner = owner;
     mailbox = inbound.mailbox;
   }
 
@@ -143,7 +149,12 @@ final class GroupHandle implements GroupBackend {
 
   @Override
   public void close() {
-    leave.run();
+    owner.leave(address);
+  }
+
+  @Override
+  public CompletableFuture<?> closeAsync() {
+    return owner.leaveAsync(address);
   }
 
   /** Calls whose schedules stay ready. It holds nothing else, so closing frees nothing. */

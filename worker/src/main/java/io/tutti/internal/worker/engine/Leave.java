@@ -6,6 +6,7 @@ import io.tutti.internal.worker.group.Peer;
 import io.tutti.internal.worker.link.frame.FrameType;
 import java.time.Duration;
 import java.util.ArrayDeque;
+import java.util.concurrent.CompletableFuture;
 
 /**
  * Tells its neighbours that this rank leaves, and waits until their workers have all that it sent:
@@ -15,6 +16,9 @@ import java.util.ArrayDeque;
 final class Leave extends Task {
   /** After a failure only its cause is left to deliver, and a member may be frozen. */
   private static final long AFTER_FAILURE_NANOS = Duration.ofSeconds(1).toNanos();
+
+  /** Completes without the lock. */
+  final CompletableFuture<Void> ended = new CompletableFuture<>();
 
   private final Mailbox mailbox;
   private final Executor executor;
@@ -33,8 +37,18 @@ final class Leave extends Task {
   protected void advance() {
     // A rank that has ended, perhaps on another thread, has no mailbox to hear the answers.
     if (mailbox.isClosed() || (tell() && isSeen())) {
-      executor.finish(this);
+      finish();
     }
+  }
+
+  private void finish() {
+    executor.finish(this);
+    abandon();
+  }
+
+  @Override
+  protected void abandon() {
+    executor.afterUnlock(() -> ended.complete(null));
   }
 
   /** Returns whether all are told. A backlog of leaves would hold up other groups on the link. */
@@ -67,7 +81,7 @@ final class Leave extends Task {
     if (mailbox.hasFailed()) {
       failedNanos = failedNanos == 0 ? nowNanos : failedNanos;
       if (nowNanos - failedNanos > AFTER_FAILURE_NANOS) {
-        executor.finish(this);
+        finish();
       }
     }
     return nowNanos + Executor.TICK_NANOS;

@@ -22,7 +22,6 @@ import io.tutti.internal.worker.operation.InlineRunner;
 import io.tutti.internal.worker.operation.Operations;
 import io.tutti.internal.worker.tensor.RankMemory;
 import java.util.List;
-import java.util.function.LongConsumer;
 import org.jspecify.annotations.Nullable;
 
 /** A worker's open mailboxes: it assembles them, and brings each its frames. */
@@ -59,14 +58,13 @@ final class Mailboxes {
     messages = new Message.Recycler(pool, meters);
   }
 
-  /** Opens a mailbox for a rank, which is given its address when it is to be left. */
   GroupHandle open(
       String job,
       long rankId,
       LastCalls lastCalls,
       RankMemory memory,
       InFlightLimit limit,
-      LongConsumer leave) {
+      GroupHandle.Owner owner) {
     Members members = new Members(job, lastCalls, links, frame);
     Mailbox mailbox = new Mailbox(members, memory, operations, executor);
     StallDetector detector = new StallDetector(mailbox, executor, sampler, rankId);
@@ -88,7 +86,7 @@ final class Mailboxes {
         memory,
         executor,
         meters,
-        () -> leave.accept(address));
+        owner);
   }
 
   @Nullable Mailbox get(long address) {

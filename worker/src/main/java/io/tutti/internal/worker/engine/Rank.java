@@ -19,12 +19,13 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.concurrent.CompletableFuture;
 import java.util.function.BiConsumer;
 import java.util.function.BooleanSupplier;
 import org.jspecify.annotations.Nullable;
 
 /** One rank on its worker, and the owner of its memory and groups. */
-final class Rank implements RankBackend {
+final class Rank implements RankBackend, GroupHandle.Owner {
   private final String job;
   private final String name;
   private final long id;
@@ -97,31 +98,56 @@ final class Rank implements RankBackend {
     return executor.lockedGet(
         () -> {
           checkState(!ended, "%s is closed", name);
-          GroupHandle group =
-              mailboxes.open(job, id, lastCalls, memory, limit, it -> leave(List.of(it)));
+          GroupHandle group = mailboxes.open(job, id, lastCalls, memory, limit, this);
           groups.put(group.mailbox(), requireNonNull(mailboxes.get(group.mailbox())));
           return group;
         });
   }
 
-  /** Leaves groups side by side, and throws the first mismatch that no call has reported. */
+  @Override
+  public void leave(long address) {
+    leave(List.of(address));
+  }
+
+  /** Leaves groups, and throws the first mismatch that no call has reported. */
   private void leave(Collection<Long> addresses) {
-    List<Failure> unreported = new ArrayList<>();
     executor.locked(
         () -> {
           Map<Long, Leave> leaves = new LinkedHashMap<>();
           for (long address : addresses) {
-            Mailbox mailbox = groups.get(address);
-            if (mailbox != null && mailbox.beginClosing()) {
-              leaves.put(address, new Leave(mailbox, executor));
-            }
+            beginLeaving(address).ifPresent(leave -> leaves.put(address, leave));
           }
           leaves.values().forEach(executor::run);
-          for (long address : leaves.keySet()) {
-            groups.remove(address);
-            Optional.ofNullable(mailboxes.close(address)).ifPresent(unreported::add);
-          }
+          forget(leaves.keySet());
         });
+  }
+
+  @Override
+  public CompletableFuture<?> leaveAsync(long address) {
+    return executor.lockedGet(
+        () -> {
+          Leave leave = beginLeaving(address).orElse(null);
+          if (leave == null) {
+            return CompletableFuture.completedFuture(null);
+          }
+          executor.submit(leave);
+          return leave.ended.thenRun(() -> executor.locked(() -> forget(List.of(address))));
+        });
+  }
+
+  private Optional<Leave> beginLeaving(long address) {
+    Mailbox mailbox = groups.get(address);
+    return mailbox != null && mailbox.beginClosing()
+        ? Optional.of(new Leave(mailbox, executor))
+        : Optional.empty();
+  }
+
+  private void forget(Collection<Long> addresses) {
+    List<Failure> unreported = new ArrayList<>();
+    for (long address : addresses) {
+      groups.remove(address);
+      Optional.ofNullable(mailboxes.close(address)).ifPresent(unreported::add);
+    }
     if (!unreported.isEmpty()) {
       throw Failures.toException(unreported.getFirst());
     }

@@ -35,7 +35,7 @@ final class AllToAllBands {
   private void write() {
     for (int band = 0; band < bands.count(); band++) {
       if (bands.agent(own, band) != rank) {
-        builder.offer(bands.agent(own, band), blocksOf(band, Space.IN));
+        builder.offer(bands.agent(own, band), bands.blocks(builder, Space.IN, band));
       }
     }
     int served = rank - bands.first(own);
@@ -46,7 +46,7 @@ final class AllToAllBands {
     }
     for (int band = 0; band < bands.count(); band++) {
       if (bands.agent(band, own) != rank) {
-        builder.receive(blocksOf(band, Space.OUT), bands.agent(band, own));
+        builder.receive(bands.blocks(builder, Space.OUT, band), bands.agent(band, own));
       }
     }
   }
@@ -60,7 +60,7 @@ final class AllToAllBands {
       int sender = bands.first(own) + row;
       builder.copy(
           scratch(row * receivers, receivers),
-          sender == rank ? blocksOf(band, Space.IN) : new Schedule.From(sender));
+          sender == rank ? bands.blocks(builder, Space.IN, band) : new Schedule.From(sender));
     }
     builder.endRound();
     for (int column = 0; column < receivers; column++) {
@@ -75,15 +75,11 @@ final class AllToAllBands {
       int receiver = bands.first(band) + column;
       Range sorted = scratch(columns + column * senders, senders);
       if (receiver == rank) {
-        builder.copy(blocksOf(own, Space.OUT), sorted);
+        builder.copy(bands.blocks(builder, Space.OUT, own), sorted);
       } else {
         builder.offer(receiver, sorted);
       }
     }
-  }
-
-  private Range blocksOf(int band, Space space) {
-    return builder.blocks(space, bands.first(band), bands.width(band));
   }
 
   private Range scratch(int first, int count) {

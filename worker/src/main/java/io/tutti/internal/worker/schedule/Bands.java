@@ -28,6 +28,11 @@ record Bands(int size, int count) {
     return (int) ((long) rank * count / size);
   }
 
+  /** Returns a band's blocks, in a space that has one for each rank. */
+  Schedule.Range blocks(Builder builder, Schedule.Space space, int band) {
+    return builder.blocks(space, first(band), width(band));
+  }
+
   /** Returns the rank of one band that looks after its blocks for another. */
   int agent(int from, int to) {
     return first(from) + to;

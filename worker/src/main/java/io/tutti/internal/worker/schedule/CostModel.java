@@ -96,7 +96,7 @@ final class CostModel {
 
   /** Every rank sends so much to every other. */
   private double exchange(double each) {
-    double sending = crowding * (near * WITHIN.overhead + far * BETWEEN.overhead);
+    double sending = crowding * overheadToAll();
     double receiving = Math.max(sending, slowest().latency + slowest().overhead);
     double copying = crowding * near * each / WITHIN.bytesPerMicro;
     return sending + receiving + copying + pairs() * each / BETWEEN.bytesPerMicro;
@@ -139,8 +139,12 @@ final class CostModel {
     return where.shortestRun() >= bands.widest();
   }
 
+  private double overheadToAll() {
+    return near * WITHIN.overhead + far * BETWEEN.overhead;
+  }
+
   private double meanOverhead() {
-    return (near * WITHIN.overhead + far * BETWEEN.overhead) / Math.max(1, near + far);
+    return overheadToAll() / Math.max(1, near + far);
   }
 
   /** The root sends so much to every other, or gets it from each. */

@@ -20,22 +20,22 @@ final class ReduceScatterBands {
     for (int ahead = 0; ahead < bands.count(); ahead++) {
       int band = (own + ahead) % bands.count();
       if (bands.agent(band, band) != rank) {
-        builder.offer(
-            bands.agent(band, band),
-            builder.blocks(Space.IN, bands.first(band), bands.width(band)));
+        builder.offer(bands.agent(band, band), bands.blocks(builder, Space.IN, band));
       }
     }
     if (bands.agent(own, own) == rank) {
-      foldAndHandOut(builder, bands.first(own), bands.width(own));
+      foldAndHandOut(builder, bands, own);
     } else {
       builder.endRound();
       builder.receive(builder.wholeOut(), bands.agent(own, own));
     }
   }
 
-  private static void foldAndHandOut(Builder builder, int first, int width) {
+  private static void foldAndHandOut(Builder builder, Bands bands, int own) {
+    int first = bands.first(own);
+    int width = bands.width(own);
     builder.foldOffers(
-        builder.blocks(Space.SCRATCH, 0, width), builder.blocks(Space.IN, first, width));
+        builder.blocks(Space.SCRATCH, 0, width), bands.blocks(builder, Space.IN, own));
     builder.endRound();
     for (int place = 0; place < width; place++) {
       Range result = builder.blocks(Space.SCRATCH, place, 1);

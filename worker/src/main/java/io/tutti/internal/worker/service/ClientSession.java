@@ -1,5 +1,7 @@
 package io.tutti.internal.worker.service;
 
+import static java.util.Objects.requireNonNullElse;
+
 import io.grpc.stub.ServerCallStreamObserver;
 import io.grpc.stub.StreamObserver;
 import io.tutti.TuttiException;
@@ -92,13 +94,9 @@ final class ClientSession implements StreamObserver<Command> {
     } else if (hosted != null && (command.hasWakeLane() || command.hasServed())) {
       take(command, hosted::accept);
     } else {
-      enqueue(command.getAttach().getJob(), () -> take(command, this::dispatch));
+      commands = commands != null ? commands : queueOfJob.apply(command.getAttach().getJob());
+      commands.execute(() -> take(command, this::dispatch));
     }
-  }
-
-  private void enqueue(String job, Runnable command) {
-    commands = commands != null ? commands : queueOfJob.apply(job);
-    commands.execute(command);
   }
 
   private void take(Command command, Consumer<Command> handler) {
@@ -231,12 +229,12 @@ final class ClientSession implements StreamObserver<Command> {
 
   @Override
   public void onCompleted() {
-    enqueue(
-        "",
-        () -> {
-          // A client that sends its last command at once must still hear why it was not attached.
-          var _ = attaching.thenRun(() -> end("its client died or was cut off"));
-        });
+    requireNonNullElse(commands, chores)
+        .execute(
+            () -> {
+              // A client that sends its last command at once must still hear why it was refused.
+              var _ = attaching.thenRun(() -> end("its client died or was cut off"));
+            });
   }
 
   /**

@@ -1,5 +1,8 @@
 package io.tutti.internal.worker.service;
 
+import com.google.common.collect.MapMaker;
+import com.google.protobuf.ByteString;
+import com.google.protobuf.InvalidProtocolBufferException;
 import io.tutti.internal.proto.CallSpec;
 import io.tutti.internal.proto.Failure;
 import io.tutti.internal.proto.Membership;
@@ -10,12 +13,16 @@ import io.tutti.internal.spi.Failures;
 import io.tutti.internal.spi.GroupBackend;
 import io.tutti.internal.wire.CallCodec;
 import java.util.List;
+import java.util.Map;
 import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
 /** A group's back end, with what is needed to check a client's calls on it. */
 final class HostedGroup {
   private record Seat(String group, int rank, int size) {}
+
+  /** Decoding one for each of its members would cost the square of the group's size. */
+  private static final Map<ByteString, Membership> DECODED = new MapMaker().weakValues().makeMap();
 
   private final GroupBackend backend;
   private volatile @Nullable Seat seat;
@@ -28,7 +35,8 @@ final class HostedGroup {
     return backend;
   }
 
-  synchronized void bind(Membership membership, int rank, String job) {
+  synchronized void bind(ByteString encoded, int rank, String job) {
+    Membership membership = DECODED.computeIfAbsent(encoded, HostedGroup::parse);
     int size = membership.getMembersCount();
     if (seat != null) {
       throw new IllegalStateException("the group is bound already");
@@ -47,6 +55,14 @@ final class HostedGroup {
     }
     backend.bind(membership, rank);
     seat = new Seat("job \"%s\", group %s".formatted(job, membership.getName()), rank, size);
+  }
+
+  private static Membership parse(ByteString membership) {
+    try {
+      return Membership.parseFrom(membership);
+    } catch (InvalidProtocolBufferException e) {
+      throw new IllegalArgumentException("bind: that is no membership: " + e.getMessage(), e);
+    }
   }
 
   /** Returns the back end, which must be ready for operations. */

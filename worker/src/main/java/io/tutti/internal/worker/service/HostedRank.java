@@ -100,7 +100,7 @@ final class HostedRank {
       case OPEN_GROUP -> outbox.reply(id, openGroup(id));
       case BIND -> outbox.reply(id, bind(command.getBind()));
       case ABORT -> abort(id, command.getAbort());
-      case CLOSE_GROUP -> chores.run(id, () -> closeGroup(command.getCloseGroup()));
+      case CLOSE_GROUP -> chores.start(id, () -> closeGroup(command.getCloseGroup()));
       case PREPARE -> chores.run(id, () -> prepare(id, command.getPrepare()));
       case FREE_PLAN -> freePlan(command.getFreePlan());
       case OPEN_LANE -> chores.run(id, () -> openLane(id));
@@ -273,16 +273,17 @@ final class HostedRank {
     outbox.reply(id, Reply.newBuilder());
   }
 
-  private Reply.Builder closeGroup(long handle) {
+  private CompletableFuture<Reply.Builder> closeGroup(long handle) {
     HostedGroup group = groups.remove(handle);
-    if (group != null) {
-      try {
-        group.backend().close();
-      } finally {
-        plans.removeIf(plan -> plan.group().equals(group)).forEach(Plan::close);
-      }
+    if (group == null) {
+      return CompletableFuture.completedFuture(Reply.newBuilder());
     }
-    return Reply.newBuilder();
+    return group
+        .backend()
+        .closeAsync()
+        .whenComplete(
+            (_, _) -> plans.removeIf(plan -> plan.group().equals(group)).forEach(Plan::close))
+        .thenApply(_ -> Reply.newBuilder());
   }
 
   private Reply.Builder prepare(long id, Command.Prepare request) {

@@ -8,7 +8,6 @@ import io.tutti.internal.spi.Failures;
 import io.tutti.internal.spi.GroupBackend;
 import io.tutti.internal.spi.Withdrawable;
 import io.tutti.internal.worker.engine.Exercise.Step;
-import io.tutti.internal.worker.executor.Executor;
 import java.time.Duration;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
@@ -28,13 +27,12 @@ final class SimulatedMember {
 
   private final RandomGenerator random;
   private final Mailbox mailbox;
-  private final Executor executor;
   private final ArrayDeque<Step> steps = new ArrayDeque<>();
   private Membership membership;
   private int unfinished;
   private long dawdlingSinceNanos;
   private CompletableFuture<?> latest;
-  private Leave leave;
+  private CompletableFuture<Throwable> leaving;
   private boolean left;
 
   /** What a check threw, which a future would swallow. */
@@ -46,7 +44,6 @@ final class SimulatedMember {
     this.random = random;
     handle = owner.backend.openGroup();
     mailbox = owner.worker.engine.mailboxes().get(handle.mailbox());
-    executor = owner.worker.engine.executor();
     owner.members.add(this);
   }
 
@@ -66,8 +63,8 @@ final class SimulatedMember {
   /** Does what it would do next, and returns whether there was anything. */
   boolean step(long nowNanos) {
     rethrow();
-    if (leave != null) {
-      return !left && leave.isDone() && finishLeaving();
+    if (leaving != null) {
+      return !left && leaving.isDone() && finishLeaving();
     } else if (steps.isEmpty() || !failures.isEmpty()) {
       return unfinished == 0 && beginLeaving();
     } else if (!mailbox.members.isBound()) {
@@ -161,22 +158,15 @@ final class SimulatedMember {
     }
   }
 
-  /** Closing a group blocks, so its two halves are called here apart. */
   private boolean beginLeaving() {
-    executor.locked(
-        () -> {
-          mailbox.beginClosing();
-          leave = new Leave(mailbox, executor);
-          executor.submit(leave);
-        });
+    leaving = handle.closeAsync().handle((_, thrown) -> thrown);
     return true;
   }
 
   private boolean finishLeaving() {
-    Mailboxes mailboxes = owner.worker.engine.mailboxes();
-    Failure unreported = executor.lockedGet(() -> mailboxes.close(handle.mailbox()));
+    Throwable unreported = leaving.join();
     if (unreported != null) {
-      failures.add(unreported);
+      failures.add(Failures.from(unreported.getCause()));
     }
     left = true;
     return true;
@@ -191,7 +181,7 @@ final class SimulatedMember {
             successes,
             unfinished,
             steps.size(),
-            left ? ", left" : leave != null ? ", leaving" : "",
+            left ? ", left" : leaving != null ? ", leaving" : "",
             failures.isEmpty() ? "" : "; " + failures.getFirst().getMessage());
   }
 }

@@ -12,6 +12,7 @@ import io.grpc.StatusException;
 import io.grpc.stub.BlockingClientCall;
 import io.tutti.internal.proto.Command;
 import io.tutti.internal.proto.Event;
+import io.tutti.internal.proto.Membership;
 import io.tutti.internal.proto.Reply;
 import io.tutti.internal.proto.WorkerGrpc;
 import io.tutti.internal.rpc.Channels;
@@ -25,8 +26,6 @@ import org.junit.jupiter.api.Test;
 
 /** The service refuses commands that the SDK would never send, and goes on serving. */
 final class BadCommandTest {
-  private static final String BIND = "bind { group: 3 rank: %d membership { %s } }";
-
   private final ServiceFixture fixture = new ServiceFixture();
   private final ManagedChannel channel = Channels.open(fixture.server.address(), Security.NONE);
 
@@ -61,7 +60,7 @@ final class BadCommandTest {
       {"operation { group: 3 timeout_nanos: -1 calls {} }", "timeout cannot be negative"},
       {"operation { group: 3 plan: 2 }", "the plan is closed"},
       {"operation { group: 2 calls {} }", "the group is closed"},
-      {BIND.formatted(GROUP_RANK, PAIR), "bound already"},
+      {bind(GROUP_RANK, PAIR), "bound already"},
       {"", "does not know that command"},
     };
     for (String[] bad : cases) {
@@ -76,12 +75,18 @@ final class BadCommandTest {
     client.ask("allocate { device: -1 }");
     client.ask("open_group {}");
     assertThat(client.refusal("operation { group: 3 calls {} }")).contains("not bound");
-    assertThat(client.refusal(BIND.formatted(2, PAIR))).contains("ranks are 0 to 1");
-    assertThat(client.refusal(BIND.formatted(0, PAIR))).contains("not this group");
-    assertThat(client.refusal(BIND.formatted(GROUP_RANK, PAIR.toBuilder().setJob("b").build())))
+    assertThat(client.refusal("bind { group: 3 membership: 'text' }")).contains("no membership");
+    assertThat(client.refusal(bind(2, PAIR))).contains("ranks are 0 to 1");
+    assertThat(client.refusal(bind(0, PAIR))).contains("not this group");
+    assertThat(client.refusal(bind(GROUP_RANK, PAIR.toBuilder().setJob("b").build())))
         .contains("not this group");
-    assertThat(client.refusal(BIND.formatted(GROUP_RANK, PAIR.toBuilder().clearWorkers().build())))
+    assertThat(client.refusal(bind(GROUP_RANK, PAIR.toBuilder().clearWorkers().build())))
         .contains("no worker numbered 0");
+  }
+
+  private static String bind(int rank, Membership membership) {
+    String encoded = TextFormat.escapeBytes(membership.toByteString());
+    return "bind { group: 3 rank: %d membership: '%s' }".formatted(rank, encoded);
   }
 
   @Test
@@ -164,7 +169,7 @@ final class BadCommandTest {
     RawClient withBufferAndGroup() throws Exception {
       attached().ask("allocate { bytes: 16 device: -1 }");
       ask("open_group {}");
-      assertThat(refusal(BIND.formatted(GROUP_RANK, PAIR))).isEmpty();
+      assertThat(refusal(bind(GROUP_RANK, PAIR))).isEmpty();
       return this;
     }
 
