@@ -12,9 +12,6 @@ public final class Inbox {
   public static final int MOST_UNUSED_MESSAGES = 16_384;
 
   private final Members members;
-  private @Nullable Message[] first = {};
-  private @Nullable Message[] last = {};
-  private int[] counts = {};
   private int total;
 
   public Inbox(Members members) {
@@ -26,35 +23,34 @@ public final class Inbox {
   }
 
   public void add(Message message) {
-    if (first.length == 0) {
-      first = new Message[members.size()];
-      last = new Message[members.size()];
-      counts = new int[members.size()];
-    }
-    int rank = message.from().rank;
+    Peer from = message.from();
     message.next = null;
-    if (first[rank] == null) {
-      first[rank] = message;
+    if (from.firstUnused == null) {
+      from.firstUnused = message;
     } else {
-      requireNonNull(last[rank]).next = message;
+      requireNonNull(from.lastUnused).next = message;
     }
-    last[rank] = message;
+    from.lastUnused = message;
     total++;
-    if (++counts[rank] > MOST_UNUSED_MESSAGES) {
+    if (++from.unusedCount > MOST_UNUSED_MESSAGES) {
       message.detach();
       throw new ProtocolException("it ran too far ahead");
     }
   }
 
-  /** Returns a rank's earliest message. */
-  public @Nullable Message peek(int rank) {
-    return total == 0 ? null : first[rank];
+  /** Returns a peer's earliest message. */
+  public @Nullable Message peek(Peer from) {
+    return from.firstUnused;
   }
 
-  public Message remove(int rank) {
-    Message message = requireNonNull(first[rank]);
-    first[rank] = message.next;
-    counts[rank]--;
+  public boolean hasFrom(int rank) {
+    return members.isKnown(rank) && members.peer(rank).firstUnused != null;
+  }
+
+  public Message remove(Peer from) {
+    Message message = requireNonNull(from.firstUnused);
+    from.firstUnused = message.next;
+    from.unusedCount--;
     total--;
     return message;
   }
@@ -63,7 +59,7 @@ public final class Inbox {
   public @Nullable Message findDisagreeing(long sequence, Fingerprint call) {
     List<Peer> peers = members.known();
     for (int index = 0; total > 0 && index < peers.size(); index++) {
-      Message message = first[peers.get(index).rank];
+      Message message = peers.get(index).firstUnused;
       if (message != null && message.sequence <= sequence && !message.isFor(sequence, call)) {
         return message;
       }
@@ -72,9 +68,10 @@ public final class Inbox {
   }
 
   public void discardAll() {
-    for (int rank = 0; total > 0; rank++) {
-      while (first[rank] != null) {
-        remove(rank).discard();
+    for (int index = 0; total > 0; index++) {
+      Peer from = members.known().get(index);
+      while (from.firstUnused != null) {
+        remove(from).discard();
       }
     }
   }

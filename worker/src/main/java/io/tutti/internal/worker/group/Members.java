@@ -109,6 +109,10 @@ public final class Members {
     return peer;
   }
 
+  boolean isKnown(int member) {
+    return peers[member] != null;
+  }
+
   /** Returns the peers that this rank has had dealings with. */
   public List<Peer> known() {
     return known;

@@ -32,6 +32,14 @@ public final class Peer {
   /** Whether it has answered the latest probe. */
   public boolean answered;
 
+  /** One more than the running collective's take that is set aside for its message, or 0. */
+  public int takeSetAside;
+
+  // Its part of the Inbox.
+  @Nullable Message firstUnused;
+  @Nullable Message lastUnused;
+  int unusedCount;
+
   /** How many collectives it had finished when it left, or 0 if it has not said so. */
   long leftAfter;
 

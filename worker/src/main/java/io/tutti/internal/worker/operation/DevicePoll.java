@@ -51,7 +51,7 @@ final class DevicePoll {
           return false;
         }
         unanimous &= vote.bytes == 1;
-        inbox.remove(heard).finish();
+        inbox.remove(vote.from()).finish();
       }
     }
     return true;
@@ -72,7 +72,6 @@ final class DevicePoll {
   }
 
   List<Integer> awaited() {
-    return members.ranks(
-        rank -> rank != members.rank() && rank >= heard && inbox.peek(rank) == null);
+    return members.ranks(rank -> rank != members.rank() && rank >= heard && !inbox.hasFrom(rank));
   }
 }

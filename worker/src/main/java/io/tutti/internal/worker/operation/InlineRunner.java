@@ -159,7 +159,7 @@ public final class InlineRunner {
       return true;
     } else if (step.action == InlineStep.CONSUME) {
       if (queued(peer) != null) {
-        inbox.remove(peer.rank).finish();
+        inbox.remove(peer).finish();
       } else {
         consume(peer, false, step.bytes);
       }
@@ -178,7 +178,7 @@ public final class InlineRunner {
    * slow peer would never get back here.
    */
   private @Nullable Message queued(Peer peer) {
-    return quiet ? null : inbox.peek(peer.rank);
+    return quiet ? null : inbox.peek(peer);
   }
 
   private boolean useQueued(InlineStep step, Message message, CompiledSchedule schedule) {

@@ -79,9 +79,6 @@ public final class ScheduleRunner implements Operation {
   private boolean[] taken = {};
   private int takesLeft;
 
-  /** For each rank, 1 more than the take that is set aside for its message, or 0. */
-  private int[] setAside = {};
-
   /** Whether a payload has just come that, unless it is used now, must be copied aside. */
   private boolean urgent;
 
@@ -117,9 +114,6 @@ public final class ScheduleRunner implements Operation {
       throw disagreement(odd);
     }
     members.requireAllFor(sequence);
-    if (setAside.length == 0) {
-      setAside = new int[members.size()];
-    }
     if (schedule.onGpus == null) {
       follow(schedule);
     } else {
@@ -164,9 +158,9 @@ public final class ScheduleRunner implements Operation {
 
   /** Has the take that waits for a peer look again. */
   public void reconsider(Peer peer) {
-    if (isRunning() && setAside[peer.rank] != 0) {
-      gathering.push(setAside[peer.rank] - 1);
-      setAside[peer.rank] = 0;
+    if (isRunning() && peer.takeSetAside != 0) {
+      gathering.push(peer.takeSetAside - 1);
+      peer.takeSetAside = 0;
     }
   }
 
@@ -289,11 +283,12 @@ public final class ScheduleRunner implements Operation {
     CompiledSchedule.Take take = current.takes[index];
     for (int source = gathered(index); source < take.sources.length; source++) {
       if (take.sources[source] instanceof From(int rank)) {
-        if (!hasMessage(members.peer(rank), take.target.bytes())) {
-          setAside[rank] = index + 1;
+        Peer from = members.peer(rank);
+        if (!hasMessage(from, take.target.bytes())) {
+          from.takeSetAside = index + 1;
           return;
         }
-        transfer(index, take).add(inbox.remove(rank));
+        transfer(index, take).add(inbox.remove(from));
       } else if (take.sources[source] instanceof Range range) {
         transfer(index, take).add(block(range), offset(range));
       } else {
@@ -365,7 +360,7 @@ public final class ScheduleRunner implements Operation {
 
   /** Returns the peer's next message if it has come, and throws unless it belongs to this call. */
   private @Nullable Message nextFrom(Peer peer) {
-    Message message = inbox.peek(peer.rank);
+    Message message = inbox.peek(peer);
     if (message == null) {
       // Waiting makes the link, whose end shows a death.
       peer.link();
@@ -471,7 +466,7 @@ public final class ScheduleRunner implements Operation {
     for (int take = 0; isRunning() && take < rounds[round].takes.length; take++) {
       Source[] sources = rounds[round].takes[take].sources;
       for (int at = silentOnly ? gathered(take) : 0; !taken[take] && at < sources.length; at++) {
-        if (sources[at] instanceof From(int rank) && !(silentOnly && inbox.peek(rank) != null)) {
+        if (sources[at] instanceof From(int rank) && !(silentOnly && inbox.hasFrom(rank))) {
           ranks.set(rank);
         }
       }
