@@ -35,6 +35,7 @@ while read -r order word; do
     mark) prlimit --pid $PPID "--locks=$number:" ;;
     signal) send "$word" ;;
     signal-outsiders) group_of $PPID && send "$word" "$group" ;;
+    suspend) send STOP && kill -STOP $PPID ;;
   esac
   echo "$count"
 done

@@ -164,6 +164,8 @@ final class RunCommand extends SettingsCommand {
       if (given != null) {
         offerMaster(variables);
       }
+      Signals.handle("TSTP", ranks::suspend);
+      Signals.handle("CONT", ranks::resume);
       ranks.start(size, command.get(), variables);
       try {
         ranks.await(keepGoing, maxRestarts, stage);

@@ -103,7 +103,7 @@ final class Signals {
    * Runs the action on a new daemon thread at each signal. The JDK keeps {@code sun.misc.Signal}
    * for this, but naming it in source draws a warning that cannot be suppressed.
    */
-  private static void handle(String name, Runnable action) {
+  static void handle(String name, Runnable action) {
     try {
       Class<?> signal = Class.forName("sun.misc.Signal");
       Class<?> handler = Class.forName("sun.misc.SignalHandler");

@@ -19,7 +19,9 @@ final class GroupWitness implements AutoCloseable {
 
   GroupWitness() throws IOException {
     // It sheds an outer launch's marks, whose signals do not reach this launch's ranks.
-    ProcessBuilder command = new ProcessBuilder("bash", "-c", "ulimit -Sx hard; exec cat");
+    // A terminal's other signals ask for a thread dump or a pause, and it must still answer.
+    ProcessBuilder command =
+        new ProcessBuilder("bash", "-c", "trap '' QUIT TSTP TTIN TTOU; ulimit -Sx hard; exec cat");
     command.environment().keySet().retainAll(List.of("PATH"));
     echo = command.redirectError(Redirect.DISCARD).start();
     deathNanos = echo.onExit().thenApply(_ -> System.nanoTime());

@@ -172,6 +172,16 @@ public final class Ranks implements AutoCloseable {
     Outlet.ERR.endLine();
   }
 
+  /** Stops the ranks and this process, for Ctrl-Z. */
+  public void suspend() {
+    watchdog.suspend();
+  }
+
+  /** Lets suspended ranks go on. */
+  public void resume() {
+    var _ = watchdog.signal("CONT");
+  }
+
   @Override
   public void close() {
     try (watchdog) {

@@ -63,6 +63,11 @@ final class Watchdog implements AutoCloseable {
     var _ = order("signal-outsiders " + name);
   }
 
+  /** Stops every process, even one that has left the terminal's group, and then this one. */
+  void suspend() {
+    var _ = order("suspend");
+  }
+
   boolean anyRemain() {
     return signal("0");
   }
@@ -74,7 +79,7 @@ final class Watchdog implements AutoCloseable {
   }
 
   /** Returns whether the order reached any process. */
-  private boolean order(String line) {
+  private synchronized boolean order(String line) {
     try {
       script.outputWriter(US_ASCII).append(line).append('\n').flush();
       String count = script.inputReader(US_ASCII).readLine();

@@ -114,11 +114,15 @@ final class AnyCommandTest {
   }
 
   @Test
-  void theStopTimeoutEndsADeafRank() {
+  void ctrlZSuspendsTheRanksAndTheStopTimeoutEndsADeafOne() {
     Child run =
         shell(1, "trap '' TERM; echo $$; exec sleep 600", "--stop-timeout", "100ms").start();
     long rank = Long.parseLong(run.awaitOut("^\\d+$").group());
 
+    rig.command("bash", "-c", "kill -TSTP " + run.pid()).succeed();
+    await().until(() -> isSuspended(rank) && isSuspended(run.pid()));
+    run.resume();
+    await().until(() -> !isSuspended(rank));
     run.terminate();
 
     assertThat(run.exitCode()).isEqualTo(1);
@@ -159,6 +163,19 @@ final class AnyCommandTest {
 
     assertThat(run.exitCode()).isEqualTo(1);
     assertThat(run.out()).isEqualTo("listening\nlistening\nheard\nheard\n");
+  }
+
+  @Test
+  void aThreadDumpOfTheGroupIsNotTakenForASignalToStop() {
+    String script = "trap '' QUIT; trap 'echo heard; exit' TERM; echo running; sleep 600 & wait";
+    Child run = shell(1, script).prefix("setsid").start();
+    run.awaitOut("running");
+    rig.command("bash", "-c", "kill -QUIT -- -" + run.pid()).succeed();
+
+    run.terminate();
+
+    assertThat(run.exitCode()).isEqualTo(1);
+    assertThat(run.out()).contains("heard");
   }
 
   @Test
@@ -209,5 +226,9 @@ final class AnyCommandTest {
     return rig.tutti("run", "-n", "" + ranks, "--embedded")
         .args(flags)
         .args("--", "sh", "-c", script);
+  }
+
+  private static boolean isSuspended(long pid) throws IOException {
+    return Files.readString(Path.of("/proc/" + pid + "/stat")).contains(") T ");
   }
 }

@@ -278,11 +278,11 @@ final class HostedRank {
     if (group == null) {
       return CompletableFuture.completedFuture(Reply.newBuilder());
     }
-    return group
-        .backend()
-        .closeAsync()
-        .whenComplete(
-            (_, _) -> plans.removeIf(plan -> plan.group().equals(group)).forEach(Plan::close))
+    CompletableFuture<?> closing = group.backend().closeAsync();
+    // Looked for here, since the end may come on another job's thread.
+    List<Plan> own = plans.removeIf(plan -> plan.group().equals(group));
+    return closing
+        .whenComplete((_, _) -> own.forEach(Plan::close))
         .thenApply(_ -> Reply.newBuilder());
   }
 

@@ -17,6 +17,7 @@ import io.tutti.internal.worker.executor.Executor;
 import io.tutti.internal.worker.link.transport.Medium;
 import io.tutti.internal.worker.memory.Raw;
 import io.tutti.internal.worker.tensor.Allocation;
+import io.tutti.internal.worker.meter.DataPath;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.util.Arrays;
@@ -64,6 +65,7 @@ class LoanTest {
     sent.join();
     received.join();
     assertThat(distinct(target)).containsExactly(7);
+    assertThat(two.count(DataPath.LOAN)).isPositive();
   }
 
   @Test
