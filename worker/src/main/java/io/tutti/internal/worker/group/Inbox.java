@@ -3,6 +3,7 @@ package io.tutti.internal.worker.group;
 import static java.util.Objects.requireNonNull;
 
 import io.tutti.internal.worker.link.frame.ProtocolException;
+import java.util.Arrays;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
@@ -12,6 +13,12 @@ public final class Inbox {
   public static final int MOST_UNUSED_MESSAGES = 16_384;
 
   private final Members members;
+
+  // By the senders' places.
+  private @Nullable Message[] first = {};
+  private @Nullable Message[] last = {};
+  private int[] counts = {};
+
   private int total;
 
   public Inbox(Members members) {
@@ -23,16 +30,22 @@ public final class Inbox {
   }
 
   public void add(Message message) {
-    Peer from = message.from();
-    message.next = null;
-    if (from.firstUnused == null) {
-      from.firstUnused = message;
-    } else {
-      requireNonNull(from.lastUnused).next = message;
+    int place = message.from().place;
+    if (place >= first.length) {
+      int room = Math.min(members.size(), 2 * members.known().size());
+      first = Arrays.copyOf(first, room);
+      last = Arrays.copyOf(last, room);
+      counts = Arrays.copyOf(counts, room);
     }
-    from.lastUnused = message;
+    message.next = null;
+    if (first[place] == null) {
+      first[place] = message;
+    } else {
+      requireNonNull(last[place]).next = message;
+    }
+    last[place] = message;
     total++;
-    if (++from.unusedCount > MOST_UNUSED_MESSAGES) {
+    if (++counts[place] > MOST_UNUSED_MESSAGES) {
       message.detach();
       throw new ProtocolException("it ran too far ahead");
     }
@@ -40,17 +53,17 @@ public final class Inbox {
 
   /** Returns a peer's earliest message. */
   public @Nullable Message peek(Peer from) {
-    return from.firstUnused;
+    return total == 0 || from.place >= first.length ? null : first[from.place];
   }
 
   public boolean hasFrom(int rank) {
-    return members.isKnown(rank) && members.peer(rank).firstUnused != null;
+    return members.isKnown(rank) && peek(members.peer(rank)) != null;
   }
 
   public Message remove(Peer from) {
-    Message message = requireNonNull(from.firstUnused);
-    from.firstUnused = message.next;
-    from.unusedCount--;
+    Message message = requireNonNull(first[from.place]);
+    first[from.place] = message.next;
+    counts[from.place]--;
     total--;
     return message;
   }
@@ -59,7 +72,7 @@ public final class Inbox {
   public @Nullable Message findDisagreeing(long sequence, Fingerprint call) {
     List<Peer> peers = members.known();
     for (int index = 0; total > 0 && index < peers.size(); index++) {
-      Message message = peers.get(index).firstUnused;
+      Message message = peek(peers.get(index));
       if (message != null && message.sequence <= sequence && !message.isFor(sequence, call)) {
         return message;
       }
@@ -70,7 +83,7 @@ public final class Inbox {
   public void discardAll() {
     for (int index = 0; total > 0; index++) {
       Peer from = members.known().get(index);
-      while (from.firstUnused != null) {
+      while (peek(from) != null) {
         remove(from).discard();
       }
     }

@@ -104,6 +104,7 @@ public final class Members {
       long address = membership.getMembers(member).getMailbox();
       peer = new Peer(member, workerOf(member), address, rank, links, frame);
       peers[member] = peer;
+      peer.place = known.size();
       known.add(peer);
     }
     return peer;

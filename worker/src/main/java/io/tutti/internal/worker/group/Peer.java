@@ -35,10 +35,8 @@ public final class Peer {
   /** One more than the running collective's take that is set aside for its message, or 0. */
   public int takeSetAside;
 
-  // Its part of the Inbox.
-  @Nullable Message firstUnused;
-  @Nullable Message lastUnused;
-  int unusedCount;
+  /** Its place among the known peers, which may be few of the group. */
+  int place;
 
   /** How many collectives it had finished when it left, or 0 if it has not said so. */
   long leftAfter;
