@@ -12,6 +12,7 @@ import io.tutti.internal.proto.Failure;
 import io.tutti.internal.proto.WorkerNotice;
 import io.tutti.internal.spi.Failures;
 import io.tutti.internal.worker.link.SimulatedNetwork;
+import io.tutti.internal.worker.link.transport.Medium;
 import io.tutti.internal.worker.schedule.Placement;
 import io.tutti.internal.worker.schedule.Selection;
 import java.io.IOException;
@@ -161,7 +162,11 @@ final class FaultSimulation implements AutoCloseable {
         Duration soon = time.rounds(random.nextInt(1 << random.nextInt(6)));
         if (random.nextInt(3) == 0) {
           // By chance, few faults would come between an offer and its reading.
-          program.addCueAfterOffer(victim.rank, () -> time.after(Duration.ZERO, blow));
+          // Over TCP, that reading takes many rounds.
+          boolean tcp = victim.owner.worker.info.getTcpOnly();
+          Medium medium = tcp ? Medium.TCP : Medium.SHARED_MEMORY;
+          Duration delay = tcp ? soon : Duration.ZERO;
+          program.addCueAfterOffer(victim.rank, medium, () -> time.after(delay, blow));
         } else {
           program.addCue(victim.rank, () -> time.after(soon, blow));
         }

@@ -32,9 +32,6 @@ class FaultSimulationTest {
   private static final long SEEDS = Long.getLong("tutti.seeds", USUAL_SEEDS);
   private static final long SEEDS_PER_REPORT = 2000;
 
-  /** A loan needs a real socket. */
-  private static final String OUT_OF_REACH = "loan";
-
   public static void main(String[] arguments) throws IOException {
     runSeeds();
   }
@@ -70,7 +67,6 @@ class FaultSimulationTest {
         .filter(kind -> !kind.hasParts())
         .forEach(kind -> names.add(Ascii.toLowerCase(kind.method())));
     Stream.of(Algorithm.values()).forEach(algorithm -> names.add(algorithm.name()));
-    names.remove(OUT_OF_REACH);
     return names;
   }
 

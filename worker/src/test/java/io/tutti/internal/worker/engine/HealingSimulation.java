@@ -9,6 +9,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import com.google.common.collect.HashMultiset;
 import com.google.common.collect.Multiset;
 import io.tutti.internal.proto.WorkerNotice;
+import io.tutti.internal.worker.link.transport.Medium;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -115,6 +116,7 @@ final class HealingSimulation implements AutoCloseable {
         Duration delay = cluster.time.rounds(random.nextInt(16));
         group.program.addCueAfterOffer(
             victim.worldRank,
+            Medium.SHARED_MEMORY,
             () -> cluster.time.after(Duration.ZERO, () -> strike(loss, victim, delay)));
       }
     }

@@ -31,8 +31,6 @@ final class Program {
   /** More than any link's credit. */
   private static final int FLOOD_BYTES = 2200 << 10;
 
-  private static final int OFFERED_BYTES = Medium.SHARED_MEMORY.inlineBytes() + 64;
-
   final List<Exercise> exercises = new ArrayList<>();
   final List<Problem> problems = new ArrayList<>();
 
@@ -252,8 +250,13 @@ final class Program {
   }
 
   /** Has an action run just after a rank has made an offer that the others are waiting for. */
-  void addCueAfterOffer(int rank, Runnable action) {
-    Routine offer = collective(Kind.BROADCAST, rank, DType.INT64, OFFERED_BYTES / Long.BYTES);
+  void addCueAfterOffer(int rank, Medium medium, Runnable action) {
+    int count = medium.inlineBytes() / Long.BYTES + 8;
+    // Over TCP, a broadcast may go in pieces that are too short for offers.
+    Routine offer =
+        medium == Medium.TCP
+            ? message(rank, otherThan(rank), DType.INT64, count)
+            : collective(Kind.BROADCAST, rank, DType.INT64, count);
     Exercise cue = Exercise.solo(rank, new Exercise.Cue(action));
     insert(delay(rank).then(Exercise.of(1, List.of(offer))).then(cue));
   }

@@ -99,6 +99,7 @@ final class SimulatedCluster implements AutoCloseable {
   @Override
   public void close() {
     workers.forEach(SimulatedWorker::close);
+    network.close();
     arena.close();
   }
 

@@ -4,6 +4,8 @@ import io.tutti.internal.worker.link.shm.LinkFiles;
 import io.tutti.internal.worker.link.shm.RingTransport;
 import io.tutti.internal.worker.link.tcp.SocketTransport;
 import io.tutti.internal.worker.link.transport.Transport;
+import java.io.IOException;
+import java.io.UncheckedIOException;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.random.RandomGenerator;
@@ -12,7 +14,7 @@ import java.util.random.RandomGenerator;
  * Connects workers' real transports, with no socket or thread. Dials and bytes arrive late and in
  * pieces, as a seeded generator decides. Workers that share memory get real rings and trays.
  */
-public final class SimulatedNetwork {
+public final class SimulatedNetwork implements AutoCloseable {
   private static final double PROMPT_SHARE = 0.7;
   private static final int CHATTER_BYTES = 256;
 
@@ -103,7 +105,18 @@ public final class SimulatedNetwork {
   }
 
   private static Transport transport(SimulatedWire wire, LinkFiles files) {
-    return files == null ? new SocketTransport(wire) : new RingTransport(files, wire);
+    return files == null ? new SimulatedLender(wire) : new RingTransport(files, wire);
+  }
+
+  @Override
+  public void close() {
+    try {
+      for (Way way : ways) {
+        way.wire.endLoans();
+      }
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
   }
 
   /** One worker's place in the network. */
