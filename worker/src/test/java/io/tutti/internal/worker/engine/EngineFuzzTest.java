@@ -16,7 +16,7 @@ import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Timeout;
 
 /** A peer that knows the token sends any frames at all to a rank with calls running. */
-@Timeout(value = 11, unit = MINUTES)
+@Timeout(value = 31, unit = MINUTES)
 class EngineFuzzTest {
   private static final int[] COUNTS = {0, 1, 8, Duet.MOST_COUNT};
   private static final FrameType[] TYPES = FrameType.values();
@@ -34,7 +34,7 @@ class EngineFuzzTest {
     duet.close();
   }
 
-  @FuzzTest(maxExecutions = 1_000_000, maxDuration = "10m")
+  @FuzzTest(maxExecutions = 1_000_000, maxDuration = "30m")
   void frames(FuzzedDataProvider data) throws IOException {
     duet.begin();
     for (int step = 0; step < MOST_STEPS && data.remainingBytes() > 0; step++) {
