@@ -3,7 +3,8 @@
  * channels, servers and failures.
  *
  * <p>Depends on the protocol's messages only. {@link io.tutti.internal.rpc.RpcServer} also needs
- * grpc-services, which a client does not carry.
+ * grpc-services, and {@link io.tutti.internal.rpc.RedisConnector} Jedis, which a client does not
+ * carry.
  */
 @NullMarked
 package io.tutti.internal.rpc;

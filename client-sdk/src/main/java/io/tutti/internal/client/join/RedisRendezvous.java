@@ -3,14 +3,13 @@ package io.tutti.internal.client.join;
 import com.google.common.base.Throwables;
 import io.tutti.TuttiException;
 import io.tutti.internal.rpc.HostPort;
+import io.tutti.internal.rpc.RedisConnector;
 import io.tutti.internal.rpc.RedisUrl;
 import java.security.cert.CertificateException;
 import java.time.Duration;
 import java.util.Optional;
 import java.util.function.Function;
-import redis.clients.jedis.DefaultJedisClientConfig;
 import redis.clients.jedis.Jedis;
-import redis.clients.jedis.SslOptions;
 import redis.clients.jedis.exceptions.JedisConnectionException;
 import redis.clients.jedis.exceptions.JedisException;
 import redis.clients.jedis.params.SetParams;
@@ -77,16 +76,7 @@ record RedisRendezvous(RedisUrl url) implements RendezvousPoint {
     }
 
     private <T> Optional<T> run(Function<Jedis, T> command) {
-      DefaultJedisClientConfig settings =
-          DefaultJedisClientConfig.builder()
-              .serverDefaultProtocol()
-              .timeoutMillis(TIMEOUT_MILLIS)
-              .sslOptions(url.tls() ? SslOptions.defaults() : null)
-              .database(url.database())
-              .user(url.user().orElse(null))
-              .password(url.password().orElse(null))
-              .build();
-      try (Jedis jedis = new Jedis(url.server().host(), url.server().port(), settings)) {
+      try (Jedis jedis = new RedisConnector(url, TIMEOUT_MILLIS).connect()) {
         return Optional.ofNullable(command.apply(jedis));
       } catch (JedisException e) {
         String message = "cannot meet at " + url + " (TUTTI_RENDEZVOUS): " + e.getMessage();

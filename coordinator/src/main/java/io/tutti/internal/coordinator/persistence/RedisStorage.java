@@ -7,7 +7,7 @@ import com.google.common.collect.Lists;
 import com.google.common.util.concurrent.Uninterruptibles;
 import com.google.protobuf.ByteString;
 import io.tutti.internal.rpc.Protocol;
-import io.tutti.internal.rpc.RedisUrl;
+import io.tutti.internal.rpc.RedisConnector;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -18,10 +18,7 @@ import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
-import redis.clients.jedis.DefaultJedisClientConfig;
-import redis.clients.jedis.HostAndPort;
 import redis.clients.jedis.Jedis;
-import redis.clients.jedis.SslOptions;
 import redis.clients.jedis.exceptions.JedisException;
 
 /**
@@ -144,7 +141,7 @@ final class RedisStorage implements StateStorage {
   private <T> T call(Function<Jedis, T> command) {
     try {
       if (connection == null) {
-        connection = connect(spec.url());
+        connection = new RedisConnector(spec.url(), TIMEOUT_MILLIS).connect();
       }
       return command.apply(connection);
     } catch (JedisException e) {
@@ -154,19 +151,6 @@ final class RedisStorage implements StateStorage {
               .formatted(spec, Throwables.getRootCause(e).getMessage()),
           e);
     }
-  }
-
-  private static Jedis connect(RedisUrl url) {
-    return new Jedis(
-        new HostAndPort(url.server().host(), url.server().port()),
-        DefaultJedisClientConfig.builder()
-            .serverDefaultProtocol()
-            .timeoutMillis(TIMEOUT_MILLIS)
-            .sslOptions(url.tls() ? SslOptions.defaults() : null)
-            .database(url.database())
-            .user(url.user().orElse(null))
-            .password(url.password().orElse(null))
-            .build());
   }
 
   private void disconnect() {

@@ -5,6 +5,8 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.assertj.core.api.Assertions.catchThrowable;
 
 import java.io.IOException;
+import java.net.InetAddress;
+import java.net.ServerSocket;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
@@ -42,6 +44,21 @@ final class RedisStorageTest extends StorageContract.Durable {
 
     try (StateStorage neighbour = StorageSpec.parse(redis.url(prefix + "-b")).open()) {
       assertThat(neighbour.load()).isEmpty();
+    }
+  }
+
+  @Test
+  void theJvmsSocksProxyIsNotUsed() throws IOException {
+    try (ServerSocket silentProxy = new ServerSocket(0, 1, InetAddress.getLoopbackAddress())) {
+      System.setProperty("socksProxyHost", "127.0.0.1");
+      System.setProperty("socksProxyPort", "" + silentProxy.getLocalPort());
+      System.setProperty("socksNonProxyHosts", ""); // or loopback would be spared
+      try (StateStorage direct = StorageSpec.parse(redis.url(prefix + "-b")).open()) {
+        assertThat(direct.load()).isEmpty();
+      }
+    } finally {
+      List.of("socksProxyHost", "socksProxyPort", "socksNonProxyHosts")
+          .forEach(System::clearProperty);
     }
   }
 
