@@ -166,6 +166,23 @@ final class AnyCommandTest {
   }
 
   @Test
+  void aShellIsSignalledBeforeTheChildThatItWaitsFor() {
+    String nest =
+        """
+        trap 'echo heard; exit' TERM
+        if [ $1 = 1 ]; then echo running; while :; do sleep 0.1; done; fi
+        sh -c "$0" "$0" $(($1 - 1)) & wait
+        """;
+    Child run = shell(1, nest).args(nest, "20").start();
+    run.awaitOut("running");
+
+    run.terminate();
+
+    assertThat(run.exitCode()).isEqualTo(1);
+    assertThat(run.out()).isEqualTo("running\n" + "heard\n".repeat(20));
+  }
+
+  @Test
   void aThreadDumpOfTheGroupIsNotTakenForASignalToStop() {
     String script = "trap '' QUIT; trap 'echo heard; exit' TERM; echo running; sleep 600 & wait";
     Child run = shell(1, script).prefix("setsid").start();
