@@ -28,7 +28,8 @@
     <guava.version>33.8.0-jre</guava.version>
     <protobuf.version>4.36.2</protobuf.version>
     <slf4j.version>2.0.20</slf4j.version>
-    <test.jvm.flags>--enable-native-access=ALL-UNNAMED</test.jvm.flags>
+    <!-- The optimizing compiler pays only in the worker's tests, which also need it to show races. -->
+    <test.jvm.flags>--enable-native-access=ALL-UNNAMED -XX:TieredStopAtLevel=1</test.jvm.flags>
     <!-- Waiting by yielding is deliberate: parking would cost more than most operations.
          Ordinals are table indexes and wire codes, and tests pin those that travel. -->
     <errorprone.flags>-Xplugin:ErrorProne -Xep:ThreadPriorityCheck:OFF -Xep:EnumOrdinal:OFF -XepDisableWarningsInGeneratedCode -XepExcludedPaths:.*/generated-(test-)?sources/.*</errorprone.flags>
@@ -425,6 +426,7 @@
                 <arg>-XDcompilePolicy=simple</arg>
                 <arg>--should-stop=ifError=FLOW</arg>
                 <arg>-J-XX:TieredStopAtLevel=1</arg>
+                <arg>-J-XX:+UseSerialGC</arg>
                 <arg>-J--add-exports=jdk.compiler/com.sun.tools.javac.api=ALL-UNNAMED</arg>
                 <arg>-J--add-exports=jdk.compiler/com.sun.tools.javac.file=ALL-UNNAMED</arg>
                 <arg>-J--add-exports=jdk.compiler/com.sun.tools.javac.main=ALL-UNNAMED</arg>

@@ -52,6 +52,28 @@
   <build>
     <plugins>
       <plugin>
+        <artifactId>maven-surefire-plugin</artifactId>
+        <executions>
+          <execution>
+            <id>default-test</id>
+            <configuration>
+              <groups>!alone</groups>
+            </configuration>
+          </execution>
+          <execution>
+            <!-- These make many small calls, in each of which a rank would yield its core to another class. -->
+            <id>alone</id>
+            <goals>
+              <goal>test</goal>
+            </goals>
+            <configuration>
+              <groups>alone</groups>
+              <forkCount>1</forkCount>
+            </configuration>
+          </execution>
+        </executions>
+      </plugin>
+      <plugin>
         <artifactId>maven-dependency-plugin</artifactId>
         <executions>
           <execution>

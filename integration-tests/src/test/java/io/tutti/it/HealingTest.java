@@ -222,7 +222,10 @@ final class HealingTest {
   }
 
   private Launch example(String... flags) {
-    return rig.tutti("run").args(flags).args(EXAMPLE, Project.fashionMnist().toString());
+    return rig.tutti("run")
+        .args(flags)
+        .args(EXAMPLE, Project.fashionMnist().toString())
+        .optimized();
   }
 
   private String undisturbed() {

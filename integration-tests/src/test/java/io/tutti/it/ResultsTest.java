@@ -12,7 +12,6 @@ import io.tutti.it.harness.Child;
 import io.tutti.it.harness.Daemons;
 import io.tutti.it.harness.Project;
 import io.tutti.it.harness.Rig;
-import io.tutti.it.harness.Turns;
 import java.nio.file.Path;
 import java.util.HashMap;
 import java.util.List;
@@ -27,7 +26,7 @@ import org.junit.jupiter.params.provider.MethodSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** Every operation gives the right bytes, on each transport and for each kind of client. */
-@Tag(Turns.ALONE)
+@Tag("alone")
 final class ResultsTest {
   private static final int WORKERS = 3;
   private static final Path TABLE =
@@ -74,6 +73,7 @@ final class ResultsTest {
         rig.java25(RunCases.class, "local:4", "cpu")
             .args(suites)
             .env("TUTTI_TRANSPORT", transport)
+            .optimized()
             .succeed();
 
     assertThat(program.out().lines()).containsExactlyElementsOf(names(suites));

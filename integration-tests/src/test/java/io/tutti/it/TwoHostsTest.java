@@ -7,7 +7,6 @@ import io.tutti.it.harness.Child;
 import io.tutti.it.harness.Host;
 import io.tutti.it.harness.Launch;
 import io.tutti.it.harness.Rig;
-import io.tutti.it.harness.Turns;
 import java.util.List;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
@@ -15,7 +14,7 @@ import org.junit.jupiter.api.extension.RegisterExtension;
 
 /** Groups that span two network namespaces, driven by a client that is remote to most ranks. */
 @Tag("namespaces")
-@Tag(Turns.ALONE)
+@Tag("alone")
 final class TwoHostsTest {
   @RegisterExtension final Rig rig = new Rig();
 

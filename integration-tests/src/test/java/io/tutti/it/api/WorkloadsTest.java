@@ -5,7 +5,6 @@ import static org.assertj.core.api.Assertions.assertThat;
 import io.tutti.it.harness.Child;
 import io.tutti.it.harness.Project;
 import io.tutti.it.harness.Rig;
-import io.tutti.it.harness.Turns;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
@@ -24,7 +23,7 @@ import org.junit.jupiter.params.provider.ValueSource;
 /** Programs that people run on other libraries. Each checks its own results. */
 @ParameterizedClass
 @ValueSource(strings = {"cpu", "cuda"})
-@Tag(Turns.ALONE)
+@Tag("alone")
 final class WorkloadsTest {
   @RegisterExtension final Rig rig = new Rig();
 

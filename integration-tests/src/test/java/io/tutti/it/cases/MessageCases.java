@@ -24,7 +24,6 @@ import java.util.concurrent.Future;
 
 /** Tags, outstanding operations, subgroups, threads and jobs that must not disturb each other. */
 public final class MessageCases {
-  private static final int ROUNDS = 10_000;
   private static final Duration POLL_LIMIT = Duration.ofMinutes(1);
 
   private MessageCases() {}
@@ -112,23 +111,25 @@ public final class MessageCases {
   }
 
   private static void threadPerGroup(Cluster cluster, Device device) {
+    // A client cannot map a GPU's tensor, so there each fill and each check is a remote call.
+    int rounds = device.isCuda() ? 1_000 : 10_000;
     onRanks(
         cluster,
         2,
         world -> {
           Group second = world.duplicate();
           try (ExecutorService helper = Executors.newSingleThreadExecutor()) {
-            Future<?> messages = helper.submit(() -> exchangeMessages(second, device));
-            sumRounds(world, device, 0, ROUNDS);
+            Future<?> messages = helper.submit(() -> exchangeMessages(second, device, rounds));
+            sumRounds(world, device, 0, rounds);
             messages.get();
           }
         });
   }
 
-  private static void exchangeMessages(Group pair, Device device) {
+  private static void exchangeMessages(Group pair, Device device, int rounds) {
     Tensor tensor = pair.allocate(device, DType.FLOAT32, 9);
     int peer = 1 - pair.rank();
-    for (int round = 0; round < ROUNDS; round++) {
+    for (int round = 0; round < rounds; round++) {
       if (round % 2 == pair.rank()) {
         pair.send(tensor.fill(-round), peer, round);
       } else {

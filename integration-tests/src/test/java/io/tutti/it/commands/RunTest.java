@@ -26,6 +26,7 @@ final class RunTest {
     Child run =
         rig.tutti("run", "-n", "4", "client-sdk/examples/TrainFashionMnist.java")
             .args(Project.fashionMnist().toString())
+            .optimized()
             .succeed();
 
     List<String> lines = run.out().lines().toList();

@@ -20,7 +20,6 @@ import io.tutti.it.harness.Child;
 import io.tutti.it.harness.Daemons;
 import io.tutti.it.harness.Project;
 import io.tutti.it.harness.Rig;
-import io.tutti.it.harness.Turns;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -37,7 +36,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
 
 /** The CPU's cases, on CUDA tensors. Most have ranks that share a worker and ranks that do not. */
-@Tag(Turns.ALONE)
+@Tag("alone")
 final class CudaTest {
   private static final Device GPU = Device.cuda(0);
   private static final String NO_IPC = "without CUDA IPC";

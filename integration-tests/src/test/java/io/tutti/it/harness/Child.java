@@ -59,7 +59,7 @@ public final class Child {
 
   /** Returns the standard error so far. */
   public String err() {
-    return read(err);
+    return Launch.JVM_NOTICE.matcher(read(err)).replaceAll("");
   }
 
   /** Writes a line to the standard input. */

@@ -13,6 +13,15 @@ import java.util.regex.Pattern;
 
 /** A command that is being put together. It may be started more than once. */
 public final class Launch {
+  /** Most processes end before the optimizing compiler has won back the time that it takes. */
+  private static final String QUICK_COMPILER = "-XX:TieredStopAtLevel=1";
+
+  private static final String JVM_OPTIONS = "_JAVA_OPTIONS";
+
+  /** What each JVM prints of that, perhaps behind the name of its daemon. */
+  static final Pattern JVM_NOTICE =
+      Pattern.compile("(\\[\\S+] )?Picked up " + JVM_OPTIONS + ": " + QUICK_COMPILER + "\n");
+
   private static final Pattern READ_BY_TUTTI =
       Pattern.compile("(TUTTI|OMPI|PMI|PMIX|SLURM|MASTER)_.*|RANK|LOCAL_RANK|WORLD_SIZE");
 
@@ -23,6 +32,13 @@ public final class Launch {
 
   Launch(Rig rig) {
     this.rig = rig;
+    environment.put(JVM_OPTIONS, QUICK_COMPILER);
+  }
+
+  /** Gives its JVMs the optimizing compiler, which users have: for long work, and for races. */
+  public Launch optimized() {
+    environment.remove(JVM_OPTIONS);
+    return this;
   }
 
   /** Appends arguments. */

@@ -46,6 +46,7 @@ public final class Rig implements BeforeAllCallback, AfterEachCallback, AfterAll
   private int openClasses;
   private Map<String, String> environment = Map.of();
   private boolean lasting;
+  private boolean optimized;
 
   /**
    * Returns a rig for a static field, whose processes serve every class and stop after the last.
@@ -58,6 +59,13 @@ public final class Rig implements BeforeAllCallback, AfterEachCallback, AfterAll
     return rig;
   }
 
+  /** Returns a rig all of whose processes are {@linkplain Launch#optimized optimized}. */
+  public static Rig optimized() {
+    Rig rig = new Rig();
+    rig.optimized = true;
+    return rig;
+  }
+
   /** Gives every process that it prepares from now on two stand-in GPUs. */
   public void useStandInGpus() {
     environment = Map.of("LD_LIBRARY_PATH", Project.standInDriver());
@@ -65,10 +73,8 @@ public final class Rig implements BeforeAllCallback, AfterEachCallback, AfterAll
 
   /** Prepares a command. It inherits no variable that Tutti reads, and has this JVM's secret. */
   public Launch command(String... words) {
-    return new Launch(this)
-        .env("XDG_STATE_HOME", stateHome().toString())
-        .env(environment)
-        .args(words);
+    Launch launch = optimized ? new Launch(this).optimized() : new Launch(this);
+    return launch.env("XDG_STATE_HOME", stateHome().toString()).env(environment).args(words);
   }
 
   /** Prepares {@code ./tutti} with these arguments. */
