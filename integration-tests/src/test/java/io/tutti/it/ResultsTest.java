@@ -32,7 +32,7 @@ final class ResultsTest {
   private static final Path TABLE =
       Project.root().resolve("integration-tests/src/test/resources/conformance/gloo-cases.tsv");
 
-  @RegisterExtension static final Rig rig = new Rig();
+  @RegisterExtension static final Rig rig = Rig.optimized();
   private static final Map<String, Daemons> clusters = new HashMap<>();
 
   @ParameterizedTest
@@ -73,7 +73,6 @@ final class ResultsTest {
         rig.java25(RunCases.class, "local:4", "cpu")
             .args(suites)
             .env("TUTTI_TRANSPORT", transport)
-            .optimized()
             .succeed();
 
     assertThat(program.out().lines()).containsExactlyElementsOf(names(suites));

@@ -38,6 +38,7 @@ final class TwoHostsTest {
                 rig.java25(
                     RunCases.class, coordinator.grpc(), "cpu", "arithmetic", "programs", "hosts"))
             .env("JAVA_TOOL_OPTIONS", "-Dorg.slf4j.simpleLogger.log.io.tutti.internal.remote=debug")
+            .optimized()
             .succeed();
 
     assertThat(client.out()).contains("rank-order", "random-program-7", "[[0, 1], [0, 1], [2]]");

@@ -43,6 +43,7 @@ final class BenchTest {
         rig.tutti("bench", "--ops", "broadcast,sendrecv,reduce,allreduce,scatter,gather,allgather")
             .args("--type", "uint8", "--sizes", "512K..1M", "--calls", "100,1000")
             .args("--idle", "--format", "csv")
+            .optimized()
             .succeed();
 
     List<String> lines = bench.out().lines().toList();

@@ -35,7 +35,10 @@ public final class Launch {
     environment.put(JVM_OPTIONS, QUICK_COMPILER);
   }
 
-  /** Gives its JVMs the optimizing compiler, which users have: for long work, and for races. */
+  /**
+   * Gives its JVMs the optimizing compiler, which users have: for races, and for large folds and
+   * the JDK's ciphers, which are ten times slower without it.
+   */
   public Launch optimized() {
     environment.remove(JVM_OPTIONS);
     return this;
