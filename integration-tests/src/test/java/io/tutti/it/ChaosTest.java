@@ -60,7 +60,7 @@ final class ChaosTest {
   private static final int ROUNDS = 30;
   private static final int[] COUNTS = {0, 1, 100, 5000, 300_000};
 
-  @RegisterExtension final Rig rig = Rig.optimized();
+  @RegisterExtension final Rig rig = new Rig().optimize();
 
   private final Random random = new Random(Long.getLong("tutti.firstSeed", 0));
   private final Multiset<String> tally = ConcurrentHashMultiset.create();

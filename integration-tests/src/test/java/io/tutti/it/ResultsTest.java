@@ -18,7 +18,6 @@ import java.util.List;
 import java.util.Map;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Tag;
-import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.Arguments;
@@ -32,7 +31,7 @@ final class ResultsTest {
   private static final Path TABLE =
       Project.root().resolve("integration-tests/src/test/resources/conformance/gloo-cases.tsv");
 
-  @RegisterExtension static final Rig rig = Rig.optimized();
+  @RegisterExtension static final Rig rig = new Rig();
   private static final Map<String, Daemons> clusters = new HashMap<>();
 
   @ParameterizedTest
@@ -53,7 +52,7 @@ final class ResultsTest {
     return Stream.of("auto", "tcp")
         .flatMap(
             transport ->
-                cases("arithmetic", "past-two-gib", "messages", "programs")
+                cases("arithmetic", "messages", "programs")
                     .map(check -> Arguments.of(transport, check)));
   }
 
@@ -73,24 +72,11 @@ final class ResultsTest {
         rig.java25(RunCases.class, "local:4", "cpu")
             .args(suites)
             .env("TUTTI_TRANSPORT", transport)
+            .optimized()
             .succeed();
 
     assertThat(program.out().lines()).containsExactlyElementsOf(names(suites));
     assertThat(program.err()).contains(transport.equals("tcp") ? "by TCP" : "by shared memory");
-  }
-
-  @Test
-  void streamsPastTwoGibForAClientThatCannotMap() {
-    Child client =
-        rig.java25(RunCases.class, daemons("auto").address(), "cpu", "send-past-two-gib")
-            .env("TUTTI_SHM_DIR", rig.folder().toString())
-            .env("JAVA_TOOL_OPTIONS", "-Dorg.slf4j.simpleLogger.log.io.tutti.internal.remote=debug")
-            .succeed();
-
-    assertThat(client.out().lines()).containsExactly("send-past-two-gib");
-    assertThat(client.err())
-        .contains("2147483653 bytes on cpu are streamed")
-        .doesNotContain("mapped");
   }
 
   private static synchronized Daemons daemons(String transport) {

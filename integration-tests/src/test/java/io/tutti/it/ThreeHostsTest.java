@@ -18,7 +18,7 @@ final class ThreeHostsTest {
   private static final String WITHOUT_BORING_SSL =
       "-Dio.tutti.internal.shaded.io.grpc.netty.shaded.io.netty.handler.ssl.noOpenSsl=true";
 
-  @RegisterExtension final Rig rig = new Rig();
+  @RegisterExtension final Rig rig = new Rig().optimize();
 
   @Test
   void everyCollectiveGivesTheBitsOfOneHost() {
@@ -33,15 +33,13 @@ final class ThreeHostsTest {
     Child small =
         on(hosts.get(1), rig.tutti("workers", "--coordinator", address, "--name=b", "--daemons=1"))
             .env("JDK_JAVA_OPTIONS", WITHOUT_BORING_SSL)
-            .optimized()
             .start();
     Child odd = workers(hosts.get(2), address, "c", "--daemons=1", "--algorithms=gather=tree");
     large.awaitOut("ready name=a-1 .*data=\\S+:29421 ");
     small.awaitOut("ready name=b-0 ");
     odd.awaitOut("ready name=c-0 ");
 
-    Child client =
-        on(first, rig.java25(RunCases.class, address, "cpu", "nine-ranks")).optimized().succeed();
+    Child client = on(first, rig.java25(RunCases.class, address, "cpu", "nine-ranks")).succeed();
 
     assertThat(client.out()).isEqualTo("every-collective\n");
     assertThat(small.err()).contains("by TCP with TLS, from the JDK");

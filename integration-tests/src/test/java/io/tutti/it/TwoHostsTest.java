@@ -16,7 +16,7 @@ import org.junit.jupiter.api.extension.RegisterExtension;
 @Tag("namespaces")
 @Tag("alone")
 final class TwoHostsTest {
-  @RegisterExtension final Rig rig = new Rig();
+  @RegisterExtension final Rig rig = new Rig().optimize();
 
   @Test
   void oneGroupMixesSharedMemoryAndTcp() {
@@ -38,7 +38,6 @@ final class TwoHostsTest {
                 rig.java25(
                     RunCases.class, coordinator.grpc(), "cpu", "arithmetic", "programs", "hosts"))
             .env("JAVA_TOOL_OPTIONS", "-Dorg.slf4j.simpleLogger.log.io.tutti.internal.remote=debug")
-            .optimized()
             .succeed();
 
     assertThat(client.out()).contains("rank-order", "random-program-7", "[[0, 1], [0, 1], [2]]");

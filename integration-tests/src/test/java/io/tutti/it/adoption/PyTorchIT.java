@@ -21,7 +21,7 @@ import org.junit.jupiter.api.extension.RegisterExtension;
 final class PyTorchIT {
   private static final Duration DEADLINE = Duration.ofMinutes(10);
 
-  @RegisterExtension final Rig rig = Rig.optimized();
+  @RegisterExtension final Rig rig = new Rig().optimize();
   private final String python = Project.python().toString();
 
   @Test

@@ -20,7 +20,7 @@ final class TrainingTest {
 
   private static final Pattern FIGURES = Pattern.compile("test loss (\\S+) accuracy (\\S+)");
 
-  @RegisterExtension final Rig rig = Rig.optimized();
+  @RegisterExtension final Rig rig = new Rig().optimize();
 
   @Test
   void fourEmbeddedRanksTrainAsPyTorchDoes() {

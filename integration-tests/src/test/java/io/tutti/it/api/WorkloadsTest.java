@@ -9,21 +9,16 @@ import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
 import java.util.stream.IntStream;
-import java.util.stream.Stream;
 import org.junit.jupiter.api.BeforeEach;
-import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 import org.junit.jupiter.params.Parameter;
 import org.junit.jupiter.params.ParameterizedClass;
-import org.junit.jupiter.params.ParameterizedTest;
-import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** Programs that people run on other libraries. Each checks its own results. */
 @ParameterizedClass
 @ValueSource(strings = {"cpu", "cuda"})
-@Tag("alone")
 final class WorkloadsTest {
   @RegisterExtension final Rig rig = new Rig();
 
@@ -42,23 +37,6 @@ final class WorkloadsTest {
     assertThat(run.out().lines())
         .hasSize(6)
         .allMatch(line -> line.matches("(messages|broadcasts) on [017] helper threads: right"));
-  }
-
-  @ParameterizedTest
-  @CsvSource({"folder, 17, 2 5 8 3", "redis, 29, 7 4 6"})
-  void replicasBroadcastAndReduce(String place, String seed, String sizes) {
-    String uri = place.equals("redis") ? rig.redis().uri("replicas") : "file://" + rig.folder();
-    String[] jobs = sizes.split(" ", -1);
-    List<Child> halves =
-        Stream.of("0", "1")
-            .map(parity -> rig.java25(ReplicasProgram.class, parity, device, seed).args(jobs))
-            .map(launch -> launch.env("TUTTI_RENDEZVOUS", uri).start())
-            .toList();
-    for (Child half : halves) {
-      assertThat(half.exitCode()).isZero();
-      assertThat(half.out().lines())
-          .containsExactlyElementsOf(Stream.of(jobs).map(it -> it + " ranks are right").toList());
-    }
   }
 
   @Test

@@ -39,7 +39,8 @@ public final class RandomProgram {
 
   static List<Track> tracks(int size, int seed) {
     SplittableRandom random = new SplittableRandom(seed);
-    return Model.each(random.nextInt(1, 4), _ -> new Track(size, random));
+    List<SplittableRandom> draws = Model.each(random.nextInt(1, 4), _ -> random.split());
+    return draws.parallelStream().map(draw -> new Track(size, draw)).toList();
   }
 
   /** Gives each track its groups and a thread. */

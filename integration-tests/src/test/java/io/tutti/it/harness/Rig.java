@@ -59,11 +59,10 @@ public final class Rig implements BeforeAllCallback, AfterEachCallback, AfterAll
     return rig;
   }
 
-  /** Returns a rig all of whose processes are {@linkplain Launch#optimized optimized}. */
-  public static Rig optimized() {
-    Rig rig = new Rig();
-    rig.optimized = true;
-    return rig;
+  /** Has every process that it prepares from now on {@linkplain Launch#optimized optimized}. */
+  public Rig optimize() {
+    optimized = true;
+    return this;
   }
 
   /** Gives every process that it prepares from now on two stand-in GPUs. */
