@@ -34,6 +34,8 @@ send() {
   done
   unset "found[$PPID]"
   for pid in "${!found[@]}"; do enqueue "$pid" "${2-}"; done
+  # Nor may a parent wake to find its child still stopped.
+  if [[ $1 == CONT ]]; then mapfile -t queue < <(for pid in "${queue[@]}"; do echo "$pid"; done | tac); fi
   count=0
   for pid in "${queue[@]}"; do
     if kill "-$1" "$pid"; then count=$((count + 1)); fi

@@ -30,7 +30,7 @@ import org.junit.jupiter.params.provider.ValueSource;
 final class DetectionTimes {
   private static final int RUNS = 3;
 
-  @RegisterExtension final Rig rig = new Rig();
+  @RegisterExtension final Rig rig = new Rig().optimize();
 
   private Cluster cluster;
   private int jobs;

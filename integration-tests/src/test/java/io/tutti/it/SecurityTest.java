@@ -124,6 +124,8 @@ final class SecurityTest {
     Child coordinator = coordinator(service);
     Child plain = status(coordinator).start();
     Child distrustful = status(coordinator).env(Authority.create(rig, "other").trust()).start();
+    String byName = coordinator.grpc().replace("127.0.0.1", "localhost");
+    Child misnamed = rig.tutti("status", "--coordinator", byName).env(authority.trust()).start();
     List<Child> workers =
         List.of("w0", "w1").stream()
             .map(name -> rig.worker(coordinator, name, "--transport", "tcp").env(service).start())
@@ -138,6 +140,8 @@ final class SecurityTest {
       assertThat(refused.exitCode()).isOne();
       assertThat(refused.err()).contains("TUTTI_TLS_CA");
     }
+    assertThat(misnamed.exitCode()).isOne();
+    assertThat(misnamed.err()).contains("has a certificate that is not accepted for localhost");
   }
 
   @Test

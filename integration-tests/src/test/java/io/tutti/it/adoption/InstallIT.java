@@ -215,7 +215,7 @@ final class InstallIT {
         .directory(project)
         .env("JAVA_HOME", jdk.toString())
         .env("TUTTI_JAVA_HOME", Project.java25Home().toString())
-        .env("MAVEN_OPTS", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC")
+        .env("MAVEN_OPTS", "-XX:+UseSerialGC")
         .succeedWithin(BUILD_DEADLINE);
   }
 

@@ -26,7 +26,7 @@ final class SparkIT {
     String printed =
         rig.command("spark-example/run.sh")
             .env("JAVA_HOME", Project.java17Home().toString())
-            .env("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC") // start sooner
+            .env("JAVA_TOOL_OPTIONS", "-XX:+UseSerialGC") // starts sooner
             .env("SPARK_LOCAL_DIRS", rig.folder().toString())
             .args("--conf", "spark.kmeans.coordinator=" + daemons.address())
             .args("--conf", "spark.kmeans.output=" + output)

@@ -20,18 +20,21 @@ final class ExitTest {
         Group world = Tutti.init();
         long[] pid = {ProcessHandle.current().pid()};
         world.broadcast(ArrayRange.of(pid), 0);
-        world.barrier();
         int[] value = {world.rank() == 0 ? 42 : 0};
         Runnable broadcast = () -> world.broadcast(ArrayRange.of(value), 0);
         if (world.rank() == 1) {
-          ProcessHandle.of(pid[0]).ifPresent(sender -> sender.onExit().join());
           try {
+            world.barrier();
+            ProcessHandle.of(pid[0]).ifPresent(sender -> sender.onExit().join());
             broadcast.run();
             IO.println("got " + value[0]);
           } catch (RankFailedException e) {
             IO.println("lost " + e.failedRanks());
           }
-        } else if (arguments[0].equals("hook")) {
+          return;
+        }
+        world.barrier();
+        if (arguments[0].equals("hook")) {
           Runtime.getRuntime().addShutdownHook(new Thread(() -> {
             // A store's round trips leave Tutti's own hook time to close the group, if it would.
             for (int trip = 0; trip < 20; trip++) {

@@ -17,6 +17,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.stream.IntStream;
+import org.awaitility.Awaitility;
 import org.jspecify.annotations.Nullable;
 import org.junit.jupiter.api.extension.AfterAllCallback;
 import org.junit.jupiter.api.extension.AfterEachCallback;
@@ -41,6 +42,11 @@ import org.junit.jupiter.api.extension.ExtensionContext;
  * }</pre>
  */
 public final class Rig implements BeforeAllCallback, AfterEachCallback, AfterAllCallback {
+  static {
+    // Its own 10 s are too few for whatever needs a JVM to start on a busy machine.
+    Awaitility.setDefaultTimeout(Child.DEADLINE);
+  }
+
   private final List<Child> children = new CopyOnWriteArrayList<>();
   private @Nullable Path folder;
   private int openClasses;
