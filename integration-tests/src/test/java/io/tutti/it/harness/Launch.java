@@ -37,7 +37,7 @@ public final class Launch {
 
   /**
    * Gives its JVMs the optimizing compiler, which users have: for races, and for large folds and
-   * the JDK's ciphers, which are ten times slower without it.
+   * the JDK's ciphers, which are several times slower without it.
    */
   public Launch optimized() {
     environment.remove(JVM_OPTIONS);
